@@ -1,0 +1,1 @@
+"""The Inspector: events go in, annotated entries come out. No I/O, no clock."""

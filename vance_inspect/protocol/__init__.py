@@ -1,0 +1,1 @@
+"""What Vancetope says: envelope, message catalog, payloads, blocks and tokens."""

@@ -1,0 +1,1 @@
+"""The `data` of every message, as strict pydantic models by family."""

@@ -1,0 +1,1 @@
+"""The mitmproxy addon, the relay and the control socket."""

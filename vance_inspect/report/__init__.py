@@ -1,0 +1,1 @@
+"""Entries and findings as text, JSON, JUnit and Markdown."""
