@@ -1,0 +1,1 @@
+"""A stand-in for the Brain, and scripted clients to talk to it."""

@@ -1,0 +1,229 @@
+"""A stand-in for the Brain: the real one's frames, errors and closes, with no model or database.
+
+Any tenant, user and project will do; the demo uses tenant `acme` and project `observatory`. Any
+password is accepted except `wrong`, and every project exists except `none-such`. The steer
+`Please call TOOL {json}` invokes that client tool. Where the real Brain would serve a request
+that the stand-in does not (transfers, workflows, inbox items), the answer is error 501.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from ssl import SSLContext
+from typing import Self
+from urllib.parse import unquote
+
+from vance_inspect.demo import channels, processes, sessions
+from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
+from vance_inspect.demo.state import Client, Data, RefusalError, World
+from vance_inspect.protocol.catalog import NEED_DATA, MessageType, lookup
+from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, Message, decode
+from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
+from vance_inspect.protocol.problems import find_problems
+from vance_inspect.webserver import Conversation, Request, Response, WebServer, WebSocket
+
+__all__ = ["TENANT", "RefusalError", "StandInBrain"]
+
+TENANT = "acme"
+Override = Callable[[Data], Data | None]
+
+_ROUTE = re.compile(r"/brain/([^/]+)/(.*)")
+_HANDLERS = sessions.HANDLERS | processes.HANDLERS
+_SERVER = {"version": "0.3.0-standin", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
+_TOO_BIG = (
+    "The decoded text message was too big for the output buffer and the endpoint does not "
+    "support partial messages"
+)
+_EVICTED = "Failed to send message within the configured send limit"
+
+
+class StandInBrain:
+    """Serves while its `async with` block runs. Times are in seconds.
+
+    `chunk_delay` precedes each stream chunk and `reply_delay` the handling of each request. A
+    control ping goes out every `ping_interval`; two intervals without a pong evict the client.
+
+    `overrides` replaces the handling of a session request, by its type. The function takes the
+    request's data and returns the reply's, or raises `RefusalError` for an `error` frame. `None`
+    in place of a function leaves the request unanswered. It may be changed while serving.
+    """
+
+    def __init__(
+        self,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        *,
+        ssl: SSLContext | None = None,
+        chunk_delay: float = 0.0,
+        reply_delay: float = 0.0,
+        ping_interval: float = 20.0,
+        tool_timeout: float = 30.0,
+        overrides: Mapping[str, Override | None] | None = None,
+    ) -> None:
+        self.overrides = dict(overrides or {})
+        self._reply_delay, self._ping_interval = reply_delay, ping_interval
+        self._accounts = Accounts()
+        self._world = World(chunk_delay, tool_timeout)
+        self._server = WebServer(self._route, host, port, ssl=ssl)
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    @property
+    def address(self) -> str:
+        """HOST:PORT."""
+        return self._server.address
+
+    @property
+    def port(self) -> int:
+        return self._server.port
+
+    @property
+    def public_key_pem(self) -> str:
+        return self._accounts.public_key_pem
+
+    def token(
+        self,
+        user: str = "ada",
+        *,
+        tenant: str = TENANT,
+        kind: str = "access",
+        lifetime: float | None = None,
+    ) -> str:
+        """An ES256 token of `kind` access or refresh. A negative lifetime gives an expired one."""
+        return self._accounts.token(user, tenant, kind, lifetime)
+
+    async def __aenter__(self) -> Self:
+        await self._server.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._server.__aexit__()
+        for task in self._world.tasks:
+            task.cancel()
+        await asyncio.gather(*self._world.tasks, return_exceptions=True)
+
+    async def _route(self, request: Request) -> Response | Conversation:
+        match = _ROUTE.fullmatch(request.path)
+        if match is None:
+            return Response.text(404, "This is the stand-in Brain. It serves /brain/{tenant}/ws.\n")
+        tenant, route = unquote(match[1]), match[2]
+        if route != "ws":
+            return self._accounts.answer(request, tenant, route)
+        user = self._accounts.user_of(request, tenant)
+        if user is None:
+            return UNAUTHORIZED
+        # Like the shipped Brain, the stand-in ignores the written spec's header names.
+        shipped = [pair for pair in request.headers if pair[0].startswith(SHIPPED_PREFIX.lower())]
+        hello = read_hello(request.target, shipped)
+        if not (request.wants_websocket and hello.version and PROFILE.fullmatch(hello.profile)):
+            return Response(400)
+        return partial(self._converse, tenant, user, hello.profile)
+
+    async def _converse(self, tenant: str, user: str, profile: str, socket: WebSocket) -> None:
+        client = Client(self._world, socket, tenant, user, profile)
+        self._world.clients.append(client)
+        pinging = asyncio.create_task(self._keep_alive(socket))
+        client.send("welcome", {**client.identity, "tenantId": tenant, "server": _SERVER})
+        try:
+            async for text in socket:
+                if isinstance(text, bytes):
+                    socket.close(1003, "Binary messages not supported")
+                elif len(text) > MAX_CHARACTERS:
+                    socket.close(1009, _TOO_BIG)
+                elif socket.is_open:
+                    await self._receive(client, decode(text))
+                    await socket.drain()
+        finally:
+            pinging.cancel()
+            self._world.clients.remove(client)
+            sessions.unbind(client)
+            channels.leave_all(client)
+
+    async def _keep_alive(self, socket: WebSocket) -> None:
+        unanswered = 0
+        await asyncio.sleep(self._ping_interval)
+        while unanswered < 2:
+            pongs = socket.pongs
+            socket.ping()
+            await asyncio.sleep(self._ping_interval)
+            unanswered = 0 if socket.pongs > pongs else unanswered + 1
+        socket.close(4500, _EVICTED)
+
+    async def _receive(self, client: Client, message: Message) -> None:
+        if fault := _envelope_fault(message):
+            client.send("error", RefusalError(400, fault).data)
+        elif message.channel != "session":
+            _answer_channel(client, message)
+        elif message.type is None:
+            client.socket.close(1011)
+        elif message.type == "process-steer":  # The one request that does not hold up the next.
+            self._world.spawn(self._answer(client, message))
+            await asyncio.sleep(0)
+        else:
+            await self._answer(client, message)
+
+    async def _answer(self, client: Client, message: Message) -> None:
+        row = lookup("session", message.type)
+        if self._reply_delay and row and row.reply:
+            await asyncio.sleep(self._reply_delay)
+        try:
+            row = _admit(client, message)
+            if row.name not in self.overrides:
+                data = await _HANDLERS.get(row.name, _unimplemented)(client, message.data)
+            elif override := self.overrides[row.name]:
+                data = override(message.data)
+            else:
+                return
+        except RefusalError as refusal:
+            client.send("error", refusal.data, reply_to=message.id)
+        else:
+            if row.reply:
+                client.send(row.reply, data, reply_to=message.id)
+
+
+async def _unimplemented(client: Client, data: Data) -> None:
+    raise RefusalError(501, "The stand-in does not implement this request; a real Brain does")
+
+
+def _answer_channel(client: Client, message: Message) -> None:
+    channel = str(message.channel)
+    try:
+        channels.HANDLERS[channel, _admit(client, message).name](client, message.data)
+    except RefusalError as refusal:
+        client.send("error", refusal.data, channel=channel)
+
+
+def _envelope_fault(message: Message) -> str | None:
+    if not isinstance(message.root, dict):
+        return "Invalid live envelope: not a JSON object"
+    if message.bare or message.channel is None:
+        return "Live envelope missing 'channel' field"
+    if message.channel not in CHANNELS:
+        return f"Unknown channel '{message.channel}'"
+    if not isinstance(message.root.get("payload"), dict):
+        return "Live envelope missing 'payload' field"
+    return None
+
+
+def _admit(client: Client, message: Message) -> MessageType:
+    """The Brain's checks, in its order: type, bind state, payload."""
+    row = lookup(message.channel, message.type)
+    if row is None or "client" not in row.senders:
+        raise RefusalError(400, f"Unknown message type '{message.type}'")
+    if row.needs == "bound" and client.session is None:
+        raise RefusalError(403, f"Message type '{row.name}' requires a bound session")
+    if row.needs == "unbound" and client.session is not None:
+        raise RefusalError(403, f"Message type '{row.name}' is not allowed on a bound connection")
+    data = message.payload.get("data")
+    if data is None and row.name in NEED_DATA:
+        raise RefusalError(500 if row.name == "ping" else 400, "data is required")
+    for problem in find_problems(row.model, {} if data is None else data) if row.model else ():
+        if problem.kind == "missing":
+            raise RefusalError(400, f"{problem.path} is required")
+        if problem.kind in ("mistyped", "enum"):
+            code = 500 if message.channel == "session" else 400
+            raise RefusalError(code, f"Cannot deserialize: {problem.path} {problem.phrase}")
+    return row

@@ -1,0 +1,225 @@
+"""The stand-in's answers about sessions and projects."""
+
+from vance_inspect.demo import processes, turns
+from vance_inspect.demo.state import (
+    Client,
+    Data,
+    Handler,
+    Process,
+    RefusalError,
+    Session,
+    now_ms,
+    present,
+)
+
+PROJECT = "observatory"
+MISSING_PROJECT = "none-such"
+GREETING = "Hello, I am the stand-in Brain. What shall we look at?"
+_GROUP = "science"
+_PROJECTS = {PROJECT: "Observatory", "weather-station": "Weather Station"}
+_METADATA = ("title", "icon", "color", "tags", "pinned", "allowMultipleClients")
+
+
+def unbind(client: Client) -> None:
+    session, client.session = client.session, None
+    if session is None:
+        return
+    session.clients.remove(client)
+    if client.user == session.owner:
+        session.tools.clear()
+        session.cancel_invokes()
+    session.push("session-roster", session.roster)
+
+
+def _bind(client: Client, session: Session) -> None:
+    client.session = session
+    session.clients.append(client)
+    session.push("session-roster", session.roster)
+    client.send("process-counts", session.counts)
+
+
+def _check_project(name: str) -> None:
+    if name == MISSING_PROJECT:
+        raise RefusalError(404, f"Project '{name}' not found")
+
+
+def _create(client: Client, project: str) -> Session:
+    _check_project(project)
+    session = Session(client.tenant, client.user, project, client.profile)
+    client.world.sessions[session.id] = session
+    _bind(client, session)
+    chat = session.processes["chat"] = Process("chat", "Session Chat", "arthur")
+    session.append(chat, "ASSISTANT", GREETING)
+    return session
+
+
+def _find(client: Client, session_id: str, *, shared: bool = False) -> Session:
+    session = client.world.sessions.get(session_id)
+    if session is None or session.closed or session.tenant != client.tenant:
+        raise RefusalError(404, f"Session '{session_id}' not found")
+    if session.owner != client.user and not (shared and session.metadata["allowMultipleClients"]):
+        raise RefusalError(403, f"Session '{session_id}' belongs to another user")
+    return session
+
+
+def _join(client: Client, session: Session, *, takeover: bool) -> None:
+    for old in [each for each in session.clients if each.user == client.user]:
+        if client.user == session.owner and not takeover:
+            message = f"Session '{session.id}' is open in another connection of the same user"
+            raise RefusalError(409, message, "session_bound_elsewhere")
+        unbind(old)
+        old.socket.close(1008, "Replaced by newer connection of the same user")
+    _bind(client, session)
+
+
+def _own_sessions(client: Client) -> list[Session]:
+    sessions = client.world.sessions.values()
+    return [each for each in sessions if (each.tenant, each.owner) == (client.tenant, client.user)]
+
+
+def _chat_fields(session: Session) -> Data:
+    chat = session.processes["chat"]
+    return {"chatProcessId": chat.id, "chatProcessName": chat.name, "chatEngine": chat.engine}
+
+
+async def _session_create(client: Client, data: Data) -> Data:
+    session = _create(client, data["projectId"])
+    return {"sessionId": session.id, "projectId": session.project, **_chat_fields(session)}
+
+
+async def _session_resume(client: Client, data: Data) -> Data:
+    session = _find(client, data["sessionId"], shared=True)
+    _join(client, session, takeover=bool(data.get("takeover")))
+    return {"sessionId": session.id, "projectId": session.project, "chatProcessName": "chat"}
+
+
+def _session_to_resume(client: Client, data: Data) -> Session | None:
+    if data.get("sessionId"):
+        session = _find(client, data["sessionId"])
+        if session.profile != client.profile:
+            raise RefusalError(409, f"Session '{session.id}' has profile '{session.profile}'")
+        return session
+    free = [
+        each
+        for each in _own_sessions(client)
+        if each.profile == client.profile and not each.closed and not each.clients
+    ]
+    return free[-1] if free and not data.get("projectId") else None
+
+
+async def _session_bootstrap(client: Client, data: Data) -> Data:
+    resumed = _session_to_resume(client, data)
+    if resumed:
+        _join(client, resumed, takeover=bool(data.get("takeover")))
+    session = resumed or _create(client, data.get("projectId") or PROJECT)
+    specs = data.get("processes") or []
+    created, skipped = [], []
+    for spec in specs:
+        if spec["name"] in session.processes:
+            skipped.append(session.processes[spec["name"]].summary)
+        else:
+            created.append(processes.create(session, spec).summary)
+    steered = specs[0]["name"] if specs and data.get("initialMessage") else None
+    if steered:
+        process = session.processes[steered]
+        client.world.spawn(turns.run(client, session, process, data["initialMessage"]))
+    return present(
+        sessionId=session.id,
+        projectId=session.project,
+        sessionCreated=resumed is None,
+        processesCreated=created,
+        processesSkipped=skipped,
+        steeredProcessName=steered,
+        **_chat_fields(session),
+    )
+
+
+async def _session_unbind(client: Client, data: Data) -> None:
+    unbind(client)
+
+
+async def _logout(client: Client, data: Data) -> None:
+    session = client.bound
+    for process in [*session.workers, session.processes["chat"]]:
+        processes.close(session, process)
+    session.closed = True
+    client.socket.close(1000)
+    unbind(client)
+
+
+async def _session_list(client: Client, data: Data) -> Data:
+    project = data.get("projectId")
+    return {
+        "sessions": [
+            _summary(each) for each in _own_sessions(client) if project in (None, each.project)
+        ]
+    }
+
+
+def _summary(session: Session) -> Data:
+    return present(
+        sessionId=session.id,
+        projectId=session.project,
+        status="CLOSED" if session.closed else "IDLE",
+        createdAt=session.created_at,
+        lastActivityAt=now_ms(),
+        bound=bool(session.clients),
+        displayName=session.owner,
+        profile=session.profile,
+        **{name: session.metadata.get(name) for name in _METADATA[:-1]},
+    )
+
+
+async def _session_metadata_patch(client: Client, data: Data) -> Data:
+    metadata = _find(client, data["sessionId"]).metadata
+    metadata.update(present(**{name: data.get(name) for name in _METADATA}))
+    return metadata
+
+
+async def _session_who(client: Client, data: Data) -> Data:
+    return client.bound.roster
+
+
+async def _project_list(client: Client, data: Data) -> Data:
+    projects = _PROJECTS if data.get("projectGroupId") in (None, _GROUP) else {}
+    return {
+        "projects": [
+            {"name": name, "title": title, "projectGroupId": _GROUP, "enabled": True}
+            for name, title in projects.items()
+        ]
+    }
+
+
+async def _projectgroup_list(client: Client, data: Data) -> Data:
+    return {"groups": [{"name": _GROUP, "title": "Science", "enabled": True}]}
+
+
+async def _project_switch(client: Client, data: Data) -> Data:
+    name = data.get("name") or "none"
+    _check_project(name)
+    return {} if name in ("-", "none") else {"workingProject": name}
+
+
+async def _inbox_list(client: Client, data: Data) -> Data:
+    return {"items": [], "count": 0}
+
+
+async def _ping(client: Client, data: Data) -> Data:
+    return {"clientTimestamp": data.get("clientTimestamp") or 0, "serverTimestamp": now_ms()}
+
+
+HANDLERS: dict[str, Handler] = {
+    "ping": _ping,
+    "logout": _logout,
+    "session-create": _session_create,
+    "session-resume": _session_resume,
+    "session-bootstrap": _session_bootstrap,
+    "session-unbind": _session_unbind,
+    "session-list": _session_list,
+    "session-metadata-patch": _session_metadata_patch,
+    "session-who": _session_who,
+    "project-list": _project_list,
+    "projectgroup-list": _projectgroup_list,
+    "project-switch": _project_switch,
+    "inbox-list": _inbox_list,
+}

@@ -1,0 +1,107 @@
+"""One streamed turn of the stand-in, with the frames of a real one in their order."""
+
+import asyncio
+import re
+import time
+import uuid
+
+from vance_inspect.demo import answers
+from vance_inspect.demo.state import Client, Data, Process, Session
+
+# A chunk ends with the word that takes it to 40 characters.
+_CHUNK = re.compile(r".{1,40}\S*\s?", re.DOTALL)
+
+
+def sender(client: Client) -> Data:
+    return {"senderUserId": client.user, "senderDisplayName": client.user}
+
+
+async def run(client: Client, session: Session, process: Process, content: str) -> None:
+    async with process.turn:
+        if process.status == "CLOSED":
+            return
+        session.announce(process, "ENGINE_TURN_START", f"{process.name} turn start")
+        session.set_status(process, "RUNNING")
+        session.append(process, "USER", content, **sender(client))
+        await _Turn(client, session, process).answer(content)
+        session.set_status(process, "BLOCKED")
+        session.announce(process, "ENGINE_TURN_END", f"{process.name} turn end")
+
+
+class _Turn:
+    def __init__(self, client: Client, session: Session, process: Process) -> None:
+        self.world, self.session, self.process = client.world, session, process
+        self.began = time.monotonic()
+
+    async def answer(self, content: str) -> None:
+        if call := answers.tool_call(content):
+            name, params = call
+            await self._stream("chat-message-thinking-chunk", f"This needs {name}. ")
+            self._report_model_call()
+            answer = answers.about_result(name, await self._call_tool(name, params))
+        else:
+            answer = answers.to(content)
+        await self._stream("chat-message-thinking-chunk", answer.thinking)
+        await self._stream("chat-message-stream-chunk", answer.text)
+        self._report_model_call()
+        self.session.append(
+            self.process,
+            "ASSISTANT",
+            answer.text,
+            thinking=answer.thinking,
+            meta={"actionType": "ANSWER"},
+            blocks=answer.blocks,
+        )
+
+    async def _stream(self, type_: str, text: str) -> None:
+        source = {"thinkProcessId": self.process.id, "processName": self.process.name}
+        for chunk in _CHUNK.findall(text):
+            await asyncio.sleep(self.world.chunk_delay)
+            self.session.push(type_, {**source, "role": "ASSISTANT", "chunk": chunk})
+
+    def _report_model_call(self) -> None:
+        """There is no model: the sizes are those of the history, at four characters a token."""
+        self.process.model_calls += 1
+        sizes = {"USER": 0, "ASSISTANT": 0}
+        for message in self.process.messages:
+            sizes[message["role"]] += len(message["content"])
+        metrics = {
+            "tokensInTotal": sizes["USER"] // 4,
+            "tokensOutTotal": sizes["ASSISTANT"] // 4,
+            "charsInTotal": sizes["USER"],
+            "charsOutTotal": sizes["ASSISTANT"],
+            "llmCallCount": self.process.model_calls,
+            "elapsedMs": int((time.monotonic() - self.began) * 1000),
+            "modelAlias": "stand-in",
+        }
+        self.session.progress(self.process, "METRICS", metrics)
+
+    async def _call_tool(self, name: str, params: Data) -> Data:
+        operation = {"operationId": str(uuid.uuid4())}
+        self.session.announce(self.process, "TOOL_START", f"Calling tool: {name}", **operation)
+        outcome = await self._invoke(name, params)
+        verb = "done" if outcome.get("error") is None else "failed"
+        self.session.announce(
+            self.process,
+            "TOOL_END",
+            f"Tool {name} {verb}",
+            detail=outcome.get("error"),
+            **operation,
+        )
+        return outcome
+
+    async def _invoke(self, name: str, params: Data) -> Data:
+        owner = self.session.owner_client
+        if owner is None or name not in self.session.tools:
+            return {"error": "no client has registered this tool"}
+        correlation = f"ct-{next(self.world.invocations)}"
+        result = self.session.invokes[correlation] = asyncio.Future[Data]()
+        owner.send(
+            "client-tool-invoke", {"correlationId": correlation, "name": name, "params": params}
+        )
+        try:
+            return await asyncio.wait_for(result, self.world.tool_timeout)
+        except TimeoutError:
+            return {"error": "the client did not answer in time"}
+        finally:
+            del self.session.invokes[correlation]
