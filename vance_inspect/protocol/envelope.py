@@ -1,0 +1,97 @@
+"""The LiveEnvelope and the frame inside it: `{channel, sessionId?, payload: {type, data, …}}`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from vance_inspect.protocol import jsontext
+
+CHANNELS = ("session", "documents", "pointers", "signals")
+RESERVED_CHANNELS = ("notify", "progress", "control")
+MAX_CHARACTERS = 8 << 20
+"""The longest message that the Brain reads, in UTF-16 units."""
+
+_ENDPOINT = re.compile(r"[^?#]*?/brain/([^/?#]+)/ws/?(?:[?#]|$)")
+
+
+@dataclass(slots=True)
+class Message:
+    """What could be read of a frame. A field that is absent or mistyped is None, or empty."""
+
+    root: Any
+    """The whole parsed frame."""
+    payload: dict[str, Any]
+    data: dict[str, Any]
+    channel: str | None = None
+    session_id: str | None = None
+    type: str | None = None
+    id: str | None = None
+    reply_to: str | None = None
+    bare: bool = False
+    """An inner frame sent without its envelope. It is read as if on `session`."""
+    error: ValueError | None = None
+    """Why the text did not parse."""
+
+    def text(self, field: str) -> str | None:
+        """A string in `data`."""
+        value = self.data.get(field)
+        return value if type(value) is str else None
+
+    def integer(self, field: str) -> int | None:
+        """An integer in `data`."""
+        value = self.data.get(field)
+        return value if type(value) is int else None
+
+
+def decode(text: str) -> Message:
+    """Read as much of a frame as there is. Never raises."""
+    try:
+        root = jsontext.loads(text)
+    except ValueError as error:
+        return Message(None, {}, {}, error=error)
+    if type(root) is not dict:
+        return Message(root, {}, {})
+    channel, payload, bare = root.get("channel"), root.get("payload"), False
+    if type(payload) is not dict:
+        bare = channel is None and payload is None and "type" in root
+        channel, payload = ("session", root) if bare else (channel, {})
+    data, session_id, kind = payload.get("data"), root.get("sessionId"), payload.get("type")
+    own_id, reply_to = payload.get("id"), payload.get("replyTo")
+    return Message(
+        root,
+        payload,
+        data if type(data) is dict else {},
+        channel if type(channel) is str else None,
+        session_id if type(session_id) is str else None,
+        kind if type(kind) is str else None,
+        # The Brain reads a numeric id as its digits and answers with those.
+        own_id if own_id is None or type(own_id) is str else str(own_id),
+        reply_to if reply_to is None or type(reply_to) is str else str(reply_to),
+        bare,
+    )
+
+
+def encode(
+    type: str,
+    data: object = None,
+    *,
+    channel: str = "session",
+    session_id: str | None = None,
+    id: str | None = None,
+    reply_to: str | None = None,
+) -> str:
+    """The text of a frame, with nulls left out as the Brain leaves them out."""
+    payload = _present({"id": id, "replyTo": reply_to, "type": type, "data": data})
+    envelope = {"channel": channel, "sessionId": session_id, "payload": payload}
+    return jsontext.dumps(_present(envelope))
+
+
+def tenant_of(url: str) -> str | None:
+    """The tenant in a URL or path of the Vancetope socket; None for any other."""
+    match = _ENDPOINT.match(url)
+    return unquote(match[1]) if match else None
+
+
+def _present(fields: dict[str, Any]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,56 @@
+"""Parsing JSON as leniently as the peers do, within a stated depth."""
+
+import re
+from typing import Any
+
+import orjson
+
+MAX_DEPTH = 200
+
+_ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE | re.DOTALL)
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested deeper than {MAX_DEPTH} levels")
+
+
+def loads(text: str) -> Any:
+    """Parse `text`, or raise ValueError (TooDeepError past MAX_DEPTH)."""
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        value = _second_try(text, error)
+    if len(text) > 2 * MAX_DEPTH and _too_deep(value):
+        raise TooDeepError
+    return value
+
+
+def dumps(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _second_try(text: str, error: orjson.JSONDecodeError) -> Any:
+    if "depth" in error.msg or "recursion" in error.msg:
+        raise TooDeepError from None
+    if "surrogate" not in error.msg:
+        raise error
+    # A stream chunk may end between the halves of an emoji. Java and JavaScript accept that.
+    mended = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
+    if mended == text:
+        raise error
+    return loads(mended)
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
