@@ -1,0 +1,159 @@
+"""The events that every source yields. docs/recording-format.md gives their form on disk.
+
+`at` is Unix milliseconds. All but the markers at the end of this file are numbered from 1.
+"""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from vance_inspect.protocol.catalog import Side
+
+Headers = list[tuple[str, str]]
+Action = Literal["injected", "edited", "dropped", "withheld"]
+
+LOST = 1006
+"""The code of a connection that ended without a close frame."""
+MAX_MESSAGE_BYTES = 64 << 20
+"""A larger message passes uninspected, and is recorded by its size alone."""
+MAX_BODY_BYTES = 64 << 10
+"""A larger HTTP body is not recorded."""
+
+
+@dataclass(slots=True)
+class Handshake:
+    kind: ClassVar[str] = "handshake"
+    at: float
+    connection: int
+    url: str
+    request_headers: Headers = field(default_factory=list)
+    response_headers: Headers = field(default_factory=list)
+    status: int | None = None
+    client: str | None = None
+    body: str | None = None
+    error: str | None = None
+    partial: bool = False
+    signature_valid: bool | None = None
+    """The verdict of `--jwt-key`, reached before the signature was redacted."""
+
+
+@dataclass(slots=True)
+class Frame:
+    """A whole WebSocket message: `text`, or `base64` with `opcode`, or only `size`."""
+
+    kind: ClassVar[str] = "frame"
+    at: float
+    connection: int
+    sender: Side
+    text: str | None = None
+    base64: str | None = None
+    opcode: int | None = None
+    size: int | None = None
+    held_ms: float | None = None
+    action: Action | None = None
+    original: str | None = None
+
+    @property
+    def byte_count(self) -> int:
+        if self.text is not None:
+            return len(self.text) if self.text.isascii() else len(self.text.encode())
+        if self.base64 is not None:
+            return len(self.base64.rstrip("=")) * 3 // 4
+        return self.size or 0
+
+
+@dataclass(slots=True)
+class Framing:
+    kind: ClassVar[str] = "framing"
+    at: float
+    connection: int
+    sender: Side
+    error: str
+
+
+@dataclass(slots=True)
+class Control:
+    kind: ClassVar[str] = "control"
+    at: float
+    connection: int
+    sender: Side
+    op: Literal["ping", "pong"]
+
+
+@dataclass(slots=True)
+class Close:
+    kind: ClassVar[str] = "close"
+    at: float
+    connection: int
+    sender: Side
+    code: int
+    reason: str = ""
+    action: Literal["injected"] | None = None
+
+
+@dataclass(slots=True)
+class Http:
+    kind: ClassVar[str] = "http"
+    connection: ClassVar[None] = None
+    at: float
+    method: str
+    url: str
+    status: int | None = None
+    duration_ms: float = 0
+    request_headers: Headers = field(default_factory=list)
+    response_headers: Headers = field(default_factory=list)
+    request_body: str | None = None
+    response_body: str | None = None
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Comment:
+    kind: ClassVar[str] = "comment"
+    connection: ClassVar[None] = None
+    at: float
+    text: str
+    event: int | None = None
+
+
+@dataclass(slots=True)
+class Tick:
+    """The recorder was still listening."""
+
+    kind: ClassVar[str] = "tick"
+    connection: ClassVar[None] = None
+    at: float
+
+
+@dataclass(slots=True)
+class Gap:
+    """Events of this connection were left out here."""
+
+    kind: ClassVar[str] = "gap"
+    connection: int
+    at: float = 0
+
+
+@dataclass(slots=True)
+class Hold:
+    """The proxy began, or ceased, to hold frames of this connection at the user's wish."""
+
+    kind: ClassVar[str] = "hold"
+    at: float
+    connection: int
+    holding: bool
+
+
+@dataclass(slots=True)
+class Damage:
+    """A line of the file could not be read."""
+
+    kind: ClassVar[str] = "damage"
+    connection: ClassVar[None] = None
+    line: int
+    reason: str
+    at: float = 0
+
+
+Numbered = Handshake | Frame | Framing | Control | Close | Http | Comment
+Marker = Tick | Gap | Hold | Damage
+Event = Numbered | Marker

@@ -1,0 +1,176 @@
+"""Taking the secrets out of an event. Every event passes here before it can reach a file.
+
+A JWT keeps its header and claims, which are what one debugs, and loses its signature. Any other
+secret goes whole. The rest of the text stays exactly as it was sent.
+"""
+
+import base64
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+from urllib.parse import unquote
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.payloads.base import decode_base64
+from vance_inspect.recording.events import (
+    Close,
+    Comment,
+    Event,
+    Frame,
+    Handshake,
+    Headers,
+    Http,
+)
+from vance_inspect.recording.tokens import REDACTED, ChunkedTokens, without_signatures
+
+Exchange = TypeVar("Exchange", Handshake, Http)
+
+_SECRET_NAME = re.compile(
+    r"token$|jwt$|passw(or)?d|passphrase|pwd$|secret|credential|signature$|cookie$"
+    r"|(api|access|private)[-_.]?key|authorization$|(^|-)auth$",
+    re.IGNORECASE,
+)
+_SECRET_PARAMETERS = {"key", "code", "sig", "pass"}
+_WHOLE_JWT = re.compile(rf'"?eyJ[\w-]*\.[\w-]+\.{REDACTED}"?', re.ASCII)
+_USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
+_PARAMETER = re.compile(r"(?<=[?&#])([^=?&#\s]++)=([^&#\s]+)")
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+# Every string is matched, so that the search never begins inside one.
+_MEMBER = re.compile(
+    rf"({_STRING})(?:(\s*+:\s*+)({_STRING}|-?\d[\w.+-]*+|\[(?:\s*+{_STRING}\s*+,?)++\]))?",
+    re.DOTALL,
+)
+_SECRET_SETTING = re.compile(r'"type"\s*:\s*"(PASSWORD|SECRET)"')
+
+
+class Redactor:
+    """Called with each event in order. `patterns` are a team's own secrets, as regexes."""
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self._patterns = [_compile(pattern) for pattern in patterns]
+        self._chunks = ChunkedTokens()
+
+    def __call__(self, event: Event) -> Event:
+        if type(event) is Frame:
+            return self._frame(event)
+        if isinstance(event, Handshake):
+            body = self._body(event.body, "")
+            return replace(self._exchange(event), body=body)
+        if isinstance(event, Http):
+            return self._http(event)
+        if isinstance(event, Close):
+            return replace(event, reason=self.text(event.reason))
+        if isinstance(event, Comment):
+            return replace(event, text=self.text(event.text))
+        return event
+
+    def text(self, text: str) -> str:
+        text = without_signatures(text)
+        for pattern in self._patterns:
+            text = pattern.sub(lambda match: REDACTED if match[0] else "", text)
+        return text
+
+    def _frame(self, frame: Frame) -> Frame:
+        text = frame.text
+        if text is None:
+            return replace(frame, base64=frame.base64 and self._binary(frame.base64))
+        if "eyJ" in text or self._chunks.tails:
+            text = self._chunks.redact(frame.connection, text)
+        elif not self._patterns and frame.original is None:
+            return frame
+        original = frame.original and self.text(frame.original)
+        return replace(frame, text=self.text(text), original=original)
+
+    def _binary(self, encoded: str) -> str:
+        content = (decode_base64(encoded) or b"").decode(errors="surrogateescape")
+        if (clean := self.text(content)) == content:
+            return encoded
+        return base64.b64encode(clean.encode(errors="surrogateescape")).decode()
+
+    def _exchange(self, event: Exchange) -> Exchange:
+        return replace(
+            event,
+            url=self._url(event.url),
+            request_headers=self._headers(event.request_headers),
+            response_headers=self._headers(event.response_headers),
+            error=event.error and self._url(event.error),
+        )
+
+    def _http(self, event: Http) -> Http:
+        name = event.url.partition("?")[0].rpartition("/")[2]
+        sent: list[str] = []
+        request, response = self._body(event.request_body, name, sent), event.response_body
+        if response and (event.status or 0) >= 400:
+            # An error text may quote the value that it refuses.
+            for secret in sent:
+                response = response.replace(secret, REDACTED)
+        response = self._body(response, name)
+        return replace(self._exchange(event), request_body=request, response_body=response)
+
+    def _headers(self, headers: Headers) -> Headers:
+        return [(name, self._header(name.lower(), value)) for name, value in headers]
+
+    def _header(self, name: str, value: str) -> str:
+        if name == "cookie":
+            return ";".join(map(self._cookie, value.split(";")))
+        if name == "set-cookie":
+            # Browsers' HAR files join several of these by line feeds.
+            cookies = (line.partition(";") for line in value.split("\n"))
+            return "\n".join(self._cookie(a) + b + self.text(c) for a, b, c in cookies)
+        if name.endswith("authorization") and (scheme := re.match(r"[A-Za-z]{1,12} +", value)):
+            return scheme[0] + self._secret(value[scheme.end() :])
+        if _SECRET_NAME.search(name) and not name.startswith("access-control-"):
+            return self._secret(value)
+        return self._url(value)
+
+    def _cookie(self, pair: str) -> str:
+        name, equals, value = pair.partition("=")
+        return self.text(name) + equals + self._secret(value) if equals else self._secret(pair)
+
+    def _secret(self, value: str) -> str:
+        kept = without_signatures(value)
+        return self.text(kept) if not value.strip() or _WHOLE_JWT.fullmatch(kept) else REDACTED
+
+    def _url(self, url: str) -> str:
+        def parameter(match: re.Match[str]) -> str:
+            name = unquote(match[1]).lower()
+            secret = name in _SECRET_PARAMETERS or _SECRET_NAME.search(name)
+            inner = unquote(match[2])
+            if secret or (inner != match[2] and self._url(inner) != inner):
+                return f"{match[1]}={self._secret(inner)}"
+            return match[0]
+
+        return self.text(_PARAMETER.sub(parameter, _USERINFO.sub(REDACTED, url)))
+
+    def _body(self, body: str | None, resource: str, found: list[str] | None = None) -> str | None:
+        if not body:
+            return body
+        # A setting such as an API key is written as {"value": …} under its own name.
+        setting = _SECRET_NAME.search(resource) or _SECRET_SETTING.search(body)
+
+        def member(match: re.Match[str]) -> str:
+            key, value = _key(match[1]), match[3]
+            if not value or not (_SECRET_NAME.search(key) or (setting and key == "value")):
+                return match[0]
+            value = value.strip('"')
+            if found is not None and len(value) > 3:
+                found.append(value)
+            return f'{match[1]}{match[2]}"{self._secret(value)}"'
+
+        return self.text(_MEMBER.sub(member, body))
+
+
+def _key(quoted: str) -> str:
+    try:
+        return str(jsontext.loads(quoted))
+    except ValueError:
+        return quoted.strip('"')
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise InspectError(f"--redact {pattern!r} is no regular expression: {error}") from None
