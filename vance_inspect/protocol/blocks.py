@@ -104,3 +104,8 @@ def find_blocks(data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         holder = data.get(key)
         if type(holder) is dict and holder.get("blocks") is not None:
             yield f"{key}.blocks", holder["blocks"]
+
+
+def has_blocks(data: dict[str, Any]) -> bool:
+    """Whether there is something in `blocks`, valid or not, to stand in for the text."""
+    return any(blocks != [] for _, blocks in find_blocks(data))

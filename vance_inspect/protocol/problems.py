@@ -42,7 +42,7 @@ class Problem:
     path: str
     """Dotted, from the validated value."""
     phrase: str
-    """What is wrong, to follow the field's name: `is missing`."""
+    """What is wrong, to follow the field's name: `is missing.`"""
     in_spec: bool
 
 
@@ -102,7 +102,10 @@ def _problem(model: type[Payload], value: Any, detail: ErrorDetails) -> Problem 
     if described is None:
         return None
     path = ".".join(clip(str(step)) for step in detail["loc"])
-    return Problem(described[0], path, described[1], field in owner.in_spec)
+    kind, phrase = described
+    return Problem(
+        kind, path, phrase if kind == "misspelt" else f"{phrase}.", field in owner.in_spec
+    )
 
 
 def _locate(

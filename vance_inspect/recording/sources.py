@@ -12,9 +12,7 @@ from vance_inspect.recording.redaction import Redactor
 _log = logging.getLogger(__name__)
 
 
-def read_events(
-    path: str | Path, warn: Warn = _log.warning
-) -> Iterator[Event]:
+def read_events(path: str | Path, warn: Warn = _log.warning) -> Iterator[Event]:
     """Raises InspectError, while iterating, if the file cannot be read."""
     try:
         with open(path, "rb") as stream:

@@ -1,0 +1,71 @@
+"""An event together with what the Inspector made of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vance_inspect.inspection.findings import RANK, Finding, Level
+from vance_inspect.protocol.catalog import KEEP_ALIVES, Side
+from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.recording.events import Control, Event, Frame
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    number: int
+    """From 1; 0 for a marker such as a tick, which is not shown."""
+    event: Event
+    type: str | None = None
+    """The message type of a frame, where it has one."""
+    channel: str | None = None
+    session: str | None = None
+    request: int | None = None
+    """The event that this one answers: a request, a tool invoke or a control ping."""
+    latency_ms: float | None = None
+    """Since `request`, less any time that this frame was held."""
+    awaits: bool = False
+    """It is a request or a tool invoke, so an answer is due."""
+    unanswered: bool = False
+    """Only a reader that has seen the later events can set this."""
+    group: int | None = None
+    """The first event of the chat turn or the file transfer that this one belongs to."""
+    first_chunk_ms: float | None = None
+    """From the start of the turn. On its first chunk, and on the frames that end it."""
+    total_ms: float | None = None
+    """On the frames that end a turn or a transfer."""
+    findings: Sequence[Finding] = ()
+    """About this event."""
+    late: Sequence[Finding] = ()
+    """About earlier events: raised, extended or withdrawn now. Replace them by `Finding.id`."""
+    decoded: Message | None = None
+    """The cache behind `message`."""
+
+    @property
+    def message(self) -> Message:
+        """The decoded frame; an empty message for every other event."""
+        if self.decoded is None:
+            text = self.event.text if isinstance(self.event, Frame) else None
+            self.decoded = Message(None, {}, {}) if text is None else decode(text)
+        return self.decoded
+
+    @property
+    def sender(self) -> Side | None:
+        return getattr(self.event, "sender", None)
+
+    @property
+    def action(self) -> str | None:
+        """What the user had done to it: injected, edited, dropped or withheld."""
+        return getattr(self.event, "action", None)
+
+    @property
+    def level(self) -> Level | None:
+        """That of its gravest finding."""
+        return max((found.level for found in self.findings), key=RANK.__getitem__, default=None)
+
+    @property
+    def is_keep_alive(self) -> bool:
+        return self.type in KEEP_ALIVES or isinstance(self.event, Control)
+
+    def answers(self, request: "Entry") -> None:
+        self.request = request.number
+        held = getattr(self.event, "held_ms", None) or 0
+        self.latency_ms = round(max(self.event.at - request.event.at - held, 0), 1)

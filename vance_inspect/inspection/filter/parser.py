@@ -1,0 +1,98 @@
+"""From the text of a filter to a predicate on entries."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+
+from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.filter.terms import (
+    FilterError,
+    Predicate,
+    Term,
+    compile_search,
+    compile_test,
+)
+from vance_inspect.protocol.text import quote
+
+MAX_LENGTH = 1000
+_MAX_DEPTH = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    text: str
+    matches: Predicate = field(compare=False)
+    terms: tuple[tuple[str, str], ...] = ()
+    """The field and value of each test, in lower case."""
+
+    def __call__(self, entry: Entry) -> bool:
+        return self.matches(entry)
+
+
+def parse_filter(text: str) -> Filter:
+    """Raises FilterError, and nothing else. A blank filter matches everything."""
+    if len(text) > MAX_LENGTH:
+        raise FilterError(text[:60], 1, f"A filter may have at most {MAX_LENGTH} characters.")
+    if not text.strip():
+        return Filter(text, lambda _: True)
+    try:
+        tree = _parser().parse(text)
+    except UnexpectedInput as error:
+        raise _explain(text, error) from None
+    predicate = _compile(text, tree, 0)
+    tests = (test.children for test in tree.find_data("test"))
+    terms = tuple((str(name).lower(), str(value).strip("'\"").lower()) for name, _, value in tests)
+    return Filter(text, predicate, terms)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
+
+
+def _compile(text: str, tree: Tree[Token], depth: int) -> Predicate:
+    if depth > _MAX_DEPTH:
+        raise FilterError(text, 1, f"A filter may nest at most {_MAX_DEPTH} levels deep.")
+    terms = [_term(text, child) for child in tree.children if isinstance(child, Token)]
+    if tree.data == "test":
+        return compile_test(*terms)
+    if tree.data == "search":
+        return compile_search(terms[0])
+    parts = [_compile(text, child, depth + 1) for child in tree.children if isinstance(child, Tree)]
+    if tree.data == "negation":
+        return lambda entry: not parts[0](entry)
+    combine = any if tree.data == "either" else all
+    return lambda entry: combine(part(entry) for part in parts)
+
+
+def _term(text: str, token: Token) -> Term:
+    value, quoted = str(token), token.type == "QUOTED"
+    if quoted:
+        # Other backslashes stay, for they belong to a regex.
+        value = value[1:-1].replace('\\"', '"') if value[0] == '"' else value[1:-1]
+    return Term(value, quoted, text, (token.start_pos or 0) + 1)
+
+
+def _explain(text: str, error: UnexpectedInput) -> FilterError:
+    at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    position = len(text.rstrip()) if at_end else error.pos_in_stream or 0
+    before, rest = text[:position].rstrip(), text[position:]
+    if rest[:1] in ('"', "'"):
+        advice = f"This quote is never closed. Add {rest[0]} at the end of the text."
+    elif re.search(r"\w\s*(!?[=~]|[:<>]=?)$", before):
+        advice = "A value is missing here, as in type:ping or latency>250."
+    elif at_end and before.count("(") > before.count(")"):
+        advice = "A parenthesis is still open. Add )."
+    elif at_end:
+        advice = "The filter ends too early. Add a test such as type:ping, or drop the last word."
+    elif rest[0] in "&|!":
+        advice = "Write and, or and not as words."
+    elif rest[0] == ")" and before.count("(") <= before.count(")"):
+        advice = "This parenthesis closes nothing. Remove it, or add (."
+    else:
+        advice = (
+            f"Expected a test such as type:ping here. Quote {quote(rest[:20])} to search for it."
+        )
+    return FilterError(text, position + 1, advice)

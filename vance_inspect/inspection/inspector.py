@@ -1,0 +1,215 @@
+"""The Inspector: it numbers events, keeps connections apart and walks each through the rules."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from vance_inspect.inspection.connection import Connection, Step
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.rulebook import WATCHERS
+from vance_inspect.inspection.rules import closing, handshake, intake, pongs, rest
+from vance_inspect.inspection.rules.alterations import note_alteration
+from vance_inspect.inspection.rules.frames import check_frame, row_of
+from vance_inspect.inspection.world import World
+from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.recording.events import (
+    Close,
+    Comment,
+    Control,
+    Damage,
+    Event,
+    Frame,
+    Framing,
+    Gap,
+    Handshake,
+    Hold,
+    Http,
+    Tick,
+)
+
+_UNNUMBERED = frozenset({Tick, Gap, Hold, Damage})
+# A comment may be written days after the traffic, and these markers have no time at all.
+_TIMELESS = frozenset({Comment, Gap, Damage})
+_CLOSED_KEPT = 64
+"""Frames may cross a close on the wire, so the latest closed connections stay known."""
+
+
+class _Watched:
+    """A connection with its watchers."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.watchers = [watcher(connection) for watcher in WATCHERS]
+        self._by_type: dict[str | None, list[Callable[[Step], None]]] = {}
+
+    def handlers(self, name: str | None) -> list[Callable[[Step], None]]:
+        if name not in self._by_type:
+            wanted = (w for w in self.watchers if w.types is None or name in w.types)
+            self._by_type[name] = [watcher.frame for watcher in wanted]
+        return self._by_type[name]
+
+    def gap(self) -> None:
+        self.connection.complete = False
+        self.connection.last_gap = -1
+        self.connection.clock.stop()
+        self.connection.unponged.clear()
+        for watcher in self.watchers:
+            watcher.gap()
+
+
+class Inspector:
+    """Feed it every event in order. It reads no clock: time comes on the events and on ticks."""
+
+    def __init__(self, ignore: Iterable[str] = ()) -> None:
+        self.count = 0
+        """The events numbered so far."""
+        self._ignore = frozenset(ignore)
+        self._world = World()
+        self._deadlines = self._world.deadlines
+        self._issued = self._world.ledger.issued
+        self._watched: dict[int, _Watched | None] = {}
+        """None stands for a WebSocket on another path, which is not judged."""
+        self._closed: deque[int] = deque()
+
+    @property
+    def next_deadline(self) -> float:
+        """A tick before this time would change nothing."""
+        return self._deadlines.next_due
+
+    def connection(self, number: int) -> Connection | None:
+        watched = self._watched.get(number)
+        return watched.connection if watched else None
+
+    def feed(self, event: Event) -> Entry:
+        kind = type(event)
+        if kind in _UNNUMBERED:
+            entry = Entry(0, event)
+        else:
+            self.count += 1
+            entry = Entry(self.count, event)
+        try:
+            watched = None if event.connection is None else self._arrive(event.connection, entry)
+            if kind not in _TIMELESS:
+                if self._deadlines.next_due < event.at:
+                    self._expire(event.at)
+                self._deadlines.now = event.at
+            if type(event) is Frame and watched:
+                self._frame(watched, entry, event)
+            else:
+                self._other(watched, entry)
+        except Exception as error:
+            intake.flag_failure(self._world, entry, error)
+        if self._issued:
+            self._hand_over(entry)
+        return entry
+
+    def _arrive(self, number: int, entry: Entry) -> _Watched | None:
+        """Find the event's connection, and let its clock know before any deadline fires."""
+        event = entry.event
+        if isinstance(event, Handshake):
+            self._open(event)
+        elif number not in self._watched:
+            self._watched[number] = unannounced = _Watched(Connection(self._world, None))
+            unannounced.gap()
+        watched = self._watched[number]
+        if watched is None:
+            return None
+        connection = watched.connection
+        clock = connection.clock
+        if isinstance(event, Frame) and event.held_ms:
+            clock.held(event.at - event.held_ms, event.at)
+        if entry.number:
+            clock.last_event_at = event.at
+            if connection.last_gap < 0:
+                connection.last_gap = entry.number
+            if clock.parked:
+                clock.resume()
+        return watched
+
+    def _open(self, event: Handshake) -> None:
+        if earlier := self.connection(event.connection):
+            earlier.clock.stop()
+        self._watched[event.connection] = None
+        if tenant_of(event.url) is not None:
+            hello = read_hello(event.url, event.request_headers)
+            connection = Connection(self._world, hello, partial=event.partial)
+            self._watched[event.connection] = _Watched(connection)
+
+    def _expire(self, until: float) -> None:
+        while action := self._deadlines.pop(until):
+            action()
+
+    def _frame(self, watched: _Watched, entry: Entry, frame: Frame) -> None:
+        connection, message, sender = watched.connection, entry.message, frame.sender
+        entry.type, entry.channel = message.type, message.channel
+        step = Step(entry, sender, message, row_of(message, sender))
+        if violations := check_frame(frame, message, step.row):
+            intake.flag_frame(connection, step, violations)
+        name = step.row.name if step.row else None
+        if frame.action and note_alteration(connection, step, frame):
+            for watcher in watched.watchers:
+                if watcher.client_side and (watcher.types is None or name in watcher.types):
+                    watcher.frame(step)
+        else:
+            for handler in watched.handlers(name):
+                handler(step)
+        entry.session = entry.session or connection.session
+        if violations and any(found.rule is intake.UNINSPECTED for found in violations):
+            watched.gap()
+
+    def _other(self, watched: _Watched | None, entry: Entry) -> None:
+        event = entry.event
+        if isinstance(event, Http):
+            rest.check_http(self._world, entry, event)
+        elif isinstance(event, Damage):
+            intake.flag_damage(self._world, entry, event)
+            for each in filter(None, self._watched.values()):
+                each.gap()
+        elif watched:
+            entry.session = watched.connection.session
+            self._connection_event(watched, entry)
+
+    def _connection_event(self, watched: _Watched, entry: Entry) -> None:
+        connection = watched.connection
+        match event := entry.event:
+            case Handshake():
+                handshake.check_handshake(connection, entry, event)
+                if event.status != 101:
+                    self._retire(connection, event.connection)
+            case Control():
+                pongs.check_control(connection, entry, event)
+            case Framing():
+                intake.flag_framing(connection, entry, event)
+                # Nothing more can be read in that direction.
+                watched.gap()
+                connection.clock.shut()
+            case Close() if not connection.closed:
+                closing.check_close(connection, entry, event)
+                self._retire(connection, event.connection)
+            case Gap():
+                watched.gap()
+            case Hold():
+                connection.clock.holding = event.holding
+                connection.clock.resume()
+
+    def _retire(self, connection: Connection, number: int) -> None:
+        connection.closed = True
+        connection.clock.shut()
+        holders = self._world.session(connection.session).holders
+        if holders.get(connection.user or "") is connection:
+            del holders[connection.user or ""]
+        self._closed.append(number)
+        if len(self._closed) > _CLOSED_KEPT:
+            oldest = self._closed.popleft()
+            if (known := self.connection(oldest)) and known.closed:
+                del self._watched[oldest]
+
+    def _hand_over(self, entry: Entry) -> None:
+        own: list[Finding] = []
+        late: list[Finding] = []
+        for finding in self._issued.values():
+            if finding.rule not in self._ignore:
+                (own if finding.event == entry.number else late).append(finding)
+        entry.findings, entry.late = own, late
+        self._issued.clear()

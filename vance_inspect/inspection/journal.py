@@ -1,0 +1,82 @@
+"""The journal's lines: a recording in which each event carries its annotation.
+
+What the Inspector says later about an earlier event has a line of its own, of kind `finding`,
+which replaces any finding with the same `id`.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Finding
+from vance_inspect.recording.format import from_record, to_line
+
+_OPTIONAL = {
+    "request": "request",
+    "latency_ms": "latencyMs",
+    "group": "group",
+    "first_chunk_ms": "firstChunkMs",
+    "total_ms": "totalMs",
+}
+
+
+def annotation_of(entry: Entry) -> dict[str, Any]:
+    """All but the findings."""
+    notes: dict[str, Any] = {"number": entry.number}
+    if entry.type is not None:
+        notes["type"] = entry.type
+    if entry.channel is not None:
+        notes["channel"] = entry.channel
+    if entry.session is not None:
+        notes["session"] = entry.session
+    if entry.awaits:
+        notes["awaits"] = True
+    if entry.request is not None or entry.first_chunk_ms is not None or entry.total_ms is not None:
+        for name, key in _OPTIONAL.items():
+            if (value := getattr(entry, name)) is not None:
+                notes[key] = value
+    elif entry.group is not None:
+        notes["group"] = entry.group
+    return notes
+
+
+def journal_lines(entry: Entry, line: bytes | None = None) -> bytes:
+    """The entry's line, then its late findings. `line` is the bare event's, if it is at hand."""
+    line = line or to_line(entry.event)
+    if entry.number:
+        notes = annotation_of(entry)
+        if entry.findings:
+            notes["findings"] = list(map(asdict, entry.findings))
+        line = b'%b,"annotation":%b}\n' % (line[:-2], orjson.dumps(notes))
+    for finding in entry.late:
+        line += orjson.dumps({"kind": "finding"} | asdict(finding)) + b"\n"
+    return line
+
+
+def read_journal_line(line: bytes) -> Entry | Finding | None:
+    """A numbered entry or a late finding; None for the header and the markers."""
+    record = orjson.loads(line)
+    if record["kind"] == "finding":
+        del record["kind"]
+        return Finding(**record)
+    notes = record.get("annotation")
+    if notes is None or (event := from_record(record)) is None:
+        return None
+    get = notes.get
+    return Entry(
+        notes["number"],
+        event,
+        get("type"),
+        get("channel"),
+        get("session"),
+        get("request"),
+        get("latencyMs"),
+        "awaits" in notes,
+        False,
+        get("group"),
+        get("firstChunkMs"),
+        get("totalMs"),
+        [Finding(**finding) for finding in notes["findings"]] if "findings" in notes else (),
+    )

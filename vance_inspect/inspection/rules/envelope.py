@@ -1,0 +1,217 @@
+"""Is it text, JSON, a LiveEnvelope, and a type that this side may send?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vance_inspect.inspection.findings import Family, Violation
+from vance_inspect.inspection.rules.intake import UNINSPECTED
+from vance_inspect.inspection.rules.payloads import FIELD_MISSPELT
+from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, OTHER, MessageType, Side, lookup
+from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, RESERVED_CHANNELS, Message
+from vance_inspect.protocol.jsontext import TooDeepError
+from vance_inspect.protocol.problems import did_you_mean, near_miss, stand_in_for
+from vance_inspect.protocol.text import byte_size, clip, quote
+from vance_inspect.recording.events import Frame
+
+rule = Family("Envelope")
+
+BINARY = rule(
+    "frame-binary",
+    "error",
+    "The frame is binary; the protocol has only text frames.",
+    "The Brain closes with 1003.",
+    "Send the JSON as a string, not as bytes.",
+)
+NOT_UTF8 = rule(
+    "frame-not-utf8",
+    "error",
+    "A text frame holds bytes that are not UTF-8.",
+    "The peer closes with 1007.",
+    "Encode the text as UTF-8, and cut it only between characters.",
+)
+NOT_JSON = rule(
+    "frame-not-json",
+    "error",
+    "The frame is empty, is not JSON, or is not a JSON object.",
+    "The Brain answers 400 without `replyTo`, so whoever waits for a reply waits in vain.",
+    "Send exactly one JSON object in each frame.",
+)
+TOO_LARGE = rule(
+    "frame-too-large",
+    "error",
+    "The frame has more than 8 Mi characters.",
+    "The Brain closes with 1009, and everything open on the connection is lost.",
+    "Truncate tool output on the client, or move the data with a file transfer.",
+)
+NO_ENVELOPE = rule(
+    "envelope-missing",
+    "error",
+    "An inner frame was sent without its LiveEnvelope, as the spec's examples print it.",
+    "The Brain answers 400 without `replyTo`.",
+    'Wrap it: `{"channel": "session", "payload": …}`.',
+)
+BAD_CHANNEL = rule(
+    "channel-invalid",
+    "error",
+    "The `channel` is missing, unknown or merely reserved.",
+    "The Brain answers 400 on `session`, without `replyTo`.",
+    "Use `session`, `documents`, `pointers` or `signals`.",
+)
+BAD_FIELD = rule(
+    "envelope-field-invalid",
+    "error",
+    "The `payload` or its `type` is missing, or an envelope field has the wrong JSON type.",
+    "The Brain answers 400, or closes with 1011 if a session payload has no `type`.",
+    "Send `payload` and `data` as objects and the other fields as strings.",
+)
+ID_AND_REPLY_TO = rule(
+    "id-with-reply-to",
+    "error",
+    "The frame has both `id` and `replyTo`.",
+    "The peer cannot tell a request from a reply.",
+    "Give a request an `id` and a reply a `replyTo`.",
+)
+WRONG_SIDE = rule(
+    "type-from-wrong-side",
+    "error",
+    "The type belongs to the other direction.",
+    "The Brain answers 400; a client is likely to drop the frame.",
+    "Send only your side's types. A reply reuses the type of its request.",
+)
+UNKNOWN_FROM_CLIENT = rule(
+    "type-unknown",
+    "warning",
+    "The client sent a type that this channel does not have.",
+    "The Brain answers 400, unless it is newer than this catalog.",
+    "Check the spelling and the channel.",
+)
+UNKNOWN_FROM_BRAIN = rule(
+    "type-new",
+    "note",
+    "The Brain sent a type that the catalog does not have.",
+    "New types need no new protocol version, and clients should skip them.",
+    "Add it to the catalog if it is here to stay.",
+)
+
+_OUTER: dict[str, type] = {"channel": str, "sessionId": str, "payload": dict}
+_INNER: dict[str, type] = {"id": str, "replyTo": str, "type": str, "data": dict}
+
+
+def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
+    text = frame.text
+    if text is None:
+        return list(_opaque(frame))
+    if row is not None and len(text) <= MAX_CHARACTERS // 2 and _is_plain(message):
+        return []
+    return [*_size(text, message), *_structure(text, message, row, frame.sender)]
+
+
+def _is_plain(message: Message) -> bool:
+    """The quick test that nearly every frame passes."""
+    for key, value in message.root.items():
+        if type(value) is not _OUTER.get(key):
+            return False
+    for key, value in message.payload.items():
+        if type(value) is not _INNER.get(key):
+            return False
+    return message.id is None or message.reply_to is None
+
+
+def _opaque(frame: Frame) -> Iterator[Violation]:
+    size = byte_size(frame.byte_count)
+    if frame.base64 is None:
+        if frame.byte_count > 3 * MAX_CHARACTERS:
+            yield Violation(TOO_LARGE, f"The frame has {size}; the limit is 8 Mi characters.")
+        yield Violation(UNINSPECTED, f"This frame of {size} passed uninspected.")
+    elif frame.opcode == 1:
+        yield Violation(NOT_UTF8, f"This text frame of {size} is not valid UTF-8.")
+    else:
+        yield Violation(BINARY, f"This frame of {size} is binary; only text frames are allowed.")
+
+
+def _size(text: str, message: Message) -> Iterator[Violation]:
+    # The Brain counts as Java does, so an emoji is two characters.
+    length = len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+    if length > MAX_CHARACTERS:
+        what = clip(message.type or "The frame")
+        limit = f"the limit is {MAX_CHARACTERS:,}, past which the Brain closes with 1009"
+        yield Violation(TOO_LARGE, f"{what} has {length:,} characters; {limit}.")
+
+
+def _structure(
+    text: str, message: Message, row: MessageType | None, sender: Side
+) -> Iterator[Violation]:
+    if isinstance(message.error, TooDeepError):
+        yield Violation(UNINSPECTED, f"This frame is {message.error}, and passed uninspected.")
+    elif not text or text.isspace():
+        yield Violation(NOT_JSON, "The frame is empty.")
+    elif message.error:
+        yield Violation(NOT_JSON, f"The frame is not JSON: {message.error}.")
+    elif not isinstance(message.root, dict):
+        yield Violation(NOT_JSON, f"The frame is {quote(message.root)}, not a JSON object.")
+    elif message.bare:
+        what = clip(message.type or "The frame")
+        yield Violation(NO_ENVELOPE, f"{what} was sent without its {{channel, payload}} envelope.")
+        yield from _inner(message, row, sender, "")
+    else:
+        outer = list(_fields(message.root, _OUTER, ("channel", "payload"), ""))
+        # An object with neither field is one mistake, not two.
+        yield from outer if {"channel", "payload"} & message.root.keys() else outer[:1]
+        if message.channel is not None and message.channel not in CHANNELS:
+            yield _bad_channel(message.channel)
+        if isinstance(message.root.get("payload"), dict):
+            yield from _inner(message, row, sender, "payload.")
+
+
+def _inner(
+    message: Message, row: MessageType | None, sender: Side, prefix: str
+) -> Iterator[Violation]:
+    yield from _fields(message.payload, _INNER, ("type",), prefix)
+    if message.id is not None and message.reply_to is not None:
+        both = f"id {quote(message.id)} and replyTo {quote(message.reply_to)}"
+        yield Violation(ID_AND_REPLY_TO, f"The frame has both {both}.", f"{prefix}replyTo")
+    if row is None and message.type and message.channel in CHANNELS:
+        yield _unexpected_type(message.channel, message.type, sender, f"{prefix}type")
+
+
+def _fields(
+    holder: dict[str, Any], known: dict[str, type], required: tuple[str, ...], prefix: str
+) -> Iterator[Violation]:
+    for name, expected in known.items():
+        value, path = holder.get(name), prefix + name
+        broken = BAD_CHANNEL if name == "channel" else BAD_FIELD
+        if name in required and (value is None or (name == "type" and value == "")):
+            twin = stand_in_for(name, holder, known)
+            instead = f"; {quote(twin)} was sent instead" if twin else ""
+            yield Violation(broken, f"{path} is missing{instead}.", path)
+        elif value is not None and type(value) is not expected:
+            wanted = "a string" if expected is str else "an object"
+            yield Violation(broken, f"{path} is {quote(value)}; expected {wanted}.", path)
+    for name in holder:
+        meant = None if name in known else near_miss(name, known, holder)
+        if meant and not (meant in required and holder.get(meant) is None):
+            path = prefix + clip(name)
+            yield Violation(FIELD_MISSPELT, f"{path} is ignored. Did you mean {meant}?", path)
+
+
+def _bad_channel(channel: str) -> Violation:
+    if channel in RESERVED_CHANNELS:
+        return Violation(BAD_CHANNEL, f"The channel {channel} is only reserved.", "channel")
+    hint = did_you_mean(channel, CHANNELS)
+    return Violation(BAD_CHANNEL, f"There is no channel {quote(channel)}.{hint}", "channel")
+
+
+def _unexpected_type(channel: str, name: str, sender: Side, path: str) -> Violation:
+    if lookup(channel, name):
+        message = f"{name} is for the {OTHER[sender]} to send, not the {sender}."
+        return Violation(WRONG_SIDE, message.replace("brain", "Brain"), path)
+    message = f"There is no type {quote(name)} on the {channel} channel."
+    if name in ANNOUNCED:
+        message += " The spec's outlook announces it, but the shipped Brain does not have it."
+    elif homes := [other for other in CHANNELS if name in CATALOG[other]]:
+        message += f" It belongs on {' or '.join(homes)}."
+    else:
+        own = [row.name for row in CATALOG[channel].values() if row.sent_by(sender)]
+        message += did_you_mean(name, own)
+    rule = UNKNOWN_FROM_CLIENT if sender == "client" else UNKNOWN_FROM_BRAIN
+    return Violation(rule, message, path)

@@ -1,0 +1,107 @@
+"""What an `error` frame means for the request that it answers."""
+
+from vance_inspect.inspection.connection import Step, Watcher
+from vance_inspect.inspection.findings import Family
+from vance_inspect.protocol.blocks import has_blocks
+from vance_inspect.protocol.catalog import BINDS
+from vance_inspect.protocol.text import clip, quote
+
+rule = Family("Requests and replies")
+
+FAILURE = rule(
+    "error-unexpected",
+    "warning",
+    "The Brain sent an `error` with a 5xx code, with 401, or with a code that HTTP does not have.",
+    "The request was not carried out; after a 401 the Brain closes the connection.",
+    "For 5xx, read the Brain's log at that time. For 401, log in again.",
+)
+REFUSAL = rule(
+    "error-reply",
+    "note",
+    "The Brain refused a request with a 4xx `error`, which is an ordinary answer.",
+    "The request was not carried out, and the connection stays open.",
+    "Check that the client handles the refusal.",
+)
+BLOCKS_IGNORED = Family("Blocks")(
+    "blocks-not-supported",
+    "note",
+    "A message of blocks without `content` was refused with 400.",
+    "The shipped Brain ignores blocks, so it saw an empty message.",
+    "Send a plain-text `content` beside the blocks.",
+)
+
+_MEANINGS = {
+    400: "the frame is malformed, or its type is unknown here",
+    401: "the token is no longer accepted",
+    403: "the user lacks the permission, or the connection is in the wrong bind state",
+    404: "what it names does not exist",
+    409: "it conflicts with the current state",
+    413: "its content is too large",
+    429: "the channel already has 100 subscriptions",
+    500: "the Brain's handler failed",
+    502: "the pod that owns the session cannot be reached",
+}
+_MEANINGS_FOR = {
+    **{(bind, 403): "the session is another user's, or one is already bound" for bind in BINDS},
+    ("session-create", 404): "there is no such project",
+    ("session-create", 409): "another pod owns the project",
+    ("session-resume", 404): "the session does not exist, or was ended by logout",
+    ("session-resume", 409): "the session is open on another connection, or archived",
+    ("session-bootstrap", 403): "it needs an unbound connection and a write grant on the tenant",
+    ("session-bootstrap", 404): "there is no such project or session",
+    ("session-bootstrap", 409): "the session is open elsewhere, or belongs to another profile",
+    ("session-unbind", 403): "no session is bound",
+    ("process-steer", 404): "the session has no process of that name",
+    ("process-create", 409): "the session already has a process of that name",
+    ("daemon-register", 403): "only the daemon profile may register",
+    ("daemon-register", 409): "another connection holds that daemon name",
+    ("pointer-move", 409): "the path is not subscribed",
+}
+
+
+class ErrorFrames(Watcher):
+    types = frozenset({"error"})
+
+    def frame(self, step: Step) -> None:
+        code, asked, connection = step.message.integer("errorCode"), step.asked, self.connection
+        if code is None:
+            return
+        message = _describe(step, code)
+        related = [asked.entry.number] if asked else []
+        # The frame that it answers may be among the events that are missing.
+        unseen = asked is None and connection.last_gap != 0 and code != 401
+        if asked and asked.flaw:
+            connection.flag(FAILURE, step.entry, message, related=related, because=asked.flaw)
+        elif asked and code == 400 and _only_blocks(asked):
+            message += " The shipped Brain ignores blocks, and the message had no content."
+            connection.flag(BLOCKS_IGNORED, step.entry, message, "brain", related=related)
+        elif unseen or (400 <= code < 500 and code != 401):
+            connection.flag(REFUSAL, step.entry, message, related=related)
+        else:
+            finding = connection.flag(
+                FAILURE, step.entry, message, "client" if code == 401 else "brain", related=related
+            )
+            step.flaw = step.flaw or finding
+            if code == 401:
+                connection.provoke(finding, "brain")
+
+
+def _describe(step: Step, code: int) -> str:
+    request = step.asked.message.type if step.asked else None
+    meaning = _MEANINGS_FOR.get((request or "", code)) or _MEANINGS.get(code)
+    if step.message.text("reason") == "session_bound_elsewhere":
+        meaning = "the user has the session open on another connection; takeover would close that"
+    if meaning is None:
+        meaning = (
+            "a code that the Brain is not known to use"
+            if 400 <= code < 600
+            else "no HTTP error code"
+        )
+    said = step.message.text("errorMessage")
+    opening = f"{clip(request)} was answered with" if request else "The Brain sent"
+    return f"{opening} error {code}: {meaning}." + (f" It said {quote(said, 160)}." if said else "")
+
+
+def _only_blocks(request: Step) -> bool:
+    data = request.message.data
+    return request.message.type == "process-steer" and not data.get("content") and has_blocks(data)

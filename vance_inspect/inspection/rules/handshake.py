@@ -1,0 +1,216 @@
+"""The upgrade request: token, version, profile, and why the Brain refused it."""
+
+import re
+from collections.abc import Iterator
+
+from vance_inspect.inspection.connection import Connection
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Family, Violation
+from vance_inspect.inspection.rules import loops
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
+from vance_inspect.protocol.text import clip, duration, quote
+from vance_inspect.recording.events import Handshake
+
+rule = Family("Handshake")
+
+TOKEN_MISSING = rule(
+    "token-missing",
+    "error",
+    "The upgrade request carries no token.",
+    "The Brain answers 401.",
+    "Log in over REST, then send the token as `Authorization: Bearer`, as the `vance_access` "
+    "cookie or as `?token=`.",
+)
+TOKEN_MALFORMED = rule(
+    "token-malformed",
+    "error",
+    "The token is no JWT, or lacks the `sub` or `exp` claim.",
+    "The Brain answers 401.",
+    "Send the `token` of the login response, unchanged.",
+)
+TOKEN_EXPIRED = rule(
+    "token-expired",
+    "error",
+    "The token had expired before the upgrade.",
+    "The Brain answers 401.",
+    "Refresh it or log in again before connecting. If it is fresh, compare the clocks.",
+)
+TOKEN_REFRESH = rule(
+    "token-is-refresh",
+    "error",
+    "The token is a refresh token.",
+    "The Brain answers 401.",
+    "Trade it for an access token at the login endpoint and connect with that.",
+)
+TOKEN_SIGNATURE = rule(
+    "token-signature",
+    "error",
+    "The token's signature fails under the key given with `--jwt-key`.",
+    "A Brain with that key answers 401.",
+    "Log in at this Brain. If it accepted the token, the key that you gave is not its own.",
+)
+VERSION_MISSING = rule(
+    "client-version-missing",
+    "error",
+    "The upgrade request names no client version.",
+    "The Brain answers 400 without a body.",
+    "Send `X-Vance-Client-Version`, or `?clientVersion=` from a browser.",
+)
+PROFILE_MALFORMED = rule(
+    "profile-malformed",
+    "error",
+    "The profile is not a lower-case name of at most 32 letters, digits, `-` and `_`.",
+    "The Brain answers 400 without a body.",
+    "Send a name such as `foot` or `web`.",
+)
+UPGRADE_REFUSED = rule(
+    "upgrade-refused",
+    "error",
+    "The Brain refused the WebSocket upgrade.",
+    "It gives no cause, and a browser cannot even see the status, so it may retry for ever.",
+    "Mend the likeliest cause, which the finding names.",
+)
+UNREACHABLE = rule(
+    "brain-unreachable",
+    "error",
+    "The upgrade request got no answer from the Brain.",
+    "The client receives 502 from the proxy.",
+    "Check that the Brain runs at that address. For its own certificate, pass `--ca-cert`.",
+)
+DISAGREE = rule(
+    "header-query-mismatch",
+    "warning",
+    "A header and its query fallback have different values.",
+    "The Brain takes the header and says nothing.",
+    "Send one of the two.",
+)
+NOT_SEMVER = rule(
+    "client-version-not-semver",
+    "drift",
+    "The client version is not SemVer, which the spec asks for.",
+    "The shipped Brain takes any text.",
+    "Send MAJOR.MINOR.PATCH.",
+)
+TOKEN_RAN_OUT = rule(
+    "token-expired-while-open",
+    "note",
+    "The token expired while the connection was open.",
+    "The shipped Brain checks it only at the upgrade, so nothing happens until a reconnect.",
+    "Refresh the token before reconnecting.",
+)
+
+_NUMBER, _LABELS = r"(0|[1-9]\d*)", r"[\dA-Za-z-]+(\.[\dA-Za-z-]+)*"
+_SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABELS})?(\+{_LABELS})?")
+
+
+def check_handshake(connection: Connection, entry: Entry, event: Handshake) -> None:
+    hello = connection.hello
+    assert hello is not None
+    token, settings = _token_fault(hello, event), list(_setting_faults(hello, event))
+    blame: Side = "brain"
+    if event.status is None:
+        reason = clip(event.error or "the source gives no cause", 300)
+        message = f"No answer from {clip(event.url.partition('?')[0], 200)}: {reason}"
+        failure = connection.flag(UNREACHABLE, entry, message.rstrip(".") + ".", blame)
+    elif event.status != 101:
+        if token and event.status in (401, 403):
+            cause, blame, token = token.message, "client", None
+        elif settings and event.status == 400:
+            cause, blame = settings.pop(0).message, "client"
+        else:
+            cause, blame = _guess(hello, event, event.status)
+        message = f"The Brain refused the upgrade with {event.status}. {cause}"
+        failure = connection.flag(UPGRADE_REFUSED, entry, message, blame)
+    else:
+        failure = None
+        _watch_expiry(connection, entry, hello)
+    for violation in (*filter(None, [token]), *settings, *_disagreements(hello)):
+        connection.flag(violation.rule, entry, violation.message, "client")
+    if hello.version and not _SEMVER.fullmatch(hello.version):
+        message = f"The client version {quote(hello.version)} is not SemVer."
+        connection.drift(NOT_SEMVER, entry, message, "client")
+    loops.count_handshake(connection, entry, hello, blame if failure else None)
+
+
+def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
+    if hello.token is None:
+        message = "There is no token in the Authorization header, the cookie or the query."
+        return None if event.partial else Violation(TOKEN_MISSING, message)
+    token = f"The token in the {hello.token_source}"
+    if hello.claims is None:
+        return Violation(TOKEN_MALFORMED, f"{token} is not a JWT.")
+    if hello.user is None or hello.expires_at is None:
+        claim = "sub" if hello.user is None else "exp"
+        return Violation(TOKEN_MALFORMED, f"{token} has no usable {claim} claim.")
+    if hello.expires_at <= event.at:
+        age = duration(event.at - hello.expires_at)
+        return Violation(TOKEN_EXPIRED, f"{token} expired {age} earlier.")
+    if hello.claim("tt") == "refresh":
+        return Violation(TOKEN_REFRESH, f"{token} is a refresh token, not an access token.")
+    if event.signature_valid is False:
+        return Violation(TOKEN_SIGNATURE, f"{token} has a signature that fails under --jwt-key.")
+    return None
+
+
+def _setting_faults(hello: Hello, event: Handshake) -> Iterator[Violation]:
+    if not hello.version and not (event.partial and event.status != 400):
+        message = "There is no X-Vance-Client-Version header and no clientVersion parameter."
+        yield Violation(VERSION_MISSING, message)
+    if not PROFILE.fullmatch(hello.profile):
+        message = f"The profile {quote(hello.profile)} does not match {PROFILE.pattern}."
+        yield Violation(PROFILE_MALFORMED, message)
+
+
+def _guess(hello: Hello, event: Handshake, status: int) -> tuple[str, Side]:
+    """The likeliest cause of a refusal that no rule above explains."""
+    tenant = hello.claim("tid")
+    if status in (401, 403) and tenant is not None and tenant != hello.tenant:
+        where = f"the path names {quote(hello.tenant)}"
+        return f"The token is for tenant {quote(tenant)}, but {where}.", "client"
+    shipped = hello.header("Client-Version", [SHIPPED_PREFIX]) or "clientVersion" in hello.query
+    if status == 400 and not shipped:
+        return (
+            "The client sent the spec's X-Vancetope-* headers; the shipped Brain reads only "
+            "X-Vance-*, so it found no client version.",
+            "client",
+        )
+    if status == 401 and hello.token is None:
+        return "The source does not show the token: it may be missing, expired or stale.", "client"
+    if status == 401 and event.signature_valid:
+        return "The token is in order and its signature holds under --jwt-key.", "brain"
+    if status == 401:
+        stale = "a stale cookie" if "cookie" in (hello.token_source or "") else "a stale token"
+        return (
+            "The token's claims are in order, so this Brain most likely does not accept its "
+            f"signature: {stale}, from another Brain or from before a key change. Log in again.",
+            "client",
+        )
+    if status == 403:
+        return "The account is blocked, or has no access to this tenant.", "client"
+    said = f" It said {quote(event.body.strip(), 100)}." if event.body else ""
+    if status >= 500:
+        return f"The Brain, or a gateway in front of it, failed.{said}", "brain"
+    return f"Check that this is the Brain's WebSocket endpoint.{said}", "client"
+
+
+def _disagreements(hello: Hello) -> Iterator[Violation]:
+    for name, parameter in QUERY_FALLBACKS.items():
+        header, query = hello.header(name), hello.query.get(parameter, "").strip()
+        if header and query and header != query:
+            both = f"{quote(header)}, but ?{parameter}= says {quote(query)}"
+            yield Violation(DISAGREE, f"The {name} header says {both}. The header wins.")
+    if hello.token_source == "Authorization header" and (
+        hello.query.get("token", hello.token) != hello.token
+    ):
+        yield Violation(DISAGREE, "The header and ?token= hold different tokens. The header wins.")
+
+
+def _watch_expiry(connection: Connection, entry: Entry, hello: Hello) -> None:
+    def ran_out() -> None:
+        message = f"The token expired {duration(lifetime)} after the connection opened."
+        connection.flag(TOKEN_RAN_OUT, entry, message)
+
+    lifetime = (hello.expires_at or 0) - entry.event.at
+    if lifetime > 0:
+        connection.clock.at(connection.clock.now + lifetime, ran_out)
