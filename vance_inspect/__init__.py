@@ -1,0 +1,19 @@
+"""A debugging proxy for the Vancetope WebSocket protocol.
+
+The names in `__all__` are the public Python API; see docs/python-api.md. They load on first use,
+so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vance_inspect.api import Finding, InspectError, Report, check
+
+__all__ = ["Finding", "InspectError", "Report", "check"]
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        return getattr(import_module("vance_inspect.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,24 @@
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from tests.support.conversation import Conversation
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(monkeypatch):
+    """Keep each test's control sockets and settings away from the user's, and from each other."""
+    # Not tmp_path: a socket's path may have only about 100 bytes.
+    with tempfile.TemporaryDirectory(prefix="vi") as folder:
+        for name in ("XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+            monkeypatch.setenv(name, folder)
+        yield
+
+
+@pytest.fixture
+def talk():
+    return Conversation()

@@ -1,0 +1,3 @@
+from vance_inspect.cli import main
+
+main(prog_name="vance-inspect")

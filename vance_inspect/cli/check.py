@@ -1,0 +1,51 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from vance_inspect.cli import options
+from vance_inspect.cli.output import painter, print_json, print_lines
+from vance_inspect.errors import InspectError
+
+if TYPE_CHECKING:
+    from vance_inspect.inspection.findings import Level
+
+
+@click.command(
+    epilog=options.example("check bug.jsonl", "check *.jsonl --format junit --fail-on error")
+)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@options.output_format("text", "json", "junit")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "drift", "note"], case_sensitive=False),
+    default="warning",
+    show_default=True,
+    help="Exit with 1 on a finding of this level or above.",
+)
+@options.ignore
+def command(files: tuple[str, ...], output: str, fail_on: "Level", ignore: frozenset[str]) -> None:
+    """Say what is wrong in recordings, HARs or flow files."""
+    from vance_inspect.api import check
+    from vance_inspect.report import findings
+    from vance_inspect.report.junit import to_junit
+
+    reports, unread = [], {}
+    for file in files:
+        try:
+            reports.append(check(file, ignore=ignore))
+        except InspectError as error:
+            unread[file] = str(error)
+            click.echo(f"vance-inspect: {error}", err=True)
+    failed = any(found.at_least(fail_on) for report in reports for found in report.findings)
+    status = 2 if unread else int(failed)
+    # A reader that leaves early, such as head, must not turn a failure into a pass.
+    click.get_current_context().meta["status"] = status
+    if output == "junit":
+        print(to_junit(reports, fail_on, unread))
+    elif output == "json" and reports:
+        print_json(findings.to_json(reports))
+    elif reports:
+        for report in reports:
+            print_lines(findings.to_text(report, painter()))
+        print(findings.tally(reports))
+    raise SystemExit(status)

@@ -1,0 +1,120 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from vance_inspect.inspection.filter import Filter
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(allow_dash=True, readable=False)
+"""Completes as a path; the reader says what is wrong with it."""
+
+
+def example(*commands: str) -> str:
+    """An epilog for `--help`."""
+    heading = "Examples" if len(commands) > 1 else "Example"
+    return f"\b\n{heading}:\n" + "\n".join(f"  vance-inspect {command}" for command in commands)
+
+
+def complete_rule(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    from vance_inspect.inspection.rulebook import RULES
+
+    return [name for name in RULES if name.startswith(typed)]
+
+
+def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> frozenset[str]:
+    if not given:
+        return frozenset()
+    from vance_inspect.inspection.rulebook import rule_names
+
+    return rule_names(given)
+
+
+def _filter(_: click.Context, __: click.Parameter, text: str | None) -> "Filter | None":
+    if text is None:
+        return None
+    from vance_inspect.inspection.filter import parse_filter
+
+    return parse_filter(text)
+
+
+def _address(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
+    host, _colon, port = text.rpartition(":")
+    if not port.isdecimal() or len(port) > 5 or int(port) > 65535:
+        raise click.BadParameter(f"{text!r} is neither HOST:PORT nor PORT")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def listen(default: str) -> Callable[[F], F]:
+    """Gives `listen` as (host, port). Pass it through `check_listen`."""
+    return click.option(
+        "--listen",
+        default=default,
+        show_default=True,
+        metavar="HOST:PORT",
+        callback=_address,
+        help="Where clients connect. Port 0 picks a free one.",
+    )
+
+
+def check_listen(host: str, allow_remote: bool) -> None:
+    from ipaddress import ip_address
+
+    try:
+        loopback = ip_address(host).is_loopback
+    except ValueError:
+        loopback = host.lower() == "localhost"
+    if loopback:
+        return
+    if not allow_remote:
+        raise click.UsageError(f"{host} is not loopback; pass --allow-remote to listen there")
+    click.echo(
+        f"vance-inspect: warning: listening beyond loopback, on {host}. Anyone who can reach this "
+        "port can use it, and tokens cross the network in plain text.",
+        err=True,
+    )
+
+
+def output_format(*names: str) -> Callable[[F], F]:
+    """Gives `output`; the first name is the default."""
+    choice = click.Choice(names, case_sensitive=False)
+    return click.option("--format", "output", type=choice, default=names[0], show_default=True)
+
+
+ignore = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="RULE",
+    callback=_rules,
+    shell_complete=complete_rule,
+    help="Leave out this rule's findings. May be repeated.",
+)
+filter_ = click.option(
+    "--filter",
+    "filter_",
+    metavar="EXPR",
+    callback=_filter,
+    help="Only events that match, such as 'type:chat-* and from:brain'.",
+)
+force = click.option("--force", is_flag=True, help="Overwrite the output file if it exists.")
+record = click.option(
+    "--record", type=click.Path(), metavar="FILE", help="Write the traffic to this file."
+)
+redact = click.option(
+    "--redact",
+    multiple=True,
+    metavar="REGEX",
+    help="Also replace what matches with REDACTED. May be repeated.",
+)
+allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listening beyond loopback.")
+ca_cert = click.option(
+    "--ca-cert",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Trust this PEM certificate for the Brain.",
+)
+insecure = click.option("--insecure", is_flag=True, help="Do not verify the Brain's certificate.")

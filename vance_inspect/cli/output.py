@@ -1,0 +1,30 @@
+"""Writing results to stdout."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vance_inspect.report.paint import Paint
+
+
+def painter() -> "Paint":
+    from vance_inspect.report.paint import coloured, plain
+
+    return coloured if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else plain
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(line + "\n" for line in lines)
+
+
+def print_json(value: object) -> None:
+    """In ASCII, so that no control character of the traffic reaches a terminal."""
+    import json
+
+    print(json.dumps(value, indent=2))
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,66 @@
+"""Entries as lines of text, and as JSON Lines."""
+
+from collections.abc import Iterable
+
+from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.journal import annotation_of
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.text import duration, visible
+from vance_inspect.recording.format import to_record
+from vance_inspect.report.paint import Paint, plain
+
+_ARROWS = {"client": "client →", "brain": "← brain ", None: " " * 8}
+
+
+class EventLines:
+    """A line for each event, timed from the first that it is shown; findings go beneath."""
+
+    def __init__(self, paint: Paint = plain, origin: float | None = None) -> None:
+        self._paint = paint
+        self._origin = origin
+        self._latest = 0
+
+    def entry(self, entry: Entry) -> str:
+        """Ends with a line feed; empty for a marker without findings."""
+        found = self.findings((*entry.findings, *entry.late), entry.number)
+        if not entry.number:
+            return found
+        event, paint, sender = entry.event, self._paint, entry.sender
+        if self._origin is None:
+            self._origin = event.at
+        words = [paint("strong", label(entry)), summary(entry)]
+        if entry.latency_ms is not None:
+            words.append(paint("faint", f"↩ #{entry.request} {duration(entry.latency_ms)}"))
+        if held := getattr(event, "held_ms", None):
+            words.insert(0, f"[held {duration(held)}]")
+        if entry.action:
+            words.insert(0, paint("warning", f"[{entry.action}]"))
+        connection = f"c{event.connection}" if event.connection is not None else ""
+        place = f"{entry.number:>5} {(event.at - self._origin) / 1000:9.3f} {connection:<3}"
+        arrow = paint(sender or "", _ARROWS[sender])
+        return f"{paint('faint', place)} {arrow} {' '.join(filter(None, words))}\n{found}"
+
+    def findings(self, findings: Iterable[Finding], under: int = 0) -> str:
+        """A finding is printed once; that it gains related events is no news."""
+        text, latest = "", self._latest
+        for finding in findings:
+            if finding.withdrawn or (finding.event == under or finding.id > latest):
+                self._latest = max(self._latest, finding.id)
+                level = "withdrawn" if finding.withdrawn else finding.level
+                place = f" at #{finding.event}" if finding.event not in (under, None) else ""
+                heading = f"{self._paint(level, level)}: {finding.rule}{place}"
+                text += f"{'':20}{heading}: {finding.message}\n"
+        return text
+
+
+def to_json_line(entry: Entry) -> str:
+    """The event as it is recorded, with its annotation."""
+    notes = annotation_of(entry) | {
+        "summary": summary(entry),
+        "findings": [finding.to_json() for finding in entry.findings],
+    }
+    if entry.unanswered:
+        notes["unanswered"] = True
+    return visible(jsontext.dumps(to_record(entry.event) | {"annotation": notes})) + "\n"

@@ -1,0 +1,41 @@
+"""The result of `check` as JUnit XML: a suite for each file, a case for each finding."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from vance_inspect.inspection.findings import Level
+from vance_inspect.inspection.rulebook import RULES
+from vance_inspect.protocol.text import visible
+from vance_inspect.report.findings import Report, to_text
+
+
+def to_junit(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) -> str:
+    """`unread` gives, by file, why it could not be checked."""
+    root = Element("testsuites", name="vance-inspect")
+    for report in reports:
+        _add_report(root, report, fail_on)
+    for file, reason in unread.items():
+        suite = SubElement(root, "testsuite", name=visible(file))
+        case = SubElement(suite, "testcase", classname=visible(file), name="readable")
+        SubElement(case, "error", message=visible(reason))
+    for element in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode")
+
+
+def _add_report(root: Element, report: Report, fail_on: Level) -> None:
+    file = visible(report.file)
+    suite = SubElement(root, "testsuite", name=file)
+    for finding in report.findings:
+        name = finding.rule + (f" at #{finding.event}" if finding.event else "")
+        case = SubElement(suite, "testcase", classname=file, name=name)
+        if finding.at_least(fail_on):
+            detail = SubElement(case, "failure", type=finding.level, message=finding.message)
+        else:
+            detail = SubElement(case, "system-out")
+        lines = to_text(Report(report.file, report.events, [finding]))
+        detail.text = "\n".join([*lines, RULES[finding.rule].explanation])
+    if not report.findings:
+        SubElement(suite, "testcase", classname=file, name="no findings")

@@ -1,0 +1,74 @@
+"""The rules, listed and explained. docs/rules.md is written from the same definitions."""
+
+import textwrap
+from collections.abc import Iterator
+from itertools import groupby
+
+from vance_inspect.inspection.findings import Rule
+from vance_inspect.inspection.rulebook import RULES
+from vance_inspect.inspection.world import SHARED_WINDOW, WINDOW
+from vance_inspect.report.paint import Paint
+
+_INTRODUCTION = f"""\
+# Rules
+
+<!-- Generated from the rule definitions by `make docs`. Edit those, not this page. -->
+
+A Brain that follows the written spec and the shipped Brain both pass without an error or a warning.
+`vance-inspect rules NAME` prints an entry of this page, and `--ignore NAME` turns a rule off.
+
+| Level | Meaning |
+|---|---|
+| `error` | Breaks the protocol. |
+| `warning` | Legal or tolerated, but most likely a bug or the trace of one. |
+| `drift` | Against the spec, yet healthy shipped peers do it. Said once for each connection. |
+| `note` | No violation, but worth knowing. |
+
+One cause gives one error or warning. Its consequences, such as the Brain's `error` frame, a close
+or a later deadline, are [`follow-on`](#follow-on) notes and appear among its related events.
+
+Deadlines run on the time in the events, so they give the same findings live and offline. The end of
+a file is not a close. Time that a frame was held is not counted. On a `partial` connection, as in a
+HAR, time stops at its last event. After a gap, whatever the missing events could explain is not
+flagged.
+
+The rules remember the last {WINDOW:,} ids, open requests and tool calls of a connection, its last
+{SHARED_WINDOW:,} transfers, and the last {SHARED_WINDOW:,} sessions overall.
+"""
+
+
+def listing(paint: Paint) -> Iterator[str]:
+    width = max(map(len, RULES))
+    for family, rules in groupby(RULES.values(), lambda rule: rule.family):
+        yield paint("strong", family)
+        for rule in rules:
+            level = paint(rule.level, f"{rule.level:<7}")
+            yield f"  {rule.name:<{width}} {level} {rule.summary}"
+
+
+def explanation(rule: Rule, paint: Paint) -> Iterator[str]:
+    yield f"{paint('strong', rule.name)} ({paint(rule.level, rule.level)})"
+    for heading, text in _parts(rule):
+        yield f"\n{heading}"
+        yield textwrap.fill(text, 78, initial_indent="  ", subsequent_indent="  ")
+
+
+def reference() -> Iterator[str]:
+    yield _INTRODUCTION.rstrip()
+    for family, rules in groupby(RULES.values(), lambda rule: rule.family):
+        yield f"\n## {family}"
+        for rule in rules:
+            yield from section(rule)
+
+
+def section(rule: Rule) -> Iterator[str]:
+    yield f"\n### {rule.name}\n"
+    yield f"**{rule.level}**: {rule.summary} {rule.effect}\n\n*To mend:* {rule.fix}"
+
+
+def _parts(rule: Rule) -> list[tuple[str, str]]:
+    return [
+        ("What happened", rule.summary),
+        ("What comes of it", rule.effect),
+        ("What to change", rule.fix),
+    ]
