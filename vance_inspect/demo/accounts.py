@@ -79,7 +79,9 @@ class Accounts:
             cookies += [
                 _cookie("vance_refresh", grant["refreshToken"], LIFETIME_SECONDS["refresh"])
             ]
-        profile = quote(json.dumps({"username": user, "tenantId": tenant}))
+        # The web UI returns to its login page unless this cookie names a time still to come.
+        identity = {"username": user, "tenantId": tenant, "displayName": user}
+        profile = quote(json.dumps({**identity, "accessExpiresAtTimestamp": _until("access")}))
         cookies += [_cookie("vance_data", profile, LIFETIME_SECONDS["refresh"])]
         return Response.json(grant, headers=cookies if body.get("requestCookies") else [])
 

@@ -38,7 +38,8 @@ async def _steer(client: Client, data: Data) -> Data:
     session, content = client.bound, data["content"]
     process = session.process(data["processName"])
     if len(session.clients) > 1 and "@ai" not in content:
-        session.append(process, "USER", content, addressedToAgent=False, **turns.sender(client))
+        sender = {"senderUserId": client.user, "senderDisplayName": client.user}
+        session.append(process, "USER", content, addressedToAgent=False, **sender)
     else:
         await turns.run(client, session, process, content)
     return {"thinkProcessId": process.id, "processName": process.name, "status": process.status}

@@ -12,17 +12,13 @@ from vance_inspect.demo.state import Client, Data, Process, Session
 _CHUNK = re.compile(r".{1,40}\S*\s?", re.DOTALL)
 
 
-def sender(client: Client) -> Data:
-    return {"senderUserId": client.user, "senderDisplayName": client.user}
-
-
 async def run(client: Client, session: Session, process: Process, content: str) -> None:
     async with process.turn:
         if process.status == "CLOSED":
             return
         session.announce(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
-        session.append(process, "USER", content, **sender(client))
+        session.append(process, "USER", content, senderUserId=client.user)
         await _Turn(client, session, process).answer(content)
         session.set_status(process, "BLOCKED")
         session.announce(process, "ENGINE_TURN_END", f"{process.name} turn end")
