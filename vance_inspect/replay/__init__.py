@@ -1,0 +1,1 @@
+"""Playing either side of a recording, and comparing two runs."""

@@ -1,0 +1,128 @@
+"""Replaying the client's side of a recording against a Brain: the entry point."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+
+import httpx
+
+from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
+from vance_inspect.protocol.text import clip
+from vance_inspect.recording.events import Event
+from vance_inspect.replay.alignment import align
+from vance_inspect.replay.compare import Criteria, compare_runs
+from vance_inspect.replay.comparison import Comparison, Difference
+from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.live import Live
+from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.part import drop_unplayable, keep_chosen, keep_connections
+from vance_inspect.replay.player import Player
+from vance_inspect.replay.rest import RestWriter, user_of
+from vance_inspect.replay.runs import Run
+from vance_inspect.replay.target import Credentials, Identity, Target, check_users, sign_in
+from vance_inspect.replay.transcript import Transcript
+
+_Identities = dict[str | None, Identity]
+
+
+async def replay(
+    events: Iterable[Event],
+    target: Target,
+    credentials: Credentials,
+    options: Options | None = None,
+    *,
+    on_event: Callable[[Event], None] = lambda event: None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Comparison:
+    """Play `events`, and compare the new run (B) with them (A).
+
+    `on_event` gets each event of the new run, redacted; connections keep their recorded numbers.
+    `events` is read in a thread. Cancelling cuts the connections. Raises InspectError if there is
+    nothing to play, or the target cannot be reached or refuses the credentials.
+    """
+    options = options or Options()
+    recorded, notes = await asyncio.to_thread(_prepare, events, options)
+    script = recorded.transcript
+    async with target.http_client(options.timeout) as http:
+        identities = await _sign_in_all(script, target, credentials, http)
+        notes += _shared_logins(identities)
+        names = {**_renamed(script, identities), **options.names}
+        live = Live(IdMap(names), on_event)
+        rest = RestWriter(target, http, identities, live)
+        player = Player(script, target, identities, rest, live, options, on_progress)
+        await player.play()
+    criteria = Criteria(options.exact, options.ignore_paths, names)
+    comparison = await asyncio.to_thread(_compare, recorded, live.events, criteria, options)
+    comparison.notes[:0] = notes + player.notes
+    return comparison
+
+
+def _prepare(events: Iterable[Event], options: Options) -> tuple[Run, list[Difference]]:
+    run = Run.of(events)
+    keep_connections(run.transcript, options.connections)
+    if options.chosen is not None:
+        keep_chosen(run.transcript, set(options.chosen))
+    return run, drop_unplayable(run.transcript)
+
+
+async def _sign_in_all(
+    script: Transcript, target: Target, credentials: Credentials, http: httpx.AsyncClient
+) -> _Identities:
+    """Whoever has a connection needs credentials. One who only wrote over REST may have them."""
+    tenants = {line.user: line.hello.tenant for line in script.lines.values() if line.status != 401}
+    check_users(credentials, tenants)
+    anywhere = next(filter(None, tenants.values()), None)
+    for user in map(user_of, script.writes.steps):
+        if user in credentials or None in credentials:
+            tenants.setdefault(user, anywhere)
+    signed_in: dict[object, Identity] = {}
+    identities: _Identities = {}
+    for user, tenant in tenants.items():
+        key = (credentials.get(user) or credentials[None], tenant or anywhere)
+        if key not in signed_in:
+            signed_in[key] = await sign_in(target, http, *key)
+        identities[user] = signed_in[key]
+    return identities
+
+
+def _shared_logins(identities: _Identities) -> list[Difference]:
+    players: dict[str, list[str]] = {}
+    for user, identity in identities.items():
+        if user:
+            players.setdefault(identity.token, []).append(clip(user))
+    return [
+        Difference(
+            "credentials",
+            f"one login plays {' and '.join(users)}, so a session that they shared will behave "
+            "differently; --token USER=TOKEN and --user USER=NAME give each their own",
+        )
+        for users in players.values()
+        if len(users) > 1
+    ]
+
+
+def _renamed(script: Transcript, identities: _Identities) -> dict[str, str]:
+    pairs = [(user, identity.user) for user, identity in identities.items()]
+    for line in script.lines.values():
+        if identity := identities.get(line.user):
+            pairs.append((line.hello.tenant, identity.tenant))
+    return {old: new for old, new in pairs if old and new and old != new}
+
+
+def _compare(
+    recorded: Run, events: list[Event], criteria: Criteria, options: Options
+) -> Comparison:
+    live = Run.of(events)
+    lines = live.transcript.lines
+    accepted = {line.opening.number for line in lines.values() if line.opening and line.welcome}
+    in_recording = {finding.rule for finding in recorded.findings}
+    # What the replay brings on itself says nothing of the Brain: its token, and its haste.
+    own_doing = {RETRY_LOOP.name, TAKEOVER_LOOP.name} if options.speed != 1 else set()
+    live.findings = [
+        finding
+        for finding in live.findings
+        if finding.rule in in_recording
+        or not (finding.event in accepted or finding.rule in own_doing)
+    ]
+    played = [*recorded.transcript.lines.values()]
+    pairs = align(played, [*lines.values()], lambda line: line.number)
+    return compare_runs(recorded, live, pairs, criteria)

@@ -1,0 +1,83 @@
+"""The outcome of comparing two runs, and its two printed forms. Run A is the earlier."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from vance_inspect.protocol.text import count, visible
+
+Kind = Literal[
+    "connection",
+    "handshake",
+    "request",
+    "reply",
+    "push",
+    "shape",
+    "value",
+    "close",
+    "finding",
+    "slower",
+    "skipped",
+    "session",
+    "credentials",
+    "timeout",
+]
+_FOLD_AFTER = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    kind: Kind
+    message: str
+    connection: int | None = None
+    a: int | None = None
+    """The number of the event in run A, if that has one to point at."""
+    b: int | None = None
+    path: str | None = None
+
+
+@dataclass(slots=True)
+class Comparison:
+    differences: list[Difference] = field(default_factory=list)
+    notes: list[Difference] = field(default_factory=list)
+    """Worth knowing, and no reason to fail."""
+    connections: int = 0
+    requests: int = 0
+    """Both count what the two runs have in common."""
+
+    @property
+    def same(self) -> bool:
+        return not self.differences
+
+    def as_json(self) -> dict[str, Any]:
+        return {"same": self.same, **asdict(self)}
+
+
+def render(comparison: Comparison, a: str = "recorded", b: str = "live") -> list[str]:
+    """Plain lines that are safe to print, the verdict last. `a` and `b` name the runs."""
+    lines = _lines(comparison.notes, "note", a, b) + _lines(comparison.differences, "differs", a, b)
+    verdict = (
+        "Same behaviour" if comparison.same else count(len(comparison.differences), "difference")
+    )
+    requests = count(comparison.requests, "request")
+    lines.append(
+        f"{verdict}: compared {requests} on {count(comparison.connections, 'connection')}."
+    )
+    return [visible(line) for line in lines]
+
+
+def _lines(items: list[Difference], word: str, a: str, b: str) -> list[str]:
+    by_message: dict[str, list[Difference]] = {}
+    for item in items:
+        by_message.setdefault(item.message, []).append(item)
+    lines = []
+    for repeats in by_message.values():
+        lines += [f"{word}: {item.message}{_place(item, a, b)}" for item in repeats[:_FOLD_AFTER]]
+        if len(repeats) > _FOLD_AFTER:
+            lines[-1] += f", and {len(repeats) - _FOLD_AFTER:,} more like it"
+    return lines
+
+
+def _place(item: Difference, a: str, b: str) -> str:
+    places = [("connection ", item.connection), (f"{a} #", item.a), (f"{b} #", item.b)]
+    text = ", ".join(f"{name}{number}" for name, number in places if number)
+    return f" ({text})" if text else ""

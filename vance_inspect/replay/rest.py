@@ -1,0 +1,99 @@
+"""Sending a recorded REST write again."""
+
+import time
+from urllib.parse import unquote
+
+import httpx
+
+from vance_inspect.errors import cause
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.recording.events import MAX_BODY_BYTES, Http
+from vance_inspect.recording.tokens import REDACTED
+from vance_inspect.replay.ids import GENERATED
+from vance_inspect.replay.live import Live
+from vance_inspect.replay.steps import Step
+from vance_inspect.replay.target import Identity, Target
+from vance_inspect.replay.wire import now
+
+
+def user_of(write: Step) -> str | None:
+    assert isinstance(write.event, Http)
+    return read_hello(write.event.url, write.event.request_headers).user
+
+
+class RestWriter:
+    def __init__(
+        self,
+        target: Target,
+        http: httpx.AsyncClient,
+        identities: dict[str | None, Identity],
+        live: Live,
+    ) -> None:
+        self._target, self._http, self._identities, self._live = target, http, identities, live
+        self._unclaimed: str | None = None
+        """The id of what the last write created, if the recording lacks that response."""
+
+    async def send(self, write: Step) -> str | None:
+        """Returns the reason if it cannot be sent as it was."""
+        recorded, ids = write.event, self._live.ids
+        assert isinstance(recorded, Http)
+        identity = self._identities.get(user_of(write))
+        route = recorded.url.partition("/brain/")[2].partition("/")[2]
+        if identity is None:
+            return "its user is not part of this replay"
+        if obstacle := _obstacle(recorded, route):
+            return obstacle
+        self._claim(route)
+        url = self._target.rest_url(identity.tenant, ids.rewrite_url(route))
+        body = recorded.request_body and ids.rewrite(recorded.request_body)
+        headers = [("Authorization", f"Bearer {identity.token}")]
+        headers += [("Content-Type", "application/json")] if body else []
+        event = Http(0, recorded.method, url, request_headers=headers, request_body=body)
+        began = time.monotonic()
+        try:
+            response = await self._http.request(recorded.method, url, content=body, headers=headers)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            event.error = cause(error)
+        else:
+            event.status = response.status_code
+            event.response_headers = response.headers.multi_items()
+            self._learn(recorded, event, response)
+        event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
+        self._live.add(event)
+        return None
+
+    def _learn(self, recorded: Http, event: Http, response: httpx.Response) -> None:
+        answer = _parsed(response.text)
+        if answer is not None and len(response.content) <= MAX_BODY_BYTES:
+            event.response_body = response.text
+        self._live.ids.learn(_parsed(recorded.response_body), answer)
+        if recorded.response_body is None and response.status_code == 201 and type(answer) is dict:
+            self._unclaimed = answer["id"] if type(answer.get("id")) is str else None
+
+    def _claim(self, route: str) -> None:
+        """Writing to an unknown id right after creating something means writing to that."""
+        known = self._live.ids.ids
+        unknown = next((found for found in GENERATED.findall(route) if found not in known), None)
+        if unknown and self._unclaimed:
+            known[unknown] = self._unclaimed
+        self._unclaimed = None
+
+
+def _obstacle(recorded: Http, route: str) -> str | None:
+    headers = {name.lower(): value for name, value in recorded.request_headers}
+    had_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+    if had_body and recorded.request_body is None:
+        return "its body was not recorded"
+    if REDACTED in route or REDACTED in (recorded.request_body or ""):
+        return "it would overwrite a secret with the word that stands in its place"
+    if ".." in unquote(route.partition("?")[0]).split("/"):
+        return "its path leaves the tenant"
+    return None
+
+
+def _parsed(text: str | None) -> object:
+    try:
+        return jsontext.loads(text or "")
+    except ValueError:
+        return None

@@ -1,0 +1,107 @@
+"""Serving the Brain's side of a recording to a client: the entry point."""
+
+import asyncio
+import contextlib
+import uuid
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Self
+
+from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.handshake import Hello, read_hello
+from vance_inspect.protocol.text import clip
+from vance_inspect.recording.events import Event
+from vance_inspect.replay.part import keep_connections
+from vance_inspect.replay.recorded_rest import RecordedRest
+from vance_inspect.replay.stage import Stage
+from vance_inspect.replay.steps import Line
+from vance_inspect.replay.transcript import Transcript
+from vance_inspect.webserver import Conversation, Request, Response, WebServer, WebSocket
+
+_SERVER = {"version": "0.0.0-served", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
+
+
+class RecordedBrain:
+    """Serves while its `async with` block runs. `speed` 0 sends everything as soon as it is due.
+
+    `log` gets a line, safe to print, for whatever the user should know.
+    """
+
+    def __init__(
+        self,
+        events: Iterable[Event],
+        host: str = "127.0.0.1",
+        port: int = 0,
+        *,
+        speed: float = 1,
+        allow_tools: bool = False,
+        connections: Collection[int] = (),
+        log: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        events = list(events)
+        script = Transcript.of(events, "client", rest=False)
+        keep_connections(script, connections)
+        self._lines = deque(script.lines.values())
+        self._last_number = max(script.lines)
+        self._stage = Stage(script, speed, allow_tools, log)
+        self._rest = RecordedRest(events, self._stage.ids, log)
+        self._server = WebServer(self._route, host, port)
+        self._log = log
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    @property
+    def address(self) -> str:
+        return self._server.address
+
+    async def __aenter__(self) -> Self:
+        await self._server.__aenter__()
+        self._running = asyncio.create_task(self._stage.run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._server.__aexit__()
+        self._running.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await self._running
+
+    async def _route(self, request: Request) -> Response | Conversation:
+        if not request.wants_websocket:
+            return self._rest.answer(request)
+        if tenant_of(request.target) is None:
+            return Response.text(404, "vance-inspect serve has only /brain/{tenant}/ws\n")
+        hello, line = read_hello(request.target, request.headers), self._next_line()
+        if line.status != 101:
+            status = line.status if line.status and 400 <= line.status < 600 else 502
+            self._log(f"connection {line.number}: refused with {status}, as recorded")
+            return Response.text(status, (line.handshake and line.handshake.body) or "")
+        return partial(self._converse, line, hello)
+
+    def _next_line(self) -> Line:
+        if self._lines:
+            return self._lines.popleft()
+        self._last_number += 1
+        self._log("the recorded connections are used up; restart serve to play them again")
+        return Line(self._last_number)
+
+    async def _converse(self, line: Line, hello: Hello, socket: WebSocket) -> None:
+        user = hello.user or line.user or "user"
+        self._log(f"connection {line.number}: serving {clip(user)} ({clip(hello.profile)})")
+        recorded_tenant = line.welcome.message.text("tenantId") if line.welcome else None
+        for old, new in ((line.user, user), (recorded_tenant, hello.tenant)):
+            if old and new:
+                self._stage.ids.names[old] = new
+        seat = self._stage.enter(line, socket)
+        if line.welcome is None and (line.gaps or not line.steps):
+            identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
+            seat.send("welcome", {**identity, "displayName": user, "server": _SERVER})
+        try:
+            async for message in socket:
+                self._stage.receive(seat, message)
+                await socket.drain()
+        finally:
+            self._stage.leave(seat)
+            self._log(f"connection {line.number}: ended")
