@@ -1,0 +1,130 @@
+"""The bytes of an input: from a file or stdin, unpacked, followed as they grow, within limits."""
+
+import gzip
+import io
+import os
+import select
+import stat
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.text import byte_size
+from vance_inspect.recording.events import MAX_MESSAGE_BYTES
+
+MAX_LINE_BYTES = 6 * MAX_MESSAGE_BYTES + (1 << 20)
+"""JSON escapes make a message up to six times as long."""
+MAX_IMPORT_BYTES = 512 << 20
+"""A HAR or flow file is read whole. A recording is streamed, and may have any size."""
+GZIP_ALLOWANCE, GZIP_RATIO = 128 << 20, 150
+"""A gzip file may unpack to the allowance plus this many times its own size."""
+
+_BLOCK = 1 << 20
+_POLL_SECONDS = 0.05
+_GZIP = zlib.MAX_WBITS | 16
+
+Stream = io.BufferedReader | gzip.GzipFile
+Idle = Callable[[], bool]
+"""Called whenever there is nothing to read. Returns whether to go on waiting."""
+
+
+class Input(io.FileIO):
+    """A file, or stdin for `-`. While `idle` is set, its present end is not the end."""
+
+    # FileIO would serve these two without asking `readinto`.
+    read, readall = io.RawIOBase.read, io.RawIOBase.readall  # type: ignore[assignment]
+
+    def __init__(self, path: str, name: str, idle: Idle | None) -> None:
+        super().__init__(0 if path == "-" else path, closefd=path != "-")
+        self.idle = idle
+        self._name = name
+        self._regular = stat.S_ISREG(os.fstat(self.fileno()).st_mode)
+
+    def readinto(self, buffer: Any) -> int:
+        while self.idle and not self._has_more():
+            if not self.idle():
+                return 0
+            time.sleep(_POLL_SECONDS)
+        return super().readinto(buffer) or 0
+
+    def _has_more(self) -> bool:
+        if not self._regular:
+            return bool(select.select([self], [], [], _POLL_SECONDS)[0])
+        unread = os.fstat(self.fileno()).st_size - self.tell()
+        if unread < 0:
+            raise InspectError(f"{self._name} was overwritten while it was followed")
+        return unread > 0
+
+
+class _Gauge(io.RawIOBase):
+    """Passes gzip data on, a large block at a time, once it has measured what that unpacks to.
+
+    So a bomb is refused before the time and memory are spent on its content.
+    """
+
+    def __init__(self, packed: io.BufferedReader, name: str) -> None:
+        self._packed, self._name = packed, name
+        self._probe = zlib.decompressobj(_GZIP)
+        self._room = GZIP_ALLOWANCE
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._packed.readinto(buffer)
+        self._room += GZIP_RATIO * size
+        rest = bytes(buffer[:size])
+        while rest:
+            self._room -= len(self._probe.decompress(rest, _BLOCK))
+            if self._room < 0:
+                raise InspectError(
+                    f"{self._name} unpacks to over {GZIP_RATIO} times its size, which is the "
+                    "limit for a gzip file; if you trust it, gunzip it first"
+                )
+            rest = self._probe.unconsumed_tail
+            if self._probe.eof:
+                rest, self._probe = self._probe.unused_data.lstrip(b"\0"), zlib.decompressobj(_GZIP)
+        return size
+
+
+def unpacked(packed: io.BufferedReader, name: str) -> gzip.GzipFile:
+    return gzip.GzipFile(fileobj=io.BufferedReader(_Gauge(packed, name), _BLOCK), mode="rb")
+
+
+def lines_of(stream: Stream, name: str) -> Iterator[bytes]:
+    while line := stream.readline(_BLOCK):
+        if len(line) == _BLOCK and not line.endswith(b"\n"):
+            too_long = f"{name} has a line over the limit of {byte_size(MAX_LINE_BYTES)}"
+            line = _gather(stream, line, MAX_LINE_BYTES, too_long, one_line=True)
+        yield line
+
+
+def whole(stream: Stream, name: str, start: bytes = b"") -> bytes:
+    """`start`, which was read already, and all that follows."""
+    too_large = f"{name} is over the limit of {byte_size(MAX_IMPORT_BYTES)} for an import"
+    return _gather(stream, start, MAX_IMPORT_BYTES, too_large, one_line=False)
+
+
+def _gather(stream: Stream, start: bytes, limit: int, refusal: str, *, one_line: bool) -> bytes:
+    def blocks() -> Iterator[bytes]:
+        size = len(start)
+        while block := stream.readline(_BLOCK) if one_line else stream.read(_BLOCK):
+            size += len(block)
+            if size > limit:
+                raise InspectError(refusal)
+            yield block
+            if one_line and block.endswith(b"\n"):
+                return
+
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        # Measuring first costs little, and then a refusal takes no memory.
+        position = stream.tell()
+        for _ in blocks():
+            pass
+        stream.seek(position)
+    gathered = io.BytesIO()
+    gathered.write(start)
+    gathered.writelines(blocks())
+    return gathered.getvalue()
