@@ -1,6 +1,7 @@
 """Replaying the client's side of a recording against a Brain: the entry point."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 import httpx
@@ -44,13 +45,13 @@ async def replay(
     script = recorded.transcript
     async with target.http_client(options.timeout) as http:
         identities = await _sign_in_all(script, target, credentials, http)
-        notes += _shared_logins(identities)
-        names = {**_renamed(script, identities), **options.names}
-        live = Live(IdMap(names), on_event)
+        notes += _shared_logins(script, identities)
+        people = _renamed(script, identities)
+        live = Live(IdMap(options.names, people), on_event)
         rest = RestWriter(target, http, identities, live)
         player = Player(script, target, identities, rest, live, options, on_progress)
         await player.play()
-    criteria = Criteria(options.exact, options.ignore_paths, names)
+    criteria = Criteria(options.exact, options.ignore_paths, options.names, people)
     comparison = await asyncio.to_thread(_compare, recorded, live.events, criteria, options)
     comparison.notes[:0] = notes + player.notes
     return comparison
@@ -84,19 +85,18 @@ async def _sign_in_all(
     return identities
 
 
-def _shared_logins(identities: _Identities) -> list[Difference]:
-    players: dict[str, list[str]] = {}
-    for user, identity in identities.items():
-        if user:
-            players.setdefault(identity.token, []).append(clip(user))
+def _shared_logins(script: Transcript, identities: _Identities) -> list[Difference]:
+    players: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for line in script.lines.values():
+        if (user := line.user) and user in identities:
+            for session in {step.message.session_id for step in line.steps if not step.by_client}:
+                if session:
+                    players[session, identities[user].token].add(clip(user))
+    groups = {" and ".join(sorted(users)) for users in players.values() if len(users) > 1}
+    advice = "--token USER=TOKEN and --user USER=NAME give each their own"
     return [
-        Difference(
-            "credentials",
-            f"one login plays {' and '.join(users)}, so a session that they shared will behave "
-            "differently; --token USER=TOKEN and --user USER=NAME give each their own",
-        )
-        for users in players.values()
-        if len(users) > 1
+        Difference("credentials", f"one login plays {users}, who shared a session; {advice}")
+        for users in sorted(groups)
     ]
 
 

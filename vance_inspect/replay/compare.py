@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
+from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import CHUNKS, WAIT_FOR_TURN
 from vance_inspect.protocol.text import clip, duration, quote
 from vance_inspect.recording.events import Close, Event, Frame, Http
@@ -21,7 +23,6 @@ _OPTIONAL_PUSHES = {
     "chat-message-thinking-chunk": "the model",
     "inbox-pending-summary": "what the inbox holds",
 }
-_UNCOMPARED = CHUNKS | {"process-progress"}
 _INHERITED_LISTS = frozenset({"session-list", "inbox-list"})
 
 
@@ -31,10 +32,15 @@ class Criteria:
     ignore_paths: Sequence[str] = ()
     names: Mapping[str, str] = field(default_factory=dict)
     """What a name of run A is called in run B."""
+    people: Mapping[str, str] = field(default_factory=dict)
+    """The same for users and tenants."""
 
 
 def compare(a: Iterable[Event], b: Iterable[Event], criteria: Criteria | None = None) -> Comparison:
     first, second = Run.of(a), Run.of(b)
+    for run, name in ((first, "first"), (second, "second")):
+        if not run.transcript.lines:
+            raise InspectError(f"the {name} recording holds no Vancetope connection")
     lines = align_lines([*first.transcript.lines.values()], [*second.transcript.lines.values()])
     return compare_runs(first, second, lines, criteria or Criteria())
 
@@ -46,9 +52,9 @@ def compare_runs(a: Run, b: Run, lines: Aligned[Line], criteria: Criteria) -> Co
 class _Comparer:
     def __init__(self, a: Run, b: Run, criteria: Criteria) -> None:
         self._a, self._b, self._exact = a, b, criteria.exact
-        self._ids = IdMap(criteria.names)
+        self._ids = IdMap(criteria.names, criteria.people)
         self._values = Values(self._ids, criteria.exact, criteria.ignore_paths)
-        self._result = Comparison()
+        self._result = Comparison(findings=b.findings)
         self._partner: dict[Step | None, Step] = {}
         """From a client's step in A to its twin in B."""
         self._explained: set[Step] = set()
@@ -101,6 +107,9 @@ class _Comparer:
     def _handshakes(self, a: Line, b: Line) -> bool:
         if a.opening and b.opening:
             self._partner[a.opening] = b.opening
+        if a.gaps or b.gaps:
+            message = "a recording has gaps here; what it lacks does not count as a difference"
+            self._result.notes.append(Difference("connection", message, a.number))
         if a.status != b.status:
             was, now = (line.status or "nothing" for line in (a, b))
             message = f"the upgrade was answered with {was}, now with {now}"
@@ -174,14 +183,15 @@ class _Comparer:
             return step.label, self._partner.get(step.cause, step.cause)
 
         pushes = align(old, new, by_cause, lambda step: step.label)
-        # Of a repeated push, two of one cause need not tell of the same moment.
-        counts = Counter(map(by_cause, old + new))
-        self._twins += [
-            (x, y)
-            for x, y in pushes.pairs
-            if not (self._is_explained(x) or self._is_explained(y))
-            and (not x.repeats or (by_cause(x) == by_cause(y) and counts[by_cause(x)] == 2))
-        ]
+        in_a, in_b = Counter(map(by_cause, old)), Counter(map(by_cause, new))
+        for x, y in pushes.pairs:
+            # Of a repeated push, two of one cause need not tell of the same moment.
+            key = by_cause(x)
+            alike = (
+                key == by_cause(y) and in_a[key] == in_b[key] and (in_a[key] == 1 or self._exact)
+            )
+            if (alike or not x.repeats) and not (self._is_explained(x) or self._is_explained(y)):
+                self._twins.append((x, y))
         answered = {by_cause(x) for x, y in pushes.pairs if by_cause(x) == by_cause(y)}
         for steps, other in ((pushes.only_a, b), (pushes.only_b, a)):
             lone = [(step, by_cause(step) in answered) for step in steps]
@@ -195,6 +205,8 @@ class _Comparer:
         for step, has_sibling in steps:
             if self._is_explained(step) or (step.repeats and step.label in known):
                 continue
+            if step.line.gaps and not step.within_request:
+                continue  # What really caused it may have been cut out.
             known.add(step.label)
             depends = _OPTIONAL_PUSHES.get(step.type or "")
             if has_sibling and step.type == "chat-message-appended":
@@ -223,7 +235,8 @@ class _Comparer:
         closes = [close for close in (a.close, b.close) if close]
         if len(closes) == 1 and closes[0].by_client:
             return  # One recording stopped before its client left.
-        self._report("close", f"the connection was {was}, is now {now}", a.close, b.close)
+        message = f"the connection was {was}, is now {now}"
+        self._report("close", message, a.close, b.close, note=a.gaps or b.gaps)
         self._explained.update(closes)
 
     def _frames(self) -> None:
@@ -231,7 +244,9 @@ class _Comparer:
         for a, b in self._twins:
             self._ids.learn(a.message.data, b.message.data)
         for a, b in self._twins:
-            if (a.by_client and not self._exact) or a.type in _UNCOMPARED:
+            if a.type in CHUNKS or (
+                not self._exact and (a.by_client or a.type == "process-progress")
+            ):
                 continue
             session = a.message.session_id
             older = session is not None and session not in self._a.transcript.created
@@ -274,10 +289,10 @@ def _was_overdue(request: Step) -> bool:
         return True
     if line.close and not line.close.by_client:
         return True
-    later = [step for step in line.steps if step.position > request.position]
-    if request.type in WAIT_FOR_TURN:
-        return any(step.type == request.type and step.answer for step in later)
-    return any(step.role == "request" and step.answer for step in later)
+    later = takewhile(lambda step: step is not request, reversed(line.steps))
+    answered = (step for step in later if step.role == "request" and step.answer)
+    # Other requests overtake a turn.
+    return any(request.type not in WAIT_FOR_TURN or step.type == request.type for step in answered)
 
 
 def _ending(line: Line) -> str:

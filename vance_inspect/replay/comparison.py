@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol.text import count, visible
 
 Kind = Literal[
@@ -40,6 +41,8 @@ class Comparison:
     differences: list[Difference] = field(default_factory=list)
     notes: list[Difference] = field(default_factory=list)
     """Worth knowing, and no reason to fail."""
+    findings: list[Finding] = field(default_factory=list)
+    """The errors and warnings of run B, whether new or not."""
     connections: int = 0
     requests: int = 0
     """Both count what the two runs have in common."""
@@ -49,12 +52,26 @@ class Comparison:
         return not self.differences
 
     def as_json(self) -> dict[str, Any]:
-        return {"same": self.same, **asdict(self)}
+        return {
+            "same": self.same,
+            "connections": self.connections,
+            "requests": self.requests,
+            "differences": [asdict(item) for item in self.differences],
+            "notes": [asdict(item) for item in self.notes],
+            "findings": [finding.to_json() for finding in self.findings],
+        }
 
 
 def render(comparison: Comparison, a: str = "recorded", b: str = "live") -> list[str]:
     """Plain lines that are safe to print, the verdict last. `a` and `b` name the runs."""
-    lines = _lines(comparison.notes, "note", a, b) + _lines(comparison.differences, "differs", a, b)
+    told = {item.b for item in comparison.differences if item.kind == "finding"}
+    found = [
+        Difference("finding", f"{f.level} {f.rule}: {f.message}", f.connection, b=f.event)
+        for f in comparison.findings
+        if f.event not in told
+    ]
+    sections = {"note": comparison.notes, b: found, "differs": comparison.differences}
+    lines = [line for word, items in sections.items() for line in _lines(items, word, a, b)]
     verdict = (
         "Same behaviour" if comparison.same else count(len(comparison.differences), "difference")
     )

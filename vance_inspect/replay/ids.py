@@ -17,27 +17,51 @@ GENERATED = re.compile(
 )
 """The forms of the ids that the Brain makes up."""
 
-_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?', re.DOTALL)
+# An unclosed string matches too, or each escaped quote in it would start another search.
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"(\s*+:)?|\\?\Z)', re.DOTALL)
 _LONG_WORD = re.compile(r"[\w-]{8,}+", re.ASCII)
 _URL_PART = re.compile(r"(?<=[/=])[^/?&=#]+")
+_PERSON_FIELD = re.compile(r"(user|tenant)Id$|displayName$|(answered|started)By$", re.IGNORECASE)
 _IDENTITIES = ("sessionId", "id", "messageId", "name", "userId")
 
 
 class IdMap:
-    """From the recorded run to the live one. `names` are the user's own, or the users'."""
+    """From the recorded run to the live one.
 
-    def __init__(self, names: Mapping[str, str] | None = None) -> None:
+    `names` hold for any field. `people` are users and tenants, and hold only for the fields that
+    name such: a project may be called like its owner.
+    """
+
+    def __init__(
+        self, names: Mapping[str, str] | None = None, people: Mapping[str, str] | None = None
+    ) -> None:
         self.ids: dict[str, str] = {}
-        self.names = dict(names or {})
+        self.names, self.people = dict(names or {}), dict(people or {})
 
-    def translate(self, value: str) -> str:
+    def translate(self, value: str, field: str = "") -> str:
         """A name only as a whole value; an id also within a text, unless it is short."""
         whole = self.ids.get(value) or self.names.get(value)
+        if not whole and value in self.people and _PERSON_FIELD.search(field):
+            whole = self.people[value]
         return whole or _LONG_WORD.sub(lambda word: self.ids.get(word[0], word[0]), value)
 
     def rewrite(self, text: str) -> str:
         """Translate the string values of a frame and leave every other byte, valid JSON or not."""
-        return _STRING.sub(self._rewrite_string, text)
+        field = ""
+
+        def string(match: re.Match[str]) -> str:
+            nonlocal field
+            if match[2]:
+                field = match[1]
+                return match[0]
+            try:
+                old = json.loads(match[0], strict=False)
+            except ValueError:
+                return match[0]
+            new = self.translate(old, field)
+            return match[0] if new == old else json.dumps(new)
+
+        return _STRING.sub(string, text)
 
     def rewrite_url(self, url: str) -> str:
         def part(match: re.Match[str]) -> str:
@@ -45,16 +69,6 @@ class IdMap:
             return match[0] if (new := self.translate(old)) == old else quote(new, safe="")
 
         return _URL_PART.sub(part, url)
-
-    def _rewrite_string(self, match: re.Match[str]) -> str:
-        if match[2]:  # A key.
-            return match[0]
-        try:
-            old = json.loads(match[0]) if "\\" in match[1] else match[1]
-        except ValueError:
-            return match[0]
-        new = self.translate(old)
-        return match[0] if new == old else json.dumps(new)
 
     def learn(self, recorded: Any, live: Any, *, certain: bool = False) -> None:
         """From two values that play the same part. Only a `certain` pair corrects what is known."""
@@ -80,7 +94,7 @@ class IdMap:
                 places.setdefault(mark, place)
         taken = set()
         for item in recorded:
-            marks = [(key, self.translate(value)) for key, value in _marks(item)]
+            marks = [(key, self.translate(value, key)) for key, value in _marks(item)]
             found = next((places[mark] for mark in marks if mark in places), None)
             if found is not None and found not in taken:
                 taken.add(found)

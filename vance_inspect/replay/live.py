@@ -78,10 +78,7 @@ class Live:
 
     def is_over(self, step: Step) -> bool:
         """It came before its cause's reply, and this time that reply is here already."""
-        cause = step.cause
-        if cause is None or cause.answer is None or cause.answer.position < step.position:
-            return False
-        return cause.line is step.line and self.is_answered(cause)
+        return step.within_request and self.is_answered(step.cause)
 
     async def news(self, seconds: float) -> None:
         """Wait for the next event, for so long at most."""

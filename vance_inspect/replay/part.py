@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import BINDS, lookup
-from vance_inspect.recording.events import Frame
 from vance_inspect.replay.comparison import Difference
 from vance_inspect.replay.steps import Line, Step
 from vance_inspect.replay.transcript import Transcript
@@ -13,16 +12,21 @@ _PREPARATIONS = BINDS | {"session-unbind", "client-tool-register"}
 
 
 def keep_connections(transcript: Transcript, numbers: Collection[int]) -> None:
-    """Keep those connections, or all if none is named."""
+    """Keep those connections and the REST writes of their time, or all if none is named."""
     if not transcript.lines:
         raise InspectError("the recording holds no Vancetope connection")
     if unknown := sorted(set(numbers) - transcript.lines.keys()):
         first, last = min(transcript.lines), max(transcript.lines)
         held = f"{first} to {last}" if first < last else f"only {first}"
         raise InspectError(f"the recording has no connection {unknown[0]}; it has {held}")
-    if numbers:
-        others = (line for line in transcript.lines.values() if line.number not in numbers)
-        _leave_out(transcript, {step for line in others for step in line.steps})
+    if not numbers:
+        return
+    kept = [transcript.lines[number] for number in numbers]
+    unwanted = {step for step in transcript.steps if step.line.number not in numbers}
+    for write in transcript.writes.steps:
+        if any(line.steps[0].at <= write.at <= line.until for line in kept):
+            unwanted.remove(write)
+    _leave_out(transcript, unwanted)
 
 
 def keep_chosen(transcript: Transcript, numbers: Collection[int]) -> None:
@@ -54,8 +58,7 @@ def drop_unplayable(transcript: Transcript) -> list[Difference]:
             message = "skipped a connection that did not reach the Brain"
             notes.append(Difference("skipped", message, line.number, line.steps[0].number))
     for step in transcript.steps:
-        event = step.event
-        if isinstance(event, Frame) and step.by_client and event.text is event.base64 is None:
+        if step.by_client and step.unrecorded:
             unwanted.add(step)
             message = "skipped a frame that was too large to be recorded"
             notes.append(Difference("skipped", message, step.line.number, step.number))

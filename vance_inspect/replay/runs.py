@@ -1,11 +1,11 @@
 """A run with its findings, and the errors and warnings by which two runs differ."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.hindsight import inspect
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.replay.comparison import Difference
 from vance_inspect.replay.steps import Line, Step
@@ -20,17 +20,9 @@ class Run:
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> Self:
-        inspector, findings = Inspector(), dict[int, Finding]()
-
-        def inspected() -> Iterator[Event]:
-            for event in events:
-                entry = inspector.feed(event)
-                findings.update((found.id, found) for found in (*entry.findings, *entry.late))
-                yield event
-
-        transcript = Transcript.of(inspected())
-        grave = [f for f in findings.values() if f.at_least("warning") and not f.withdrawn]
-        return cls(transcript, grave)
+        events = list(events)
+        grave = [finding for finding in inspect(events)[1] if finding.at_least("warning")]
+        return cls(Transcript.of(events), grave)
 
 
 def changed_findings(

@@ -93,7 +93,7 @@ class RecordedBrain:
         recorded_tenant = line.welcome.message.text("tenantId") if line.welcome else None
         for old, new in ((line.user, user), (recorded_tenant, hello.tenant)):
             if old and new:
-                self._stage.ids.names[old] = new
+                self._stage.ids.people[old] = new
         seat = self._stage.enter(line, socket)
         if line.welcome is None and (line.gaps or not line.steps):
             identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}

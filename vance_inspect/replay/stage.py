@@ -161,7 +161,9 @@ class Stage:
                 notice = withholding.notice(step)
                 self._log(f"connection {seat.line.number}: {notice}")
                 seat.send("notify", {"text": f"vance-inspect serve {notice}", "severity": "WARN"})
-        elif message or (isinstance(step.event, Frame) and step.event.size is None):
+        elif step.unrecorded:
+            self._log(f"connection {seat.line.number}: event {step.number} was too large to record")
+        else:
             seat.socket.send(message, as_text=as_text)
 
     def _fit_bind(self, recorded: Message, live: Message) -> None:

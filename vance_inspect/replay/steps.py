@@ -62,12 +62,24 @@ class Step:
         return not isinstance(self.event, Frame | Close) or self.event.sender == "client"
 
     @property
+    def unrecorded(self) -> bool:
+        """A frame of which only the size is known."""
+        event = self.event
+        return isinstance(event, Frame) and event.text is None and event.base64 is None
+
+    @property
     def failed(self) -> bool:
         return self.answer is not None and self.answer.type == "error"
 
     @property
     def binds(self) -> bool:
         return self.role == "request" and self.type in BINDS and not self.failed
+
+    @property
+    def within_request(self) -> bool:
+        """It came between its cause and the reply to that, on the same connection."""
+        answer = self.cause.answer if self.cause else None
+        return answer is not None and answer.line is self.line and self.position < answer.position
 
     @property
     def repeats(self) -> bool:

@@ -16,6 +16,7 @@ from vance_inspect.protocol.payloads.connection import PingData
 from vance_inspect.protocol.problems import find_problems
 from vance_inspect.recording.events import (
     Close,
+    Damage,
     Event,
     Frame,
     Gap,
@@ -131,6 +132,9 @@ class Transcript:
         """Take the next event of a connection. Returns its step, if it is one."""
         if isinstance(event, Gap):
             self._line(event.connection, event).gaps = True
+        if isinstance(event, Damage):  # Any open connection may have lost an event.
+            for line in self.lines.values():
+                line.gaps |= line.close is None
         if isinstance(event, Handshake) and tenant_of(event.url) is None:
             self._foreign.add(event.connection)
         if not isinstance(event, Handshake | Frame | Close) or event.connection in self._foreign:

@@ -68,8 +68,8 @@ class Values:
             for tail in (path, path[1:], path[2:])
         )
 
-    def same_text(self, old: str, new: str) -> bool:
-        return old == new or _masked(self._ids.translate(old)) == _masked(new)
+    def same_text(self, old: str, new: str, field: str = "") -> bool:
+        return old == new or _masked(self._ids.translate(old, field)) == _masked(new)
 
     def _compare(self, path: Path, old: Any, new: Any, model: Model) -> Iterator[Change]:
         if self.ignores(path):
@@ -87,7 +87,7 @@ class Values:
     def _differs_exactly(self, key: str, old: Any, new: Any) -> bool:
         if not self._exact or key in ID_FIELDS or _TIME_FIELD.search(key):
             return False
-        return not (type(old) is str and self.same_text(old, new))
+        return not (type(old) is str and self.same_text(old, new, key))
 
     def _object(
         self, path: Path, old: dict[str, Any], new: dict[str, Any], model: Model

@@ -1,0 +1,216 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from tests.support.conversation import SESSION, SHARED, Conversation, needs_shared
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.envelope import decode
+from vance_inspect.recording.events import Close, Frame, Gap
+from vance_inspect.recording.sources import read_events
+from vance_inspect.replay.compare import Criteria, compare
+from vance_inspect.replay.comparison import render
+
+
+def where(events, type, nth=0, sender="brain"):
+    frames = [(n, e) for n, e in enumerate(events) if isinstance(e, Frame) and e.sender == sender]
+    return [n for n, frame in frames if decode(frame.text).type == type][nth]
+
+
+def edited(events, type, nth=0, sender="brain", /, **data):
+    index = where(events, type, nth, sender)
+    message = decode(events[index].text)
+    message.payload["data"] = {k: v for k, v in (message.data | data).items() if v is not None}
+    changed = replace(events[index], text=jsontext.dumps(message.root))
+    return [*events[:index], changed, *events[index + 1 :]]
+
+
+def without(events, type, nth=0):
+    index = where(events, type, nth)
+    return events[:index] + events[index + 1 :]
+
+
+def differences(a, b, **criteria):
+    return [(d.kind, d.path) for d in compare(a, b, Criteria(**criteria)).differences]
+
+
+@needs_shared
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_same_work_twice_on_the_real_brain(exact):
+    runs = map(read_events, sorted((SHARED / "captures/pair").iterdir()))
+    comparison = compare(*runs, Criteria(exact))
+    assert (comparison.differences, comparison.requests) == ([], 6)
+
+
+@pytest.mark.parametrize(
+    ("type", "data", "kind"),
+    [
+        ("process-steer", {"status": "IDLE"}, "value"),
+        ("session-bootstrap", {"sessionCreated": False}, "value"),
+        ("session-bootstrap", {"chatEngine": None}, "shape"),
+        ("session-bootstrap", {"projectId": 7}, "shape"),
+        ("session-bootstrap", {"novelty": "x"}, "shape"),
+        ("chat-message-appended", {"addressedToAgent": False}, "value"),
+        ("process-counts", {"total": None}, "shape"),
+    ],
+)
+def test_shapes_enums_and_flags_differ_once(healthy, type, data, kind):
+    other, (field,) = edited(healthy, type, **data), data
+    assert differences(healthy, other) == differences(other, healthy)
+    assert differences(healthy, other) == [(kind, f"payload.data.{field}")]
+    for path in (f"payload.data.{field}", f"data.{field}", field, "data.*"):
+        assert kind not in dict(differences(healthy, other, ignore_paths=[path]))
+
+
+@pytest.mark.parametrize(
+    ("type", "nth", "sender", "data"),
+    [
+        ("chat-message-appended", 1, "brain", {"content": "Other words."}),
+        ("chat-message-appended", 1, "brain", {"thinking": None}),
+        ("chat-message-appended", 1, "brain", {"meta": {"other": True}}),
+        ("chat-message-stream-chunk", 1, "brain", {"chunk": "Other words."}),
+        ("client-tool-invoke", 0, "brain", {"params": {"path": 7}}),
+        ("process-progress", 0, "brain", {"engine": "other"}),
+        ("process-steer", 0, "client", {"content": "Other words."}),
+        ("client-tool-result", 0, "client", {"result": {}}),
+    ],
+)
+def test_what_only_exact_compares(healthy, type, nth, sender, data):
+    other = edited(healthy, type, nth, sender, **data)
+    assert differences(healthy, other) == []
+    assert differences(healthy, other, exact=True) != []
+
+
+def test_mapped_names_are_the_same(healthy):
+    other = edited(healthy, "session-bootstrap", projectId="lab")
+    assert differences(healthy, other, exact=True) == [("value", "payload.data.projectId")]
+    assert differences(healthy, other, exact=True, names={"observatory": "lab"}) == []
+
+
+@pytest.mark.parametrize(
+    ("type", "nth", "expected"),
+    [
+        ("process-steer", 1, ["reply"]),
+        ("client-tool-register", 0, ["reply"]),
+        ("chat-message-appended", 2, ["push"]),
+        ("process-counts", 0, ["push"]),
+        ("chat-message-stream-chunk", 1, []),
+        ("process-progress", 1, []),
+        ("pong", 0, []),
+    ],
+)
+def test_a_missing_frame(healthy, type, nth, expected):
+    other = without(healthy, type, nth)
+    for a, b in ((healthy, other), (other, healthy)):
+        assert [kind for kind, _ in differences(a, b)] == expected
+
+
+def test_a_missing_push_is_the_one_of_its_turn(healthy):
+    (found,) = compare(healthy, without(healthy, "chat-message-appended", 2)).differences
+    assert found.a == where(healthy, "chat-message-appended", 2) + 1
+
+
+def test_concurrent_pushes_may_come_in_any_order(healthy):
+    first, reply = where(healthy, "session-roster"), where(healthy, "session-bootstrap")
+    for seed in range(10):
+        shuffled = random.Random(seed).sample(healthy[first : reply + 1], reply + 1 - first)
+        assert differences(healthy, healthy[:first] + shuffled + healthy[reply + 1 :]) == []
+
+
+def test_what_a_gap_or_a_har_hides_is_no_difference(healthy):
+    steer, reply = where(healthy, "process-steer", 1, "client"), where(healthy, "process-steer", 1)
+    excerpt = [*healthy[:steer], Gap(1), *healthy[reply + 1 :]]
+    har = [replace(healthy[0], partial=True), *healthy[1:-1]]
+    evicted = [*healthy[:-1], Close(healthy[-1].at, 1, "brain", 1000)]
+    assert differences(excerpt, healthy) == differences(healthy, excerpt) == []
+    assert differences(har, evicted) == []
+    assert differences(healthy[:-1], evicted) == [("close", None)]
+    assert differences(healthy, healthy[:steer] + healthy[reply + 1 :]) == [("request", None)]
+
+
+def test_another_close_is_one_difference_with_its_warning(healthy):
+    evicted = [*healthy[:-1], Close(healthy[-1].at, 1, "brain", 4500)]
+    (found,) = compare(healthy, evicted).differences
+    assert found.message == (
+        "the connection was closed by the client with 1000, is now closed by the Brain with 4500"
+    )
+
+
+def test_errors_new_and_gone(healthy):
+    faulty = edited(healthy, "process-steer", 0, "client", blocks=[{"type": "text"}])
+    assert " is new: " in compare(healthy, faulty).differences[0].message
+    assert " is gone: " in compare(faulty, healthy).differences[0].message
+    assert differences(faulty, faulty) == []
+
+
+def test_a_slower_reply_is_only_a_note(healthy):
+    index = where(healthy, "client-tool-register")
+    slow = healthy[:index] + [replace(event, at=event.at + 2000) for event in healthy[index:]]
+    comparison = compare(healthy, slow)
+    assert comparison.same
+    assert [note.kind for note in comparison.notes] == ["slower"]
+
+
+def test_a_client_that_did_not_stay_for_the_answer(healthy):
+    left_early = healthy[: where(healthy, "process-steer", -1, "client") + 2] + healthy[-1:]
+    assert differences(left_early, healthy) == []
+
+
+def test_requests_without_id_are_paired_in_order():
+    def run(code):
+        talk = Conversation()
+        line = talk.connect()
+        line.client("session-unbind")
+        line.client("project-list")
+        line.brain("error", {"errorCode": code})
+        line.brain("project-list", {"projects": []})
+        return talk.events
+
+    (found,) = compare(run(403), run(409)).differences
+    assert found.message == "session-unbind was answered with error 403, now with error 409"
+
+
+def test_connections_are_known_by_what_they_do():
+    def run(*profiles):
+        talk = Conversation()
+        for profile in profiles:
+            line = talk.connect(profile=profile)
+            if profile == "foot":
+                line.bind()
+        return talk.events
+
+    assert differences(run("foot", "web"), run("web", "foot")) == []
+    assert differences(run("foot", "web"), run("web")) == [("connection", None)]
+
+
+def test_lists_show_state():
+    def run(*projects, sessions=()):
+        talk = Conversation()
+        line = talk.connect()
+        line.ask("project-list")
+        line.answer("project-list", {"projects": [{"enabled": True} | p for p in projects]})
+        line.ask("session-list")
+        known = {"sessionId": SESSION, "projectId": "a", "createdAt": 1, "lastActivityAt": 1}
+        known |= {"bound": False, "tags": [], "pinned": False}
+        line.answer("session-list", {"sessions": [known | {"status": s} for s in sessions]})
+        return talk.events
+
+    a, b = {"name": "a"}, {"name": "b"}
+    assert differences(run(a, sessions=["IDLE"]), run(b, a, sessions=["CLOSED"])) == []
+    assert differences(run(a), run(b, a | {"enabled": False})) == [
+        ("value", "payload.data.projects.1.enabled")
+    ]
+    assert differences(run(a), run(b | {"new": 1})) == [("shape", "payload.data.projects.*.new")]
+
+
+def test_traffic_stays_text(healthy):
+    other = edited(healthy, "session-bootstrap", **{"\x1b[2J{}\n": "\x9b"})
+    lines = render(compare(healthy, other))
+    assert all(line.isprintable() for line in lines)
+    assert lines[-1] == "1 difference: compared 6 requests on 1 connection."
+
+
+def test_nothing_to_compare_is_not_the_same(healthy):
+    with pytest.raises(InspectError, match="second recording holds no Vancetope connection"):
+        compare(healthy, [])

@@ -1,0 +1,200 @@
+import contextlib
+import getpass
+import math
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vance_inspect.cli import options
+from vance_inspect.cli.diff import comparison_options, conclude
+from vance_inspect.errors import InspectError
+
+if TYPE_CHECKING:
+    from vance_inspect.inspection.filter import Filter
+    from vance_inspect.recording.events import Event
+    from vance_inspect.replay.options import Progress
+    from vance_inspect.replay.target import Credentials
+
+
+def finite(_: click.Context, __: click.Parameter, number: float) -> float:
+    if not math.isfinite(number):
+        raise click.BadParameter(f"{number} is not a finite number")
+    return number
+
+
+connection = click.option(
+    "--connection",
+    "connections",
+    type=click.IntRange(min=1),
+    multiple=True,
+    metavar="N",
+    help="Only this recorded connection. May be repeated.",
+)
+
+
+@click.command(
+    epilog=options.example(
+        "replay bug.jsonl --to http://localhost:9990 --user ada",
+        "replay bug.har --to https://dev.example --user ada --map shop=lab",
+    )
+)
+@click.argument("file", type=options.FILE)
+@click.option("--to", required=True, metavar="URL", help="The Brain to play against.")
+@click.option(
+    "--token",
+    "tokens",
+    multiple=True,
+    metavar="[RECORDED_USER=]TOKEN",
+    help="An access token. Default: VANCE_TOKEN. Repeat it for several users.",
+)
+@click.option(
+    "--user",
+    "users",
+    multiple=True,
+    metavar="[RECORDED_USER=]NAME",
+    help="Log in, with the password from VANCE_PASSWORD or a prompt. Repeat it for several users.",
+)
+@click.option("--tenant", metavar="NAME", help="Default: the URL's, the token's or the recorded.")
+@options.ca_cert
+@options.insecure
+@click.option("--allow-plaintext", is_flag=True, help="Allow http or ws beyond loopback.")
+@connection
+@options.filter_
+@click.option(
+    "--speed",
+    type=click.FloatRange(min=0),
+    default=0,
+    metavar="FACTOR",
+    callback=finite,
+    help="1 keeps the recorded pace. Default: as fast as the replies come.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    callback=finite,
+    help="Give up a wait after so long a silence.",
+)
+@click.option("--rest", is_flag=True, help="Send the recorded REST writes too.")
+@options.record
+@options.force
+@comparison_options
+def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> None:
+    """Play the client's side of a recording against a Brain, and compare the two runs.
+
+    The Brain really does what is asked: it creates sessions and runs turns. Tool calls get their
+    recorded results; nothing is executed here. Exit status: 0 same behaviour, 1 it differs.
+    """
+    import asyncio
+
+    from vance_inspect.inspection.hindsight import review
+    from vance_inspect.recording.sources import read_events
+    from vance_inspect.replay.client import replay
+    from vance_inspect.replay.options import Options
+    from vance_inspect.replay.target import Target
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names}
+
+    target = Target(given["to"], **take("tenant", "ca_cert", "insecure", "allow_plaintext"))
+    events = list(read_events(file))
+    chosen = [e.number for e in review(events) if e.number and filter_(e)] if filter_ else None
+    how = take("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
+    credentials = _credentials(given["tokens"], given["users"])
+    with _recorder(given["record"], given["force"], file) as record, _progress() as show:
+        comparison = asyncio.run(
+            replay(
+                events,
+                target,
+                credentials,
+                Options(chosen=chosen, **how),
+                on_event=record,
+                on_progress=show,
+            )
+        )
+    conclude(comparison, output, ("recorded", "live"), a=file, b=target.base)
+
+
+def _credentials(tokens: tuple[str, ...], users: tuple[str, ...]) -> "Credentials":
+    from vance_inspect.replay.target import Login
+
+    if not (tokens or users) and (token := os.environ.get("VANCE_TOKEN")):
+        return {None: token.strip().removeprefix("Bearer ")}
+    pairs = [_split(text.strip()) for text in (*tokens, *users)]
+    if len({recorded for recorded, _ in pairs}) < len(pairs):
+        raise click.UsageError(
+            "--token and --user name the same user twice; write RECORDED_USER=… for each of several"
+        )
+    credentials: dict[str | None, str | Login] = {
+        recorded: token.removeprefix("Bearer ") for recorded, token in pairs[: len(tokens)]
+    }
+    password = cache(_password)
+    for recorded, name in pairs[len(tokens) :]:
+        credentials[recorded] = Login(name, password(name))
+    return credentials
+
+
+def _split(text: str) -> tuple[str | None, str]:
+    recorded, _, value = text.partition("=")
+    return (recorded, value) if value.strip("=") else (None, text)  # Base64 may end with "=".
+
+
+def _password(name: str) -> str:
+    if password := os.environ.get("VANCE_PASSWORD"):
+        return password
+    if sys.stdin.isatty():
+        with contextlib.suppress(EOFError):
+            return getpass.getpass(f"Password for {name}: ")
+    raise InspectError(f"no password for {name}: set VANCE_PASSWORD, or type it in a terminal")
+
+
+@contextlib.contextmanager
+def _recorder(path: str | None, force: bool, source: str) -> Iterator[Callable[["Event"], None]]:
+    from vance_inspect.recording.format import HEADER
+    from vance_inspect.recording.writer import RecordingWriter
+
+    if path is None:
+        yield lambda event: None
+        return
+    existed = os.path.exists(path)
+    if existed and os.path.exists(source) and os.path.samefile(path, source):
+        raise InspectError(f"--record {path} would overwrite the recording that is being replayed")
+
+    def record(event: "Event") -> None:
+        writer.write(event)
+        writer.flush()
+
+    with RecordingWriter.create(path, force=force) as writer:
+        try:
+            yield record
+        finally:
+            if writer.size == len(HEADER) and not existed:  # It would only block the next try.
+                os.unlink(path)
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[["Progress"], None]]:
+    """One line that is rewritten on a terminal; elsewhere, a line for each step."""
+    terminal = sys.stderr.isatty()
+
+    def show(progress: "Progress") -> None:
+        line = f"[{progress.done}/{progress.total}] {progress.text}"
+        if terminal:
+            click.echo(
+                f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K", err=True, nl=False
+            )
+        elif not progress.waiting:
+            click.echo(line, err=True)
+
+    try:
+        yield show
+    finally:
+        if terminal:
+            click.echo("\r\x1b[K", err=True, nl=False)

@@ -1,0 +1,68 @@
+import signal
+from typing import TYPE_CHECKING
+
+import click
+
+from vance_inspect.cli import options
+from vance_inspect.cli.replay import connection, finite
+
+if TYPE_CHECKING:
+    from vance_inspect.replay.server import RecordedBrain
+
+
+@click.command(epilog=options.example("serve bug.jsonl", "serve bug.har --listen 9990 --speed 4"))
+@click.argument("file", type=options.FILE)
+@options.listen("127.0.0.1:9980")
+@options.allow_remote
+@connection
+@click.option(
+    "--speed",
+    type=click.FloatRange(min=0),
+    default=1,
+    metavar="FACTOR",
+    callback=finite,
+    help="1, the default, keeps the recorded pace; 0 never pauses.",
+)
+@click.option(
+    "--allow-tools",
+    is_flag=True,
+    help="Send tool calls and file transfers too. A real foot will execute them.",
+)
+def command(
+    file: str,
+    listen: tuple[str, int],
+    allow_remote: bool,
+    connections: tuple[int, ...],
+    speed: float,
+    allow_tools: bool,
+) -> None:
+    """Play the Brain's side of a recording to a client, until interrupted.
+
+    Any login is accepted. Each connection gets the next recorded one.
+    """
+    import asyncio
+
+    from vance_inspect.recording.sources import read_events
+    from vance_inspect.replay.server import RecordedBrain
+
+    options.check_listen(listen[0], allow_remote)
+    brain = RecordedBrain(
+        read_events(file),
+        *listen,
+        speed=speed,
+        allow_tools=allow_tools,
+        connections=connections,
+        log=lambda line: click.echo(line, err=True),
+    )
+    asyncio.run(_serve(brain))
+
+
+async def _serve(brain: "RecordedBrain") -> None:
+    import asyncio
+
+    stopped = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    async with brain:
+        click.echo(f"listening on {brain.address}", err=True)
+        await stopped.wait()
