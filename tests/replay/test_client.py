@@ -159,8 +159,11 @@ async def test_each_user_has_their_own_login(talk, brain):
 
 
 async def test_one_login_for_two_users_of_a_session_is_pointed_out(talk):
-    talk.bound(user="ada"), talk.connect(user="bob").resume()
-    talk.wait(10)
+    ada, bob = talk.bound(user="ada"), talk.connect(user="bob")
+    bob.resume()
+    ada.steer()
+    talk.wait(3.1)  # Longer than a takeover may take.
+    ada.steered(), ada.close(), bob.close()
     async with RecordedBrain(talk.events) as brain:
         played = await play(brain, talk.events)
     assert "one login plays ada and bob" in played.notes[0]
@@ -183,6 +186,10 @@ async def test_a_session_that_the_target_lacks_is_replaced(talk, brain):
     assert played.frames("brain", "session-resume")[0].data["projectId"] == "sandbox"
     assert problems(played.events) == []
     assert compare(talk.events, played.events).same
+    async with StandInBrain() as restarted:
+        assert (await play(restarted, played.events)).differences == []
+    again = await play(brain, played.events)
+    assert "so the replay goes on in it" in again.notes[0]
 
 
 async def test_an_excerpt_without_its_bind_gets_a_session(healthy, brain):

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable
 
 import httpx
 
+from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
+from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.alignment import align
@@ -45,15 +47,18 @@ async def replay(
     script = recorded.transcript
     async with target.http_client(options.timeout) as http:
         identities = await _sign_in_all(script, target, credentials, http)
-        notes += _shared_logins(script, identities)
+        shared = _shared_logins(script, identities)
         people = _renamed(script, identities)
         live = Live(IdMap(options.names, people), on_event)
         rest = RestWriter(target, http, identities, live)
         player = Player(script, target, identities, rest, live, options, on_progress)
         await player.play()
     criteria = Criteria(options.exact, options.ignore_paths, options.names, people)
-    comparison = await asyncio.to_thread(_compare, recorded, live.events, criteria, options)
-    comparison.notes[:0] = notes + player.notes
+    # What the replay brings on itself says nothing of the Brain.
+    own_doing = [BOUND_TWICE] if shared else []
+    own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
+    comparison = await asyncio.to_thread(_compare, recorded, live.events, criteria, own_doing)
+    comparison.notes[:0] = notes + shared + player.notes
     return comparison
 
 
@@ -109,19 +114,19 @@ def _renamed(script: Transcript, identities: _Identities) -> dict[str, str]:
 
 
 def _compare(
-    recorded: Run, events: list[Event], criteria: Criteria, options: Options
+    recorded: Run, events: list[Event], criteria: Criteria, own_doing: list[Rule]
 ) -> Comparison:
     live = Run.of(events)
     lines = live.transcript.lines
+    # A token that the target took is good enough, whatever the rules make of it.
     accepted = {line.opening.number for line in lines.values() if line.opening and line.welcome}
+    excused = {rule.name for rule in own_doing}
     in_recording = {finding.rule for finding in recorded.findings}
-    # What the replay brings on itself says nothing of the Brain: its token, and its haste.
-    own_doing = {RETRY_LOOP.name, TAKEOVER_LOOP.name} if options.speed != 1 else set()
     live.findings = [
         finding
         for finding in live.findings
         if finding.rule in in_recording
-        or not (finding.event in accepted or finding.rule in own_doing)
+        or not (finding.event in accepted or finding.rule in excused)
     ]
     played = [*recorded.transcript.lines.values()]
     pairs = align(played, [*lines.values()], lambda line: line.number)

@@ -49,6 +49,11 @@ class RestWriter:
         body = recorded.request_body and ids.rewrite(recorded.request_body)
         headers = [("Authorization", f"Bearer {identity.token}")]
         headers += [("Content-Type", "application/json")] if body else []
+        headers += [
+            (name, ids.translate(value))  # The Brain sends no push to the editor that wrote.
+            for name, value in recorded.request_headers
+            if name.lower() == "x-editor-id" and GENERATED.fullmatch(value)
+        ]
         event = Http(0, recorded.method, url, request_headers=headers, request_body=body)
         began = time.monotonic()
         try:

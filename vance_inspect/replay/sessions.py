@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from secrets import token_hex
 from typing import Any
 
 from vance_inspect.protocol.catalog import lookup
@@ -28,7 +29,6 @@ class Sessions:
         note: Callable[[Kind, str, Step], None],
     ) -> None:
         self._recorded, self._live, self._waiter, self._note = recorded, live, waiter, note
-        self._numbers = itertools.count(1)
         self._binding: dict[int, Step] = {}
         self._supplied: set[int] = set()
 
@@ -44,13 +44,16 @@ class Sessions:
             answer = await self._answer(sent, wire)
             if answer and answer.message.integer("errorCode") in _LACKING:
                 await self._resume_a_new_one(step, session, wire)
+            elif answer and answer.type != "error":
+                message = f"the target has session {clip(session)}, so the replay goes on in it"
+                self._note("session", message, step)
 
     async def _resume_a_new_one(self, step: Step, session: str, wire: Wire) -> None:
         """Create one and let go of it, so that the recorded request has its turn after all."""
         if await self._create(step, session, wire, "the target lacks session"):
             await self._ask(wire, "session-unbind", None)
             text, _ = content(step, self._live.ids)
-            retry = with_field(str(text), "id", f"{RETRY_ID}{next(self._numbers)}")
+            retry = with_field(str(text), "id", RETRY_ID + token_hex(4))
             await wire.send(retry, recorded=step)
 
     async def _supply_missing_bind(self, step: Step, wire: Wire) -> None:
@@ -90,7 +93,7 @@ class Sessions:
         return "default"
 
     async def _ask(self, wire: Wire, type_: str, data: object) -> dict[str, Any]:
-        sent = await wire.send(encode(type_, data, id=f"{SETUP_ID}{next(self._numbers)}"))
+        sent = await wire.send(encode(type_, data, id=SETUP_ID + token_hex(4)))
         answer = sent and await self._answer(sent, wire)
         return answer.message.data if answer else {}
 
