@@ -18,6 +18,7 @@ COMMANDS = (
     "check",
     "rules",
     "inject",
+    "held",
     "replay",
     "serve",
     "diff",

@@ -118,3 +118,12 @@ ca_cert = click.option(
     help="Trust this PEM certificate for the Brain.",
 )
 insecure = click.option("--insecure", is_flag=True, help="Do not verify the Brain's certificate.")
+headless = click.option(
+    "--headless", is_flag=True, help="Print a line for each event. The default without a terminal."
+)
+control = click.option(
+    "--control",
+    type=click.Path(),
+    metavar="PATH",
+    help="The proxy's control socket, if it is not to be found in the usual place.",
+)

@@ -18,6 +18,7 @@ from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.envelope import Message, decode, encode
 
 _PATIENCE_SECONDS = 600  # The user may be holding a frame in the proxy.
+_PING_SECONDS = 30
 _LOGBOOK = {
     "path": "logbook.md",
     "content": "12 March: seeing 4/5. Split Castor at 180×. Dew on the finder by midnight.",
@@ -46,8 +47,26 @@ _PHOTO_BLOCKS = [
 ]
 
 
-async def foot_conversation(url: str, *, pace: float) -> None:
-    """Log in, bind, register a tool and chat, with all seven block types and no mistake."""
+async def play(url: str, clients: str, *, pace: float, stay: bool) -> None:
+    """The demo: the `healthy` client, the `faulty` one, or `all`."""
+    foot = foot_conversation(url, pace=pace, stay=stay) if clients != "faulty" else None
+    web = _after(4 * pace, url, pace) if clients != "healthy" else None
+    # Each is on its own: the user may close one's connection from the TUI.
+    for outcome in await asyncio.gather(*filter(None, [foot, web]), return_exceptions=True):
+        if outcome is not None:
+            raise outcome
+
+
+async def _after(seconds: float, url: str, pace: float) -> None:
+    await asyncio.sleep(seconds)
+    await web_mistakes(url, pace=pace)
+
+
+async def foot_conversation(url: str, *, pace: float, stay: bool = False) -> None:
+    """Log in, bind, register a tool and chat, with all seven block types and no mistake.
+
+    With `stay` it then remains connected, for the user to inject into.
+    """
     with _explained("foot", url):
         grant = await _login(url, "ada")
         headers = {
@@ -67,6 +86,9 @@ async def foot_conversation(url: str, *, pace: float) -> None:
             await foot.steer("How is my photo from last week?", blocks=_PHOTO_BLOCKS)
             await foot.ask("ping", clientTimestamp=now_ms())
             await foot.steer("How do I wish a friend clear skies in Japanese?")
+            while stay:
+                await foot.listen(_PING_SECONDS)
+                await foot.ask("ping", clientTimestamp=now_ms())
             await asyncio.sleep(pace)
             await socket.close(1000, "shutdown")
 
@@ -133,6 +155,10 @@ class _Script:
 
     async def expect(self, type_: str) -> None:
         await self._until(lambda message: message.type == type_)
+
+    async def listen(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._until(lambda _: False), seconds)
 
     async def _until(self, wanted: Callable[[Message], bool]) -> Data:
         async with asyncio.timeout(_PATIENCE_SECONDS):

@@ -43,7 +43,7 @@ def summary(entry: Entry) -> str:
             outcome = event.status or event.error or "failed"
             return clip(f"{event.method} {clip(_path(event.url), 120)} → {outcome}", 200)
         case Close(code=code) if code == LOST:
-            return f"{LOST} connection lost, no close frame"
+            return f"{LOST} connection lost, {clip(event.reason) or 'no close frame'}"
         case Close():
             return f"{event.code} {quote(event.reason, 125) if event.reason else ''}".rstrip()
         case Framing():

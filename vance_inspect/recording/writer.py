@@ -35,7 +35,6 @@ class RecordingWriter:
         """Bytes written so far."""
         self._file = file
         self._batch = bytearray(HEADER)
-        self.flush()
 
     @classmethod
     def create(cls, path: str | Path, *, force: bool = False) -> Self:

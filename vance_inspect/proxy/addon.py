@@ -1,0 +1,113 @@
+"""The mitmproxy addon: its hooks, and nothing else.
+
+mitmproxy's own WebSocket layer reframes messages, hides control frames and turns a lost connection
+into a clean close. With `websocket` off, an upgraded connection is a plain TCP flow instead, which
+`relay.py` reads without changing it.
+"""
+
+import gc
+import logging
+from collections.abc import Sequence
+
+from mitmproxy import connection, ctx, http, tcp
+from mitmproxy.addonmanager import Loader
+
+from vance_inspect.errors import InspectError
+from vance_inspect.proxy.control.server import ControlServer
+from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.settings import Settings
+from vance_inspect.proxy.switchboard import Switchboard
+from vance_inspect.proxy.transport import Transport
+
+_OPTIONS: dict[str, tuple[object, object, str]] = {
+    "record": (str | None, None, "Write the traffic to this recording."),
+    "force": (bool, False, "Overwrite the recording if it exists."),
+    "control": (str | None, None, "The path of the control socket."),
+    "jwt_key": (str | None, None, "Verify tokens with the PEM key or shared secret in this file."),
+    "ignore": (Sequence[str], [], "Rules to leave out."),
+    "redact": (Sequence[str], [], "Regular expressions for further secrets."),
+}
+
+_log = logging.getLogger(__name__)
+
+
+class VanceAddon:
+    def __init__(self, settings: Settings | None = None) -> None:
+        """Without `settings`, they come from the `vance_*` options."""
+        self.board: Switchboard | None = None
+        self.failure: InspectError | None = None
+        self._settings = settings
+        self.control: ControlServer | None = None
+        self._stopped = False
+
+    def load(self, loader: Loader) -> None:
+        for name, (kind, default, text) in _OPTIONS.items():
+            loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
+        ctx.options.update(  # type: ignore[no-untyped-call]
+            websocket=False,
+            rawtcp=True,
+            # With the Brain down, the client gets a 502 and we get a hook, rather than a bare EOF.
+            connection_strategy="lazy",
+            keep_host_header=not (self._settings and self._settings.rewrite_host),
+            listen_host=ctx.options.listen_host or "127.0.0.1",
+        )
+
+    def running(self) -> None:
+        """Files are made only now, so that a port that is taken leaves none behind."""
+        if self.board or self._stopped:
+            return
+        settings = self._settings or Settings(
+            **{name: getattr(ctx.options, f"vance_{name}") for name in _OPTIONS}
+        )
+        try:
+            self.board = Switchboard(settings)
+            self.control = ControlServer(self.board, settings.control)
+            if settings.record:
+                self.board.recorder.start_recording(settings.record, force=settings.force)
+        except InspectError as error:
+            self.failure = error
+            if self._settings is None:
+                _log.error("vance-inspect: %s", str(error).replace("--force", "--set vance_force"))
+            self.done()
+            ctx.master.shutdown()  # type: ignore[no-untyped-call]
+        gc.freeze()
+
+    def done(self) -> None:
+        if self._stopped:
+            return
+        self._stopped = True
+        if self.control:
+            self.control.close()
+        if self.board:
+            self.board.recorder.close()
+
+    def client_connected(self, client: connection.Client) -> None:
+        self.running()  # The port opens a moment before mitmproxy says that it is running.
+        Transport(client).never_time_out()
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        if self.board and not self._stopped:
+            self.board.disconnected(client.id)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if self.board:
+            self.board.exchanges[flow.id] = Exchange(flow)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        if self.board and (exchange := self.board.exchanges.get(flow.id)):
+            exchange.stream_response()
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        if self.board and not self._stopped:
+            self.board.finished(flow)
+
+    error = response
+
+    def tcp_start(self, flow: tcp.TCPFlow) -> None:
+        if self.board:
+            self.board.upgraded(flow)
+
+    def tcp_message(self, flow: tcp.TCPFlow) -> None:
+        del flow.messages[:-1]
+        if self.board and (link := self.board.by_client.get(flow.client_conn.id)):
+            link.pump(flow.messages[0])

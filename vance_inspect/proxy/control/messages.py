@@ -1,0 +1,57 @@
+"""What the control socket answers."""
+
+from dataclasses import dataclass
+
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.proxy.settings import Intercept
+from vance_inspect.recording.events import MAX_MESSAGE_BYTES
+
+MAX_MESSAGE = 8 * MAX_MESSAGE_BYTES
+"""Room for the largest frame, escaped."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenConnection:
+    number: int
+    user: str | None
+    profile: str | None
+    session: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class HeldFrame:
+    """It is not in the journal until it is released or dropped."""
+
+    id: int
+    connection: int
+    sender: Side
+    label: str
+    summary: str
+    since: float
+    behind: int
+    """How many frames wait behind it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    recording: str | None
+    journal_stopped: bool
+    """The journal is full or failed, so nothing more will be shown."""
+    connections: list[OpenConnection]
+    held: list[HeldFrame]
+    """The first hundred of each direction."""
+    intercepts: dict[int, Intercept]
+
+
+@dataclass(frozen=True, slots=True)
+class Injected:
+    connection: int
+    text: str
+    """As it was sent."""
+    event: int | None
+    """None if a message under way has kept it waiting so far."""
+    expects_reply: bool
+    reply: str | None
+    reply_event: int | None
+    closed: bool
+    """The connection ended before a reply came."""

@@ -1,0 +1,121 @@
+"""HTTP through the proxy: streamed untouched, and turned into events on the side."""
+
+import os
+import re
+import zlib
+
+from mitmproxy import http
+
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.proxy.settings import address
+from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
+
+_IMPATIENT_MS = 5000
+
+
+class _Tap:
+    """Passes a streamed body on, and keeps a copy unless it is too large to record."""
+
+    def __init__(self) -> None:
+        self._copy = b""
+
+    def __call__(self, chunk: bytes) -> bytes:
+        self._copy += chunk[: MAX_BODY_BYTES + 1 - len(self._copy)]
+        return chunk
+
+    def text(self, message: http.Message | None) -> str | None:
+        body = self._copy
+        try:
+            if message and message.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
+                body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BODY_BYTES + 1)
+            return body.decode() if 0 < len(body) <= MAX_BODY_BYTES else None
+        except (zlib.error, UnicodeDecodeError):
+            return None
+
+    def json(self, message: http.Message | None) -> str | None:
+        """Other bodies may hold secrets in forms that the redaction does not know."""
+        text = self.text(message)
+        try:
+            return text if text and isinstance(jsontext.loads(text), dict | list) else None
+        except ValueError:
+            return None
+
+
+class Exchange:
+    """One request, from its headers to its end."""
+
+    def __init__(self, flow: http.HTTPFlow) -> None:
+        self._flow = flow
+        self._headers = _headers(flow.request)
+        self._request, self._response = _Tap(), _Tap()
+        flow.request.stream = self._request
+        if flow.request.headers.get("upgrade", "").lower() == "h2c":
+            # foot offers it on every call, and mitmproxy cannot follow a switch. Its own addon
+            # strips the offer too late for a streamed request, and logs a warning each time.
+            for name in ("upgrade", "connection", "http2-settings"):
+                flow.request.headers.pop(name, None)
+
+    def stream_response(self) -> None:
+        if self._flow.response and self._flow.response.status_code != 101:
+            self._flow.response.stream = self._response
+
+    def is_handshake(self, now: float) -> bool:
+        request, error = self._flow.request, self._flow.error
+        # A browser that leaves the page in mid-upgrade has not found the Brain unreachable.
+        if error and "client disconnected" in error.msg.lower() and self._age(now) < _IMPATIENT_MS:
+            return False
+        upgrade = request.headers.get("upgrade", "").lower() == "websocket"
+        return upgrade and tenant_of(request.path) is not None
+
+    def handshake(self, connection: int, now: float) -> Handshake:
+        response, peer = self._flow.response, self._flow.client_conn.peername
+        return Handshake(
+            now,
+            connection,
+            "ws" + _printable(self._flow.request.url).removeprefix("http"),
+            self._headers,
+            _headers(response),
+            response.status_code if response else None,
+            address(*peer[:2]),
+            self._response.text(response),
+            self._error(),
+        )
+
+    def http(self, now: float) -> Http:
+        request, response = self._flow.request, self._flow.response
+        return Http(
+            now,
+            request.method,
+            _printable(request.url),
+            response.status_code if response else None,
+            round(self._age(now), 1),
+            self._headers,
+            _headers(response),
+            self._request.json(request),
+            self._response.json(response),
+            self._error(),
+        )
+
+    def _age(self, now: float) -> float:
+        return max(now - self._flow.request.timestamp_start * 1000, 0)
+
+    def _error(self) -> str | None:
+        if self._flow.error is None:
+            return None
+        message = _printable(self._flow.error.msg)
+        if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
+            return os.strerror(int(code[1]))
+        if "certificate verify failed" in message.lower():
+            return f"{message.rstrip('.')}. Pass --ca-cert with its certificate, or --insecure"
+        return message
+
+
+def _headers(message: http.Message | None) -> Headers:
+    fields = message.headers.fields if message else ()
+    return [(name.decode(errors="replace"), value.decode(errors="replace")) for name, value in fields]
+
+
+def _printable(text: str) -> str:
+    """mitmproxy keeps undecodable bytes as lone surrogates, which JSON cannot hold."""
+    return text.encode(errors="replace").decode()

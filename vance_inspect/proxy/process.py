@@ -1,0 +1,96 @@
+"""Running the proxy in a process of its own, so that nothing on the screen can slow the relay."""
+
+import asyncio
+import signal
+import sys
+import tempfile
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+from dataclasses import replace
+from typing import Self
+
+import orjson
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.protocol.text import visible
+from vance_inspect.proxy.control.client import ControlClient
+from vance_inspect.proxy.settings import Settings
+
+_STOP_SECONDS = 10
+
+
+class ProxyProcess:
+    """An async context manager. Entering returns once the proxy listens, or raises InspectError."""
+
+    address: str
+    """HOST:PORT."""
+    control: ControlClient
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.notices: asyncio.Queue[str] = asyncio.Queue()
+        """The proxy's warnings, such as a recording that has failed. Safe to print."""
+        try:
+            self.journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            """It has no name, so even a kill leaves nothing behind. Read it with `os.pread`."""
+        except OSError as error:
+            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        self._last_words = ""
+
+    async def __aenter__(self) -> Self:
+        descriptor = self.journal.fileno()
+        self._process = process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "vance_inspect.proxy.server"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            pass_fds=[descriptor],
+            start_new_session=True,  # Ctrl-C is for us; we then end it in good order.
+        )
+        assert process.stdin is not None
+        assert process.stdout is not None
+        self._listener = asyncio.create_task(self._listen())
+        try:
+            process.stdin.write(orjson.dumps(replace(self.settings, journal_fd=descriptor)) + b"\n")
+            answer = orjson.loads(await process.stdout.readline() or b"{}")
+            if "address" not in answer:
+                raise InspectError(answer.get("error") or await self.wait())
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self.address, self.control = answer["address"], ControlClient(answer["control"])
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+        self.journal.close()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    async def wait(self) -> str:
+        """Until the proxy has ended, for whatever reason; says how it did."""
+        status = await self._process.wait()
+        await asyncio.shield(self._listener)
+        if status < 0:
+            return f"the proxy was killed by {signal.Signals(-status).name}"
+        return f"the proxy has ended with status {status}{self._last_words * bool(status)}"
+
+    async def stop(self) -> int:
+        """End it with its files complete. The status is 2 if a recording has failed."""
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        try:
+            await asyncio.wait_for(self.wait(), _STOP_SECONDS)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+        return await self._process.wait()
+
+    async def _listen(self) -> None:
+        assert self._process.stderr is not None
+        async for line in self._process.stderr:
+            notice = visible(line.decode(errors="replace").rstrip())
+            self._last_words = f": {notice}"
+            self.notices.put_nowait(notice)

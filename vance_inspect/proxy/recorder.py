@@ -1,0 +1,148 @@
+"""From the relay to the files: redact, inspect, then write the journal and the recording.
+
+That work is done in batches, after the bytes have been passed on, so the traffic does not wait
+for it. A file that fails is given up with an error; the relay never notices.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from vance_inspect.errors import InspectError
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.protocol.text import byte_size
+from vance_inspect.proxy.past import Past
+from vance_inspect.recording.events import Comment, Event, Tick
+from vance_inspect.recording.format import to_line
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.writer import RecordingWriter
+
+MAX_JOURNAL_BYTES = 4 << 30
+
+_BATCH_SECONDS, _BATCH_EVENTS = 0.01, 200
+_WATCH_SECONDS = 0.2
+
+_log = logging.getLogger(__name__)
+
+
+def now() -> float:
+    return round(time.time() * 1000, 1)
+
+
+class Recorder:
+    def __init__(self, journal: RecordingWriter, inspector: Inspector, redactor: Redactor) -> None:
+        self.inspector = inspector
+        self.recording: RecordingWriter | None = None
+        self.failed = False
+        """A recording has ended in an error."""
+        self.journal: RecordingWriter | None = journal
+        self._redactor = redactor
+        self._past = Past(inspector)
+        self._pending: list[Event] = []
+        self._awaited: dict[int, Callable[[Entry], None]] = {}
+        self._renumber: Callable[[int], int | None] = lambda number: number
+        self._loop = asyncio.get_running_loop()
+        self._watcher = self._loop.call_soon(self._watch_deadlines)
+
+    def submit(self, event: Event) -> None:
+        self._pending.append(event)
+        if len(self._pending) == 1:
+            self._loop.call_later(_BATCH_SECONDS, self.drain)
+        elif len(self._pending) == _BATCH_EVENTS:
+            self._loop.call_soon(self.drain)
+
+    def entry_of(self, event: Event) -> asyncio.Future[Entry]:
+        """What the Inspector will make of an event that has not been drained yet."""
+        future: asyncio.Future[Entry] = self._loop.create_future()
+        self._awaited[id(event)] = lambda entry: None if future.done() else future.set_result(entry)
+        future.add_done_callback(lambda _: self._awaited.pop(id(event), None))
+        return future
+
+    def drain(self) -> None:
+        events, self._pending = self._pending, []
+        for event in events:
+            entry = self.inspector.feed(self._redactor(event))
+            self._past.observe(entry)
+            self._write(entry)
+            if self._awaited and (tell := self._awaited.get(id(event))):
+                tell(entry)
+        self._flush()
+
+    def start_recording(self, path: str, *, force: bool) -> None:
+        if self.recording:
+            raise InspectError(f"already recording to {self.recording.name}")
+        self.drain()
+        self.recording = RecordingWriter.create(path, force=force)
+        past, start = list(self._past.entries()), self.inspector.count
+        numbers = [entry.number for entry in past if entry.number]
+        known = {old: new for new, old in enumerate(numbers, 1)}
+        self._renumber = lambda old: old - start + len(known) if old > start else known.get(old)
+        self._record(b"".join(to_line(entry.event) for entry in past))
+        self._flush()
+
+    def stop_recording(self) -> None:
+        self.submit(Tick(now()))
+        self.drain()
+        if self.recording:
+            self.recording.close()
+            self.recording = None
+
+    def close(self) -> None:
+        self._watcher.cancel()
+        self.stop_recording()
+        if self.journal:
+            self.journal.close()
+            self.journal = None
+
+    def _watch_deadlines(self) -> None:
+        self._watcher = self._loop.call_later(_WATCH_SECONDS, self._watch_deadlines)
+        if self.inspector.next_deadline < now():
+            self.drain()
+            entry = self.inspector.feed(Tick(now()))
+            if entry.late:
+                self._write(entry)
+                self._flush()
+
+    def _write(self, entry: Entry) -> None:
+        event = entry.event
+        line = to_line(event)
+        if self.journal:
+            try:
+                self.journal.write_line(journal_lines(entry, line))
+            except InspectError as error:
+                self._lose_journal(str(error))
+        if type(event) is Comment and event.event:
+            line = to_line(Comment(event.at, event.text, self._renumber(event.event)))
+        self._record(line)
+
+    def _record(self, line: bytes) -> None:
+        try:
+            if self.recording:
+                self.recording.write_line(line)
+        except InspectError as error:
+            self._lose_recording(error)
+
+    def _flush(self) -> None:
+        try:
+            if self.recording:
+                self.recording.flush()
+        except InspectError as error:
+            self._lose_recording(error)
+        try:
+            if self.journal:
+                self.journal.flush()
+                if self.journal.size > MAX_JOURNAL_BYTES:
+                    self._lose_journal(f"the journal has reached {byte_size(MAX_JOURNAL_BYTES)}")
+        except InspectError as error:
+            self._lose_journal(str(error))
+
+    def _lose_recording(self, error: InspectError) -> None:
+        self.recording, self.failed = None, True
+        _log.warning("the recording has stopped: %s. Traffic still passes.", error)
+
+    def _lose_journal(self, reason: str) -> None:
+        self.journal = None
+        _log.warning("%s. Traffic still passes, but uninspected: nothing more is shown.", reason)

@@ -1,0 +1,113 @@
+"""One WebSocket connection through the proxy. No I/O: bytes and time in, bytes and events out."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+from vance_inspect.errors import InspectError
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.protocol.catalog import OTHER, Side
+from vance_inspect.proxy.injection import Injection
+from vance_inspect.proxy.intercepts import Intercepts
+from vance_inspect.proxy.lane import Lane, Verdict
+from vance_inspect.recording.events import LOST, Close, Event, Frame, Hold
+
+_MAX_INJECTIONS = 1000
+"""Of those whose reply is still to come."""
+
+
+class Relay:
+    def __init__(
+        self,
+        number: int,
+        emit: Callable[[Event], None],
+        intercepts: Intercepts,
+        session: Callable[[], str | None] = lambda: None,
+        *,
+        deflate: bool = False,
+    ) -> None:
+        self.number = number
+        self.closing = False
+        """One side has sent a close frame, or gone."""
+        self.lanes = {side: Lane(number, side, self._note, deflate=deflate) for side in OTHER}
+        """By sender."""
+        self._emit, self._intercepts, self._session = emit, intercepts, session
+        self._injections: deque[Injection] = deque(maxlen=_MAX_INJECTIONS)
+        self._holding = False
+
+    @property
+    def next_due(self) -> float:
+        """When `advance` has a delayed frame to pass on."""
+        return min((lane.queue[0].due for lane in self.lanes.values() if lane.queue), default=math.inf)
+
+    def receive(self, sender: Side, data: bytes, now: float) -> bytes:
+        """Returns the bytes for the other side. Empty `data` collects what actions have queued."""
+        lane = self.lanes[sender]
+        if data:
+            lane.receive(data, now, self._judge if self.watches(sender, now) else None)
+            if lane.queue or self._holding:
+                self.advance(now)
+        return lane.take()
+
+    def watches(self, sender: Side, now: float) -> bool:
+        """Whether messages from this side must be seen whole before they may pass."""
+        if not self._injections:
+            return bool(self._intercepts.active)
+        waiting = (each for each in self._injections if each.pending(now))
+        self._injections = deque(waiting, _MAX_INJECTIONS)
+        awaited = any(each.frame.sender != sender for each in self._injections)
+        return awaited or bool(self._intercepts.active)
+
+    def advance(self, now: float) -> None:
+        for lane in self.lanes.values():
+            lane.advance(now)
+        holding = any(lane.queue for lane in self.lanes.values())
+        if holding != self._holding:
+            self._holding = holding
+            self._emit(Hold(now, self.number, holding))
+
+    def inject(self, to: Side, text: str, now: float, on_reply: Callable[[Frame], None]) -> Injection:
+        if self.closing:
+            raise InspectError(f"connection {self.number} is closing")
+        frame = Frame(now, self.number, OTHER[to], text, action="injected")
+        injection = Injection.of(frame, on_reply)
+        self._injections.append(injection)
+        self.lanes[frame.sender].insert(frame, now)
+        return injection
+
+    def close(self, code: int, reason: str, now: float) -> None:
+        """Send each side a close frame in the other's name; LOST sends none."""
+        self._abandon(now)
+        self._note(Close(now, self.number, "brain", code, reason, "injected"))
+        if code != LOST:
+            for side, lane in self.lanes.items():
+                lane.insert(Close(now, self.number, side, code, reason), now, record=False)
+
+    def end(self, gone: Side, now: float) -> None:
+        """The TCP connection is over, and `gone` ended it."""
+        self._abandon(now)
+        cut = "cut in the middle of a message" if self.lanes[gone].deframer.mid_message else ""
+        self._note(Close(now, self.number, gone, LOST, cut))
+
+    def _abandon(self, now: float) -> None:
+        for lane in self.lanes.values():
+            lane.abandon(now)
+        self.advance(now)
+
+    def _note(self, event: Event) -> None:
+        if type(event) is Close:
+            if self.closing:
+                return
+            self.closing = True
+        self._emit(event)
+
+    def _judge(self, frame: Frame) -> Verdict:
+        entry = Entry(0, frame, session=self._session())
+        message = entry.message
+        entry.type, entry.channel = message.type, message.channel
+        for injection in self._injections:
+            if injection.answered_by(frame, message):
+                self._injections.remove(injection)
+                injection.on_reply(frame)
+                return Verdict("withheld")
+        return self._intercepts.judge(entry, frame)

@@ -1,0 +1,122 @@
+"""The proxy's own process: mitmproxy as a reverse proxy, with no addon but those that it needs.
+
+It reads its settings from the first line of stdin, and ends when stdin does, so it cannot outlive
+the process that started it. It answers with one line on stdout; warnings go to stderr.
+"""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+import ssl
+import sys
+from typing import Any
+
+import orjson
+from mitmproxy import options, tls
+from mitmproxy.addons import core, next_layer, proxyserver, tlsconfig
+from mitmproxy.master import Master
+from pydantic import TypeAdapter
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.proxy.addon import VanceAddon
+from vance_inspect.proxy.control.server import listen_address
+from vance_inspect.proxy.settings import Settings, address
+
+_log = logging.getLogger("vance_inspect.proxy")
+
+
+class _UpstreamTls(tlsconfig.TlsConfig):
+    """TLS towards the Brain only. Clients speak plain HTTP, so no CA key need be made or stored."""
+
+    name = "tlsconfig"
+
+    def running(self) -> None:
+        pass
+
+    def configure(self, updated: object) -> None:
+        pass
+
+    def request(self, flow: object) -> None:
+        pass  # Version 12 serves its CA's revocation list here.
+
+    def tls_start_client(self, tls_start: tls.TlsData) -> None:
+        _log.warning("a client tried TLS; point it at the proxy with http:// and ws://")
+
+
+class _Silent(logging.Handler):
+    """Keeps the reason why mitmproxy could not listen, which it only logs."""
+
+    last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.last = record.getMessage()
+        if record.exc_info:
+            _log.warning("mitmproxy failed: %s (%r)", self.last, record.exc_info[1])
+
+
+async def _serve(settings: Settings) -> int:
+    errors = _Silent(logging.ERROR)
+    logging.getLogger().addHandler(errors)
+    master: Any = Master(options.Options())
+    addon, servers = VanceAddon(settings), proxyserver.Proxyserver()  # type: ignore[no-untyped-call]
+    master.addons.add(core.Core(), servers, next_layer.NextLayer(), _UpstreamTls(), addon)
+    master.options.update(
+        mode=[f"reverse:{settings.brain}"],
+        listen_host=settings.host,
+        listen_port=settings.port,
+        ssl_verify_upstream_trusted_ca=_checked(settings.ca_cert),
+        ssl_insecure=settings.insecure,
+        http2=False,
+        http3=False,
+        validate_inbound_headers=False,
+    )
+    loop = asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, master.should_exit.set)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, master.should_exit.set)
+    if not await servers.setup_servers():
+        code = re.search(r"\[Errno (\d+)\]", errors.last)
+        reason = os.strerror(int(code[1])) if code else errors.last.partition(" with ")[2]
+        where = address(settings.host, settings.port)
+        raise InspectError(f"cannot listen on {where}: {reason}. Choose another with --listen")
+    await master.running()
+    if addon.failure or not (addon.board and addon.control):
+        raise addon.failure or InspectError(errors.last)
+    host, port = listen_address() or ("", 0)
+    _answer({"address": address(host, port), "control": str(addon.control.path)})
+    await master.should_exit.wait()
+    await master.done()
+    return 2 if addon.board.recorder.failed else 0
+
+
+def _checked(ca_cert: str | None) -> str | None:
+    try:
+        if ca_cert:
+            ssl.create_default_context(cafile=ca_cert)
+    except OSError as error:
+        raise InspectError(f"--ca-cert {ca_cert} is no PEM certificate: {cause(error)}") from None
+    return ca_cert
+
+
+def _answer(fields: dict[str, str]) -> None:
+    os.write(sys.stdout.fileno(), orjson.dumps(fields) + b"\n")
+
+
+def main() -> None:
+    own = logging.getLogger("vance_inspect")
+    own.handlers, own.propagate = [logging.StreamHandler()], False
+    settings = TypeAdapter(Settings).validate_json(sys.stdin.buffer.readline())
+    loop = asyncio.new_event_loop()
+    try:
+        status = loop.run_until_complete(_serve(settings))
+    except InspectError as error:
+        _answer({"error": str(error)})
+        status = 2
+    # The files are closed. Connections are simply lost, as they would be in any proxy's end.
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

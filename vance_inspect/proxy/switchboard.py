@@ -1,0 +1,102 @@
+"""Everything that is live in a proxy: its connections, its intercepts and its recorder."""
+
+import itertools
+import tempfile
+from typing import BinaryIO
+
+from mitmproxy import http, tcp
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.rulebook import rule_names
+from vance_inspect.inspection.world import SHARED_WINDOW, Window
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.intercepts import Intercepts
+from vance_inspect.proxy.link import Link
+from vance_inspect.proxy.recorder import Recorder, now
+from vance_inspect.proxy.relay import Relay
+from vance_inspect.proxy.settings import Settings, brain_origin
+from vance_inspect.proxy.signatures import JwtKey
+from vance_inspect.proxy.transport import Transport
+from vance_inspect.recording.events import Handshake
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.writer import RecordingWriter
+
+
+class Switchboard:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.exchanges: dict[str, Exchange] = {}
+        """By flow id."""
+        self.by_client: dict[str, Link] = {}
+        self.links: dict[int, Link] = {}
+        """By connection number."""
+        self.tokens: Window[tuple[str, str], str] = Window(SHARED_WINDOW)
+        """The latest that a Brain accepted, by its origin and the user. In memory only."""
+        self.intercepts = Intercepts()
+        for order in settings.intercepts:
+            self.intercepts.add(order)
+        self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
+        self._upgrading: dict[str, Relay] = {}
+        self._numbers = itertools.count(1)
+        inspector, redactor = Inspector(rule_names(settings.ignore)), Redactor(settings.redact)
+        journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
+        self.recorder = Recorder(journal, inspector, redactor)
+
+    def session(self, number: int) -> str | None:
+        connection = self.recorder.inspector.connection(number)
+        return connection.session if connection else None
+
+    def finished(self, flow: http.HTTPFlow) -> None:
+        exchange, at = self.exchanges.pop(flow.id, None), now()
+        if exchange is None:
+            return
+        if not exchange.is_handshake(at):
+            self.recorder.submit(exchange.http(at))
+            return
+        handshake = exchange.handshake(next(self._numbers), at)
+        self._read_token(handshake)
+        self.recorder.submit(handshake)
+        if flow.response and handshake.status == 101:
+            number = handshake.connection
+            extensions = flow.response.headers.get("sec-websocket-extensions", "").lower()
+            self._upgrading[flow.client_conn.id] = Relay(
+                number,
+                self.recorder.submit,
+                self.intercepts,
+                lambda: self.session(number),
+                deflate="permessage-deflate" in extensions,
+            )
+
+    def upgraded(self, flow: tcp.TCPFlow) -> None:
+        transport = Transport(flow.client_conn)
+        transport.drain_apart()
+        if relay := self._upgrading.pop(flow.client_conn.id, None):
+            link = Link(relay, flow, transport)
+            self.by_client[flow.client_conn.id] = self.links[relay.number] = link
+
+    def disconnected(self, client_id: str) -> None:
+        if link := self.by_client.pop(client_id, None):
+            del self.links[link.relay.number]
+            link.end()
+        elif relay := self._upgrading.pop(client_id, None):
+            relay.end("client", now())
+
+    def _read_token(self, handshake: Handshake) -> None:
+        hello = read_hello(handshake.url, handshake.request_headers)
+        if hello.token is None or hello.claims is None:
+            return
+        if self._key:
+            handshake.signature_valid = self._key.signed(hello.token)
+        if handshake.status == 101 and hello.user:
+            self.tokens.put((brain_origin(handshake.url), hello.user), hello.token)
+
+
+def _journal(descriptor: int | None) -> BinaryIO:
+    if descriptor is not None:
+        return open(descriptor, "wb", buffering=0)
+    try:
+        return tempfile.TemporaryFile(buffering=0)
+    except OSError as error:
+        raise InspectError(f"cannot create the journal: {cause(error)}") from None

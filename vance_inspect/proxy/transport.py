@@ -1,0 +1,69 @@
+"""The few things that the relay needs of mitmproxy, and for which it has no addon API.
+
+All of them reach into its connection handler, which is alike in versions 11 and 12.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from mitmproxy import ctx
+from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.proxy import events
+
+from vance_inspect.protocol.catalog import OTHER, Side
+
+_TEN_YEARS = 10 * 365 * 86400
+
+
+class Transport:
+    def __init__(self, client: Client) -> None:
+        self.gone: list[Side] = []
+        """The sides that have ended their TCP connection, in order."""
+        self._client = client
+        proxy_server: Any = ctx.master.addons.get("proxyserver")  # type: ignore[no-untyped-call]
+        self._handler = proxy_server.connections[client.id]
+
+    def never_time_out(self) -> None:
+        """Version 11 has no option for its ten-minute idle timeout."""
+        self._handler.timeout_watchdog.timeout = _TEN_YEARS
+
+    def drain_apart(self) -> None:
+        """Let a slow reader slow only the side that writes to it, not its own frames as well."""
+
+        async def drain_the_other_side() -> None:
+            reading = asyncio.current_task()
+            for io in list(self._handler.transports.values()):
+                if io.writer is not None and io.handler is not reading:
+                    try:
+                        await io.writer.drain()
+                    except OSError as error:
+                        io.handler.cancel(f"Error sending data: {error}")
+
+        self._handler.drain_writers = drain_the_other_side
+
+    def watch_ends(self, before_end: Callable[[Side], Awaitable[None]]) -> None:
+        """Learn which side ended first, and let `before_end` run before the other is told."""
+        handle = self._handler.server_event
+
+        async def server_event(event: events.Event) -> None:
+            if isinstance(event, events.ConnectionClosed):
+                connection = event.connection
+                side: Side = "client" if connection is self._client else "brain"
+                if connection.state is not ConnectionState.CAN_WRITE:
+                    # mitmproxy closed it, which it does when the other side has gone.
+                    self.gone += [OTHER[side], side]
+                else:
+                    self.gone.append(side)
+                    try:
+                        await before_end(side)
+                    except asyncio.CancelledError:
+                        connection.state = ConnectionState.CLOSED
+            await handle(event)
+
+        self._handler.server_event = server_event
+
+    def cut(self) -> None:
+        """End both TCP connections, after what has been written to them."""
+        for connection in list(self._handler.transports):
+            self._handler.close_connection(connection)

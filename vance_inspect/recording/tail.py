@@ -1,0 +1,25 @@
+"""Following a file that another process appends to."""
+
+import os
+
+_READ_BYTES = 256 << 10
+
+
+class Tail:
+    """Reads by position, so it can share an open file with the writer."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.offset = 0
+        """Where the next line begins."""
+        self._descriptor = descriptor
+
+    def lines(self) -> list[bytes]:
+        """The next whole lines, without their line feeds; none if there are none yet."""
+        blocks = [os.pread(self._descriptor, _READ_BYTES, self.offset)]
+        while len(blocks[-1]) == _READ_BYTES and b"\n" not in blocks[-1]:
+            position = self.offset + _READ_BYTES * len(blocks)
+            blocks.append(os.pread(self._descriptor, _READ_BYTES, position))
+        data = b"".join(blocks)
+        *lines, unfinished = data.split(b"\n")
+        self.offset += len(data) - len(unfinished)
+        return lines
