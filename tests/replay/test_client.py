@@ -91,6 +91,13 @@ async def test_one_other_answer_is_one_difference(healthy, brain):
     ]
 
 
+async def test_what_follows_from_a_refused_bind_is_not_reported_again(healthy, brain):
+    played = await play(brain, healthy, names={"observatory": "none-such"})
+    ((kind, message),) = played.differences
+    assert kind == "reply"
+    assert message.startswith("session-bootstrap was answered with success, now with error 404")
+
+
 def who(events):
     at, session = events[-2].at, decode(events[-2].text).session_id
     roster = {"sessionId": session, "participants": []}
@@ -201,6 +208,13 @@ async def test_an_excerpt_without_its_bind_gets_a_session(healthy, brain):
     assert played.differences == []
     assert played.frames("brain", "process-steer")[0].data["status"] == "BLOCKED"
     assert "the recording lacks the bind" in played.notes[0]
+
+
+async def test_an_excerpt_gets_the_tools_that_it_calls(healthy, brain):
+    steer = next(n for n, event in enumerate(healthy) if "Please call" in repr(event))
+    played = await play(brain, healthy[steer:], {None: brain.token()})
+    assert played.differences == []
+    assert len(played.frames("client", "client-tool-result")) == 1
 
 
 async def test_chosen_requests_bring_the_bind_that_they_need(healthy, brain):

@@ -157,7 +157,6 @@ def _password(name: str) -> str:
 
 @contextlib.contextmanager
 def _recorder(path: str | None, force: bool, source: str) -> Iterator[Callable[["Event"], None]]:
-    from vance_inspect.recording.format import HEADER
     from vance_inspect.recording.writer import RecordingWriter
 
     if path is None:
@@ -171,12 +170,13 @@ def _recorder(path: str | None, force: bool, source: str) -> Iterator[Callable[[
         writer.write(event)
         writer.flush()
 
-    with RecordingWriter.create(path, force=force) as writer:
-        try:
-            yield record
-        finally:
-            if writer.size == len(HEADER) and not existed:  # It would only block the next try.
-                os.unlink(path)
+    writer = RecordingWriter.create(path, force=force)
+    try:
+        yield record
+    finally:
+        if not (writer.size or existed):  # An empty file would only block the next try.
+            os.unlink(path)
+        writer.close()
 
 
 @contextlib.contextmanager

@@ -1,4 +1,3 @@
-import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -58,11 +57,9 @@ def command(
 
 
 async def _serve(brain: "RecordedBrain") -> None:
-    import asyncio
+    from vance_inspect.cli.live import stop_on_signals
 
-    stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    stopped = stop_on_signals()
     async with brain:
         click.echo(f"listening on {brain.address}", err=True)
         await stopped.wait()

@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.catalog import CHUNKS, WAIT_FOR_TURN
+from vance_inspect.protocol.catalog import CHUNKS
 from vance_inspect.protocol.text import clip, duration, quote
-from vance_inspect.recording.events import Close, Event, Frame, Http
+from vance_inspect.recording.events import Event, Frame, Http
 from vance_inspect.replay.alignment import Aligned, align, align_lines, align_requests
 from vance_inspect.replay.comparison import Comparison, Difference, Kind
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.outcomes import ending, only_one_was_bound, outcome, was_overdue
 from vance_inspect.replay.runs import Run, changed_findings
 from vance_inspect.replay.steps import Line, Step
 from vance_inspect.replay.values import Values
 
 SLOWER_FACTOR, SLOWER_MS = 3, 500
-_OVERDUE_MS = 30_000
 _OPTIONAL_PUSHES = {
     "process-progress": "the model",
     "chat-message-thinking-chunk": "the model",
@@ -130,12 +129,16 @@ class _Comparer:
 
     def _requests(self, a: Line, b: Line) -> None:
         sent = align_requests(_frames_of(a, by_client=True), _frames_of(b, by_client=True))
+        bind_differed = False
         for old, new in sent.pairs:
             self._partner[old] = new
             self._twins.append((old, new))
             self._result.requests += old.role == "request"
-            if old.role != "reaction":
+            if bind_differed and only_one_was_bound(old, new):
+                self._explained.update((old, new))
+            elif old.role != "reaction":
                 self._replies(old, new)
+                bind_differed |= old.binds != new.binds
         self._unpaired(sent.only_a, b, {old for old, _ in sent.pairs})
         self._unpaired(sent.only_b, a, {new for _, new in sent.pairs})
 
@@ -167,8 +170,8 @@ class _Comparer:
         self._explained.update((a, b))
         if (was is None and a.line.gaps) or (now is None and b.line.gaps):
             return
-        message = f"{a.label} was answered with {_outcome(was)}, now with {_outcome(now)}"
-        cut_short = was is None and not _was_overdue(a)
+        message = f"{a.label} was answered with {outcome(was)}, now with {outcome(now)}"
+        cut_short = was is None and not was_overdue(a)
         self._report("reply", message, was or a, now or b, note=cut_short)
 
     def _latency(self, a: Step, was: float, b: Step, now: float) -> None:
@@ -229,7 +232,7 @@ class _Comparer:
                 self._report("value", message, old[0], new[0], path="payload.data.chunk")
 
     def _closes(self, a: Line, b: Line) -> None:
-        was, now = _ending(a), _ending(b)
+        was, now = ending(a), ending(b)
         if was == now or a.end_unknown or b.end_unknown:
             return
         closes = [close for close in (a.close, b.close) if close]
@@ -270,33 +273,3 @@ class _Comparer:
 def _frames_of(line: Line, *, by_client: bool) -> list[Step]:
     roles = ("request", "notice", "reaction") if by_client else ("push",)
     return [step for step in line.steps if step.role in roles]
-
-
-def _outcome(answer: Step | None) -> str:
-    if answer is None:
-        return "nothing"
-    if answer.type != "error":
-        usual = answer.cause is not None and answer.cause.type == answer.type
-        return "success" if usual else f"a reply of type {answer.label}"
-    text = answer.message.text("errorMessage")
-    return f"{answer.label} {quote(text, 100)}" if text else answer.label
-
-
-def _was_overdue(request: Step) -> bool:
-    """Or did the client, or the recording, merely not stay for the answer?"""
-    line = request.line
-    if request.role != "request" or line.until - request.at >= _OVERDUE_MS:
-        return True
-    if line.close and not line.close.by_client:
-        return True
-    later = takewhile(lambda step: step is not request, reversed(line.steps))
-    answered = (step for step in later if step.role == "request" and step.answer)
-    # Other requests overtake a turn.
-    return any(request.type not in WAIT_FOR_TURN or step.type == request.type for step in answered)
-
-
-def _ending(line: Line) -> str:
-    event = line.close.event if line.close else None
-    if not isinstance(event, Close):
-        return "left open"
-    return f"closed by the {'Brain' if event.sender == 'brain' else 'client'} with {event.code}"

@@ -11,7 +11,7 @@ from vance_inspect.protocol.text import clip
 from vance_inspect.replay.comparison import Kind
 from vance_inspect.replay.frames import content, with_field
 from vance_inspect.replay.live import Live
-from vance_inspect.replay.steps import Step
+from vance_inspect.replay.steps import INVOKE, Step
 from vance_inspect.replay.transcript import RETRY_ID, SETUP_ID, Transcript
 from vance_inspect.replay.waiting import Waiter
 from vance_inspect.replay.wire import Wire
@@ -69,6 +69,14 @@ class Sessions:
             await self._ask(wire, "session-resume", {"sessionId": known, "takeover": True})
         else:
             await self._create(step, session, wire, "the recording lacks the bind to session")
+        # The registration of the tools has most likely gone with the bind.
+        names = {each.message.text("name") for each in step.line.steps if each.type == INVOKE}
+        tools = [
+            {"name": name, "primary": True, "source": "client", "paramsSchema": {"type": "object"}}
+            for name in sorted(filter(None, names))
+        ]
+        if tools and self._live.bound.get(wire.number):
+            await self._ask(wire, "client-tool-register", {"tools": tools})
 
     async def _create(self, step: Step, session: str, wire: Wire, why: str) -> bool:
         project = await self._project(step, wire)

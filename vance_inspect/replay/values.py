@@ -17,7 +17,7 @@ Path = tuple[str, ...]
 
 _USAGE = frozenset({"metrics", "usage"})
 _VOLATILE = frozenset(
-    """thinking meta title processTitle goal summary body detail message errorMessage error
+    """thinking blocks meta title processTitle goal summary body detail message errorMessage error
     firstUserMessage lastMessagePreview olderTruncated hiddenTerminated oldestPendingAt memoryId
     supersededMemoryId voiceAnnouncement""".split()  # noqa: SIM905
 )
