@@ -14,6 +14,8 @@ import orjson
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.text import quote
 from vance_inspect.recording.events import Event
+from vance_inspect.recording.har.reader import read_har
+from vance_inspect.recording.imports import vancetope_only
 from vance_inspect.recording.reader import MAX_UNREAD_LINES, Warn, check_version, read_recording
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.streams import Idle, Input, Stream, lines_of, unpacked, whole
@@ -64,9 +66,18 @@ def _events(source: Input, stream: Stream, name: str, warn: Warn) -> Iterator[Ev
     record = _object(line)
     if record.get("kind") == "recording":
         check_version(record, name)
-        return read_recording(_until_cut(stream, name, warn), number + 1, name, warn)
+        events = read_recording(_until_cut(stream, name, warn), number + 1, name, warn)
+        return events if source.idle else vancetope_only(events, name)
     source.idle = None
-    head = line + stream.read(_HEAD_BYTES)
+    head = b"\n" * (number - 1) + line + stream.read(_HEAD_BYTES)
+    if _FLOW.match(head):
+        content = whole(stream, name, head)
+        from vance_inspect.recording.flows import read_flows
+
+        return read_flows(content, name, warn)
+    if "kind" not in record and _HAR.match(head):
+        folder = Path(source.name).parent if isinstance(source.name, str) else None
+        return read_har(whole(stream, name, head), name, folder, warn)
     raise InspectError(f"{name} {_what_else(head, record)}")
 
 

@@ -25,7 +25,7 @@ _BLOCK = 1 << 20
 _POLL_SECONDS = 0.05
 _GZIP = zlib.MAX_WBITS | 16
 
-Stream = io.BufferedReader | gzip.GzipFile
+Stream = io.BufferedIOBase
 Idle = Callable[[], bool]
 """Called whenever there is nothing to read. Returns whether to go on waiting."""
 
@@ -64,7 +64,7 @@ class _Gauge(io.RawIOBase):
     So a bomb is refused before the time and memory are spent on its content.
     """
 
-    def __init__(self, packed: io.BufferedReader, name: str) -> None:
+    def __init__(self, packed: Stream, name: str) -> None:
         self._packed, self._name = packed, name
         self._probe = zlib.decompressobj(_GZIP)
         self._room = GZIP_ALLOWANCE
@@ -89,7 +89,7 @@ class _Gauge(io.RawIOBase):
         return size
 
 
-def unpacked(packed: io.BufferedReader, name: str) -> gzip.GzipFile:
+def unpacked(packed: Stream, name: str) -> gzip.GzipFile:
     return gzip.GzipFile(fileobj=io.BufferedReader(_Gauge(packed, name), _BLOCK), mode="rb")
 
 

@@ -1,0 +1,1 @@
+"""HAR files: the dialects that are read, and Chrome's, which is also written."""

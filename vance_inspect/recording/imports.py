@@ -1,0 +1,177 @@
+"""What importing a HAR and a flow file have in common: choosing, numbering and ordering.
+
+Both hold a list of exchanges, each with its own frames, and whatever else the browser or proxy
+saw. A recording has the Vancetope traffic alone, in one line of time.
+"""
+
+import base64
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.text import clip, count
+from vance_inspect.recording.events import (
+    MAX_BODY_BYTES,
+    MAX_MESSAGE_BYTES,
+    Close,
+    Control,
+    Event,
+    Frame,
+    Gap,
+    Handshake,
+    Http,
+)
+from vance_inspect.recording.reader import Warn
+
+TEXT, BINARY = 1, 2
+SocketEvent = Frame | Control | Close | Gap
+
+_REST = re.compile(r"[^?#]*?/brain/[^/?#]+/")
+_PLACE = re.compile(r"(?:\w+://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
+
+
+def is_vancetope(event: Handshake | Http) -> bool:
+    if isinstance(event, Handshake):
+        return tenant_of(event.url) is not None
+    return bool(_REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
+
+
+def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
+    if len(content) > MAX_MESSAGE_BYTES:
+        return Frame(at, 0, sender, size=len(content))
+    if opcode == TEXT:
+        try:
+            return Frame(at, 0, sender, content.decode())
+        except UnicodeDecodeError:
+            pass
+    return Frame(at, 0, sender, base64=base64.b64encode(content).decode(), opcode=opcode)
+
+
+def body_of(content: bytes | None, media_type: str) -> str | None:
+    """Only what a recording would keep: secrets in any other body could not be found."""
+    if not content or len(content) > MAX_BODY_BYTES or "json" not in media_type.lower():
+        return None
+    return content.decode(errors="replace")
+
+
+def refusal_of(content: bytes | None) -> str | None:
+    return content[:MAX_BODY_BYTES].decode(errors="replace") if content else None
+
+
+def socket_url(url: str) -> str:
+    return re.sub("^http", "ws", url)
+
+
+class Inventory:
+    """What a file held instead of Vancetope traffic."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._places: dict[str, dict[str, None]] = {}
+
+    def add(self, noun: str, place: str = "") -> None:
+        self._counts[noun] += 1
+        places = self._places.setdefault(noun, {})
+        if place and len(places) <= 3:
+            places[clip(place)] = None
+
+    def add_exchange(self, event: Handshake | Http) -> None:
+        match = _PLACE.match(event.url)
+        assert match is not None
+        if isinstance(event, Handshake):
+            self.add("WebSocket", match[1] + match[2])
+        else:
+            self.add("HTTP request", match[1])
+
+    def refusal(self, name: str, lacking: str = "traffic", advice: str = "") -> InspectError:
+        held = []
+        for noun, number in self._counts.items():
+            places = list(self._places[noun])
+            named = ", ".join(places[:3] + ["…"] * (len(places) > 3))
+            held.append(count(number, noun) + (f" ({named})" if named else ""))
+        found = f"only {' and '.join(held)}" if held else "and nothing else"
+        if "WebSocket" in self._counts:
+            advice = "The Brain's socket has the path /brain/TENANT/ws"
+        text = f"{name} holds no Vancetope {lacking}, {found}"
+        return InspectError(f"{text}. {advice}" if advice else text)
+
+
+def vancetope_only(events: Iterable[Event], name: str) -> Iterator[Event]:
+    """All of a recording's events, and then an error if none of them was Vancetope traffic."""
+    events, inventory, foreign = iter(events), Inventory(), set()
+    for event in events:
+        yield event
+        if isinstance(event, Handshake | Http):
+            if is_vancetope(event):
+                break
+            inventory.add_exchange(event)
+            foreign.add(event.connection)
+        elif event.kind in ("comment", "damage"):
+            inventory.add("comment" if event.kind == "comment" else "damaged line")
+        elif event.kind not in ("tick", "gap", "hold") and event.connection not in foreign:
+            break  # An excerpt may lack the handshake.
+    else:
+        raise inventory.refusal(name)
+    yield from events
+
+
+class Import:
+    """Collects a file's exchanges in any order."""
+
+    def __init__(self, name: str, warn: Warn) -> None:
+        self.name, self.warn = name, warn
+        self.inventory = Inventory()
+        self._sockets: list[tuple[Handshake, list[SocketEvent]]] = []
+        self._calls: list[Http] = []
+
+    def add_call(self, call: Http) -> None:
+        self.inventory.add_exchange(call)
+        if is_vancetope(call):
+            self._calls.append(call)
+
+    def add_socket(self, handshake: Handshake, events: Iterable[SocketEvent]) -> None:
+        """`events` are not read if the socket is another product's."""
+        if is_vancetope(handshake):
+            self._sockets.append((handshake, list(events)))
+        else:
+            self.inventory.add_exchange(handshake)
+
+    def events(self, advice: str) -> Iterator[Event]:
+        """`advice` is for a file that has the Brain's REST calls and not its socket."""
+        if not self._sockets:
+            if not self._calls:
+                raise self.inventory.refusal(self.name)
+            if not any(map(_is_telling, self._calls)):
+                raise self.inventory.refusal(self.name, "WebSocket", advice)
+            self.warn(f"{self.name} holds no Vancetope WebSocket, only REST calls. {advice}")
+        elif all(opening.status == 101 and not rest for opening, rest in self._sockets):
+            raise InspectError(
+                f"{self.name} holds {count(len(self._sockets), 'Vancetope handshake')} and no "
+                "frames: the tool that saved it left them out. Chrome and mitmproxy keep them"
+            )
+        self._sockets.sort(key=lambda socket: socket[0].at)
+        lines: list[Iterable[Event]] = [sorted(self._calls, key=attrgetter("at"))]
+        lines += (_in_order(number, *socket) for number, socket in enumerate(self._sockets, 1))
+        return heapq.merge(*lines, key=attrgetter("at"))
+
+
+def _is_telling(call: Http) -> bool:
+    """Whether a REST call can show a bug without the socket."""
+    return call.method == "POST" and (call.status != 200 or bool(MESSAGES_ENDPOINT.match(call.url)))
+
+
+def _in_order(number: int, handshake: Handshake, events: list[SocketEvent]) -> Iterator[Event]:
+    """Within a connection the file's order holds, whatever its clocks say. Time 0 is unknown."""
+    now = handshake.at = min(handshake.at, next((e.at for e in events if e.at), handshake.at))
+    handshake.connection = number
+    yield handshake
+    for event in events:
+        event.connection = number
+        now = event.at = max(event.at, now)
+        yield event

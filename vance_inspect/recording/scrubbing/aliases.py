@@ -1,0 +1,155 @@
+"""The stand-ins for values. They are numbered as they come, so they reveal nothing to a guess."""
+
+import base64
+import hashlib
+import re
+from datetime import datetime
+
+from pydantic_core import Url
+
+from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.catalog import CATALOG
+from vance_inspect.protocol.handshake import PROFILE, claims_of
+from vance_inspect.protocol.payloads.base import decode_base64
+from vance_inspect.recording.tokens import REDACTED
+
+PADDING = "~"
+_KEEPS_LENGTH = 64
+"""A longer text keeps its length, since size is behind many a bug."""
+_LONGEST_PATH = 256
+
+_MADE_UP = "|".join(
+    [
+        r"(sess_)?([0-9a-f]{32}|[0-9a-f]{24}|[0-9a-f]{8})",
+        r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        rf"(r|ct|req|pause|replay-setup|replay-retry|{'|'.join(CATALOG['session'])})[-_]?\d{{1,13}}",
+    ]
+)
+_ID = re.compile(_MADE_UP, re.ASCII)
+_NUMERAL = re.compile(r"-?\d{1,20}(\.\d{1,20})?", re.ASCII)
+_SEPARATOR = re.compile(r"(/|\\|\.\.)")
+_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+_JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.[\w-]*+", re.ASCII)
+_LABELS = r"[\dA-Za-z-]++(?:\.[\dA-Za-z-]++)*+"
+_VERSION = re.compile(rf"(v?\d{{1,9}}(?:\.\d{{1,9}}){{0,3}})(-{_LABELS})?(\+{_LABELS})?", re.ASCII)
+_STAGE = re.compile(r"-(SNAPSHOT|dev|alpha|beta|rc|RC)(\.?\d{1,3})?", re.ASCII)
+_TIME = re.compile(r"[\d:.,+TWZ -]+", re.ASCII)
+_PROFILES = ("foot", "web", "mobile", "daemon")
+
+
+class Aliases:
+    """Each method takes a value of one kind, and returns what may be shown in its place."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}
+        self._ids: set[str] = set()
+        self._figures: dict[float, int] = {}
+
+    def text(self, value: str) -> str:
+        if not value or value.isspace() or value == REDACTED or value in self._ids:
+            return value
+        if _SHA256.fullmatch(value):
+            return hashlib.sha256(self._word(value).encode()).hexdigest()
+        if _JWT.fullmatch(value) and (claims := claims_of(value)) is not None:
+            return self._token(value, claims)
+        if "://" in value[:40] and not re.search(r"\s", value) and _is_url(value):
+            return f"https://{self._word(value)}.invalid/"
+        if len(value) <= _LONGEST_PATH and "\n" not in value and _SEPARATOR.search(value):
+            return self.path(value)
+        word = self._word(value)
+        return word.ljust(len(value), PADDING) if len(value) > _KEEPS_LENGTH else word
+
+    def name(self, value: str) -> str:
+        """One word, for a place where a slash would change the meaning."""
+        return self.text(value) if not _SEPARATOR.search(value) else self._word(value)
+
+    def number(self, value: float) -> float:
+        figure = self._figures.setdefault(value, len(self._figures) + 1) if value else 0
+        return figure + 0.5 if isinstance(value, float) else figure
+
+    def id(self, value: str) -> str:
+        """Stays if a program made it up, unless it has been replaced as content already."""
+        if _NUMERAL.fullmatch(value):  # It may answer an id that was sent as a number.
+            return value
+        if _ID.fullmatch(value) and _digest(value) not in self._numbers:
+            self._ids.add(value)
+        return self.text(value)
+
+    def path(self, value: str) -> str:
+        """Step by step, so that a folder still holds its files."""
+        steps = _SEPARATOR.split(value)
+        steps[::2] = map(self.text, steps[::2])
+        return "".join(steps)
+
+    def link(self, value: str) -> str:
+        alias = self.text(value)
+        return f"https://{self._word(value)}.invalid/" if _is_url(value) else alias
+
+    def instant(self, value: str) -> str:
+        try:
+            time = datetime.fromisoformat(value)
+        except ValueError:
+            return self.text(value)
+        return value if _TIME.fullmatch(value) else time.isoformat()
+
+    def version(self, value: str) -> str:
+        """Its numbers stay. A label may name a branch, a host or a customer."""
+        match = _VERSION.fullmatch(value.strip())
+        if match is None:
+            return self.text(value.strip())
+        labels = (
+            label if _STAGE.fullmatch(label) else label[0] + self._word(label)
+            for label in filter(None, match.groups()[1:])
+        )
+        return match[1] + "".join(labels)
+
+    def profile(self, value: str) -> str:
+        value = value.strip()
+        if not value or value.lower() in _PROFILES:
+            return value
+        return self._word(value) if PROFILE.fullmatch(value) else self._word(value).upper()
+
+    def base64(self, value: str) -> str:
+        content = decode_base64(value)
+        if content is None:
+            return self._word(value)  # Its hyphen makes it no base64 either.
+        return base64.b64encode(self.filler(content)).decode()
+
+    def filler(self, content: bytes) -> bytes:
+        """As many bytes. Different content gives different ones, as far as the length allows."""
+        word = b"%d scrubbed\n" % self._count(hashlib.blake2b(content, digest_size=12).digest())
+        return (word * (len(content) // len(word) + 1))[: len(content)]
+
+    def _token(self, token: str, claims: dict[str, object]) -> str:
+        """Only the claims that the Brain reads are left, and `jti` tells two tokens apart."""
+        kept: dict[str, object] = {}
+        for name in ("sub", "tid"):
+            if (claim := claims.get(name)) is not None:
+                kept[name] = self.name(claim) if isinstance(claim, str) else 0
+        if claims.get("tt") in ("access", "refresh"):
+            kept["tt"] = claims["tt"]
+        for name in ("iat", "nbf", "exp"):
+            time = claims.get(name)
+            if isinstance(time, int | float) and abs(time) < 1e15:
+                kept[name] = time
+        parts = ({"alg": "scrubbed"}, kept | {"jti": self._word(token)})
+        encoded = (base64.urlsafe_b64encode(jsontext.dumps(part).encode()) for part in parts)
+        return ".".join([*(part.decode().rstrip("=") for part in encoded), REDACTED])
+
+    def _word(self, value: str) -> str:
+        return f"scrubbed-{self._count(_digest(value))}"
+
+    def _count(self, digest: bytes) -> int:
+        return self._numbers.setdefault(digest, len(self._numbers) + 1)
+
+
+def _digest(value: str) -> bytes:
+    return hashlib.blake2b(value.encode(errors="surrogatepass"), digest_size=12).digest()
+
+
+def _is_url(value: str) -> bool:
+    try:
+        Url(value)
+    except ValueError:
+        return False
+    return True

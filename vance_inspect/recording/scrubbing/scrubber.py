@@ -1,0 +1,173 @@
+"""Scrubbing events in order, and keeping a file transfer's hash as right or wrong as it was."""
+
+import base64
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import orjson
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.protocol import closes, jsontext
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
+from vance_inspect.protocol.payloads.base import decode_base64
+from vance_inspect.recording.events import (
+    Close,
+    Comment,
+    Control,
+    Damage,
+    Event,
+    Frame,
+    Framing,
+    Gap,
+    Handshake,
+    Hold,
+    Http,
+    Tick,
+)
+from vance_inspect.recording.format import from_record, to_line
+from vance_inspect.recording.scrubbing.aliases import PADDING, Aliases
+from vance_inspect.recording.scrubbing.exchanges import scrub_handshake, scrub_http
+from vance_inspect.recording.scrubbing.shapes import frame_shape, scrub_json
+
+_SHA256 = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}")
+_TOO_DEEP = "[" * (jsontext.MAX_DEPTH + 1) + "]" * (jsontext.MAX_DEPTH + 1)
+_REASONS = (
+    # What the Brain and foot say. A longer one comes before its own start.
+    f"{closes.REPLACED} of the same user",
+    closes.REPLACED,
+    closes.UNBOUND,
+    closes.INTERRUPTED,
+    "Binary messages not supported",
+    "The decoded text message was too big for the output buffer and the endpoint does not "
+    "support partial messages",
+    "Failed to send message within the configured send limit",
+    "shutdown",
+)
+
+
+def scrubbed(events: Iterable[Event]) -> Iterator[Event]:
+    """A hash comes before its bytes, so this takes two passes, with a nameless file between."""
+    scrubber = _Scrubber()
+    try:
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(to_line(scrubber.scrub(event)) for event in events)
+            spool.seek(0)
+            for position, line in enumerate(spool, 1):
+                if event := from_record(orjson.loads(scrubber.hashes.mend(position, line))):
+                    yield event
+    except OSError as error:
+        raise InspectError(f"cannot use {tempfile.gettempdir()}: {cause(error)}") from None
+
+
+class _Transfer:
+    def __init__(self, position: int, announced: str, alias: str) -> None:
+        self.position, self.announced, self.alias = position, announced, alias.encode()
+        self.real, self.filler = hashlib.sha256(), hashlib.sha256()
+
+
+class _Hashes:
+    """Learns, for each hash that was right, the one that is right for the scrubbed bytes."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[int, str | None], _Transfer] = {}
+        self._anywhere: dict[bytes, bytes] = {}
+        """By the hash's alias, so that a tool result which repeats it still does."""
+        self._announced: dict[int, bytes] = {}
+        """By the position of the init: a file cut into other chunks gives other bytes."""
+
+    def add(self, position: int, connection: int, real: Message, clean: Message) -> None:
+        key = (connection, real.text("transferId"))
+        if real.type == "transfer-init" and (announced := real.text("hash")):
+            self._open[key] = _Transfer(position, announced, clean.text("hash") or "")
+        elif real.type == "transfer-chunk" and (transfer := self._open.get(key)):
+            transfer.real.update(decode_base64(real.text("bytes") or "") or b"")
+            transfer.filler.update(decode_base64(clean.text("bytes") or "") or b"")
+            if real.data.get("last") is True:
+                del self._open[key]
+                if transfer.real.hexdigest() == transfer.announced.lower():
+                    right = transfer.filler.hexdigest().encode()
+                    self._announced[transfer.position] = right
+                    self._anywhere.setdefault(transfer.alias, right)
+
+    def mend(self, position: int, line: bytes) -> bytes:
+        def right(alias: re.Match[bytes]) -> bytes:
+            if alias[0] not in self._anywhere:
+                return alias[0]
+            return self._announced.get(position, self._anywhere[alias[0]])
+
+        return _SHA256.sub(right, line) if self._anywhere else line
+
+
+class _Scrubber:
+    def __init__(self) -> None:
+        self.hashes = _Hashes()
+        self._aliases = Aliases()
+        self._position = 0
+
+    def scrub(self, event: Event) -> Event:
+        self._position += 1
+        aliases = self._aliases
+        match event:
+            case Frame():
+                return self._frame(event)
+            case Handshake():
+                return scrub_handshake(event, aliases)
+            case Http():
+                return scrub_http(event, aliases)
+            case Close():
+                return replace(event, reason=self._reason(event.reason))
+            case Framing():
+                return replace(event, error=aliases.name(event.error))
+            case Comment():
+                return replace(event, text=aliases.name(event.text))
+            case Damage():
+                return replace(event, reason="it could not be read")
+            case Control() | Tick() | Gap() | Hold():
+                return event
+
+    def _frame(self, frame: Frame) -> Frame:
+        text, original, encoded = frame.text, frame.original, frame.base64
+        if text is not None:
+            message = decode(text)
+            text = self._text(text, message, frame.sender)
+            if message.type in ("transfer-init", "transfer-chunk"):
+                self.hashes.add(self._position, frame.connection, message, decode(text))
+        if original is not None:
+            original = self._text(original, decode(original), frame.sender)
+        if encoded is not None:
+            filler = self._aliases.filler(decode_base64(encoded) or b"")
+            # Text is recorded as base64 only if it is no valid UTF-8.
+            encoded = base64.b64encode(
+                b"\xff" + filler[1:] if frame.opcode == 1 else filler
+            ).decode()
+        return replace(frame, text=text, original=original, base64=encoded)
+
+    def _text(self, text: str, message: Message, sender: Side) -> str:
+        if isinstance(message.error, jsontext.TooDeepError):
+            clean = _TOO_DEEP
+        elif message.error:
+            clean = self._aliases.name(text)
+        else:
+            shape = frame_shape(message, sender)
+            clean = jsontext.dumps(scrub_json(message.root, shape, self._aliases))
+        return _on_the_same_side(clean, text)
+
+    def _reason(self, reason: str) -> str:
+        known = next(filter(reason.startswith, _REASONS), "")
+        rest = reason.removeprefix(known)
+        alias = self._aliases.name(rest).rstrip(PADDING)  # A reason may have only 123 bytes.
+        return f"{known} {alias}" if known and rest else known + alias
+
+
+def _on_the_same_side(clean: str, text: str) -> str:
+    """Of the Brain's limit on a message's length, which counts UTF-16 units."""
+    if max(len(clean), 2 * len(text)) <= MAX_CHARACTERS:
+        return clean
+    length = len(text.encode("utf-16-le")) // 2
+    if length > MAX_CHARACTERS:
+        return clean.ljust(length)
+    return clean.replace(PADDING, "", max(len(clean) - MAX_CHARACTERS, 0))

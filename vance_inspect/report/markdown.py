@@ -1,0 +1,252 @@
+"""A bug report in GitHub's Markdown.
+
+All text from the traffic stands in a code span or a fence. There it can neither become markup
+nor mention a person, and `#4` does not link to an issue.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import islice
+from typing import Any
+
+from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import RANK, Finding
+from vance_inspect.inspection.rulebook import RULES
+from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.protocol.text import clip, count, duration, visible
+from vance_inspect.recording.events import Comment, Frame, Handshake, Http
+from vance_inspect.report.diagram import sequence_diagram
+from vance_inspect.report.findings import FAULT, Report, fold, numbers, tally
+from vance_inspect.report.scene import Beat, Scene
+
+_ROOM = 60_000
+"""An issue on GitHub may have 65,536 characters. This counts bytes, and leaves the author some."""
+_FINDINGS_ROOM, _COMMENTS_ROOM = 18_000, 8000
+_MOST_VERSIONS = 6
+_SERVER_KEYS = ("version", "protocolVersion")
+
+
+class _Facts:
+    """What the report says, gathered in one pass."""
+
+    def __init__(self) -> None:
+        self.total = self.covered = 0
+        self.first_at: float | None = None
+        self.last_at = 0.0
+        self.clients: dict[str, None] = {}
+        self.brains: dict[str, None] = {}
+        self.findings: list[Finding] = []
+        self.comments: list[Comment] = []
+        self.scene = Scene()
+
+    def add(self, entry: Entry, wanted: Callable[[int], bool]) -> None:
+        event = entry.event
+        if not entry.number:
+            self.findings += entry.findings
+            return
+        self.total = entry.number
+        self._note_versions(entry)
+        chosen = wanted(entry.number)
+        if isinstance(event, Comment):
+            if chosen or (event.event and wanted(event.event)):
+                self.comments.append(event)
+        else:
+            self.first_at = event.at if self.first_at is None else self.first_at
+            self.last_at = max(self.last_at, event.at)
+        if chosen:
+            self.covered += 1
+            self.findings += entry.findings
+            self.scene.add(entry)
+
+    def _note_versions(self, entry: Entry) -> None:
+        event = entry.event
+        if isinstance(event, Handshake) and tenant_of(event.url) is not None:
+            hello = read_hello(event.url, event.request_headers)
+            self.clients[f"{clip(hello.profile, 32)} {clip(hello.version, 40)}".rstrip()] = None
+        elif entry.type == "welcome" and isinstance(
+            server := entry.message.data.get("server"), dict
+        ):
+            brain, protocol = (clip(str(server.get(k, "?")), 40) for k in _SERVER_KEYS)
+            self.brains[f"{brain}, protocol {protocol}"] = None
+
+
+def to_markdown(
+    entries: Iterable[Entry], wanted: Callable[[int], bool], name: str, *, scrubbed: bool
+) -> tuple[str, int]:
+    """The report on the wanted events of the recording `name`, and how many those are."""
+    facts = _Facts()
+    for entry in entries:
+        facts.add(entry, wanted)
+    start = [*_overview(facts, name, scrubbed), *_findings(facts), *_comments(facts)]
+    end = _replay(name, scrubbed)
+    middle = _scene(facts.scene, _ROOM - _size(start + end))
+    return "\n\n".join([*start, *middle, *end]) + "\n", facts.covered
+
+
+def _overview(facts: _Facts, name: str, scrubbed: bool) -> Iterator[str]:
+    problem = facts.scene.problem
+    title = f"`{problem.rule}` at event {problem.event}" if problem else "no problem flagged"
+    yield f"## Vancetope traffic: {title}"
+    found = tally([Report(name, facts.covered, facts.findings)])
+    rows = {
+        "Client": _versions(facts.clients),
+        "Brain": _versions(facts.brains),
+        "Recording": _code(name) + (", scrubbed of free content" if scrubbed else ""),
+        "Findings": found + (f", chosen from {facts.total:,}" * (facts.covered < facts.total)),
+    }
+    if facts.first_at is not None:
+        began = datetime.fromtimestamp(facts.first_at / 1000, UTC)
+        took = duration(facts.last_at - facts.first_at)
+        rows["Time"] = f"{began:%Y-%m-%d %H:%M:%S} UTC, for {took}"
+    table = [f"| Reported with | vance-inspect {version('vance-inspect')} |", "|---|---|"]
+    yield "\n".join(table + [f"| {key} | {value} |" for key, value in rows.items()])
+
+
+def _versions(seen: dict[str, None]) -> str:
+    named = [*map(_code, islice(seen, _MOST_VERSIONS)), *["…"] * (len(seen) > _MOST_VERSIONS)]
+    return ", ".join(named) or "not recorded"
+
+
+def _findings(facts: _Facts) -> list[str]:
+    """The gravest first, so that it is notes which do not fit."""
+    groups = sorted(fold(facts.findings), key=lambda group: -RANK[group[0].level])
+    explained: set[str] = set()
+    blocks = (_finding(group, explained) for group in groups)
+    return _section("Findings", blocks, len(groups), _FINDINGS_ROOM)
+
+
+def _finding(group: Sequence[Finding], explained: set[str]) -> str:
+    first, *repeats = group
+    heading = f"**{first.level.capitalize()}** `{first.rule}`"
+    heading += f" at event {first.event}" if first.event else ""
+    heading += f". At fault: {FAULT[first.blame]}." if first.blame else "."
+    lines = [clip(first.message, 600)]
+    if first.excerpt:
+        lines.append(f"  | {first.excerpt}")
+    if first.related:
+        lines.append(f"  = related: {numbers(first.related)}")
+    if repeats:
+        where = numbers([repeat.event for repeat in repeats if repeat.event])
+        lines.append(f"  = {count(len(repeats), 'more time')} {where}".rstrip())
+    parts = [heading, _fenced("\n".join(lines))]
+    if first.rule not in explained:
+        explained.add(first.rule)
+        parts.append(RULES[first.rule].explanation)
+    return "\n\n".join(parts)
+
+
+def _comments(facts: _Facts) -> list[str]:
+    blocks = (
+        (f"On event {comment.event}:\n\n" if comment.event else "")
+        + _fenced(_cut(visible(comment.text[:4001], lines=True), 4000))
+        for comment in facts.comments
+    )
+    return _section("Comments", blocks, len(facts.comments), _COMMENTS_ROOM)
+
+
+def _section(title: str, blocks: Iterable[str], total: int, room: int) -> list[str]:
+    kept = []
+    for block in blocks:
+        room -= _size([block])
+        if room < 0:
+            break
+        kept.append(block)
+    if len(kept) < total:
+        kept.append(f"{total - len(kept):,} more did not fit here; the recording has them all.")
+    return [f"### {title}", *kept] if total else []
+
+
+def _scene(scene: Scene, room: int) -> list[str]:
+    beats = scene.beats
+    if not beats:
+        return []
+    at_fault = scene.problem.event if scene.problem else None
+    title = "### Around the first problem" if scene.problem else "### The last events"
+    diagram = _fenced("\n".join(sequence_diagram(beats)), "mermaid")
+    start = [title, diagram, "<details><summary>These events in full</summary>"]
+    # The event at fault has three shares.
+    share = min((room - _size(start) - 100) // (len(beats) + 2) - 400, 3000)
+    shown = (_event(beat, share * (3 if beat.entry.number == at_fault else 1)) for beat in beats)
+    return [*start, *shown, "</details>"]
+
+
+def _event(beat: Beat, room: int) -> str:
+    entry, event = beat.entry, beat.entry.event
+    origin = f" from {FAULT[entry.sender]}" if entry.sender else ""
+    repeats = f", and {beat.repeats:,} more like it" if beat.repeats else ""
+    heading = f"Event {entry.number}{origin}, {_code(clip(label(entry), 40))}{repeats}:"
+    if isinstance(event, Frame) and isinstance(entry.message.root, dict):
+        return f"{heading}\n\n{_json(entry.message.root, room)}"
+    text = summary(entry) or label(entry)
+    if isinstance(event, Http):
+        bodies = (body for body in (event.request_body, event.response_body) if body)
+        text = "\n".join([text, *map(visible, bodies)])
+    elif isinstance(event, Frame) and event.text:
+        text = visible(event.text[:room])
+    return f"{heading}\n\n{_fenced(_cut(text, room))}"
+
+
+def _json(root: Any, room: int) -> str:
+    """Valid JSON if it can be: long strings and lists give way before the structure does."""
+    for longest, most in ((room, room // 8), (400, 12), (80, 3)):
+        text = json.dumps(_abridged(root, longest, most), indent=2, ensure_ascii=False)
+        text = visible(text, lines=True)
+        if _size([fenced := _fenced(text, "json")]) <= room:
+            return fenced
+    return _fenced(_cut(text, room))
+
+
+def _abridged(value: Any, longest: int, most: int) -> Any:
+    if isinstance(value, str) and len(value) > longest:
+        return f"{value[:longest]}… ({len(value):,} characters)"
+    if isinstance(value, list):
+        rest = [f"… ({len(value) - most:,} more)"] * (len(value) > most)
+        return [_abridged(item, longest, most) for item in value[:most]] + rest
+    if isinstance(value, dict):
+        return {key: _abridged(item, longest, most) for key, item in value.items()}
+    return value
+
+
+def _replay(name: str, scrubbed: bool) -> list[str]:
+    file = shlex.quote(f"./{name}" if name.startswith("-") else name)
+    commands = [
+        f"vance-inspect view {file}",
+        f"vance-inspect replay {file} --to http://localhost:9990 --user YOUR_USER",
+    ]
+    advice = (
+        " Names in it are stand-ins: add `--tenant`, and `--map OLD=NEW` for the project."
+        if scrubbed
+        else ""
+    )
+    return [
+        "### To see it again",
+        f"With the recording that belongs to this report.{advice}",
+        _fenced("\n".join(map(visible, commands)), "sh"),
+    ]
+
+
+def _code(text: str) -> str:
+    """A code span, fit for a table. What could end either is spelt as a JSON escape."""
+    return "`" + re.sub("[`|]", lambda mark: f"\\u{ord(mark[0]):04x}", visible(text) or " ") + "`"
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    """The fence is longer than any in the text, and those are kept short."""
+    text = re.sub("`{9,}", "````````…", text)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _cut(text: str, room: int) -> str:
+    kept = text.encode()[: max(room, 0)].decode(errors="ignore")
+    return text if kept == text else kept + "…"
+
+
+def _size(blocks: Iterable[str]) -> int:
+    return sum(len(block.encode()) + 2 for block in blocks)

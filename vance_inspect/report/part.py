@@ -1,0 +1,120 @@
+"""A part of a recording, which says where something was cut away."""
+
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.filter import Filter
+from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake, Tick
+from vance_inspect.recording.imports import is_vancetope
+
+_TICK_MS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The events that meet every condition given."""
+
+    filter: Filter | None = None
+    connections: frozenset[int] = frozenset()
+    first: int = 1
+    last: int | None = None
+
+    def __call__(self, entry: Entry) -> bool:
+        number, event = entry.number, entry.event
+        if number < self.first or (self.last is not None and number > self.last):
+            return False
+        general = isinstance(event, Comment) and event.event is None
+        if self.connections and event.connection not in self.connections and not general:
+            return False
+        return self.filter is None or self.filter(entry)
+
+
+EVERYTHING = Selection()
+
+
+class Numbers:
+    """Event numbers, added in rising order, at 8 bytes each."""
+
+    def __init__(self) -> None:
+        self._numbers = array("q")
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def add(self, number: int) -> None:
+        self._numbers.append(number)
+
+    def rank(self, number: int | None) -> int | None:
+        """Its place among them, from 1; None if it is not one of them."""
+        index = bisect_left(self._numbers, number or 0)
+        return index + 1 if index < len(self) and self._numbers[index] == number else None
+
+
+def part_of(entries: Iterable[Entry], selection: Selection) -> Iterator[Event]:
+    """The selected events and the comments on them, with a gap where a connection loses some."""
+    cutter = _Cutter(selection)
+    for entry in entries:
+        yield from cutter.feed(entry)
+
+
+class _Cutter:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._kept = Numbers()
+        self._in_gap: set[int] = set()
+        self._foreign: dict[int, Entry] = {}
+        """Handshakes of other products' sockets, without which their frames would be judged."""
+        self._early: dict[int, list[Entry]] = defaultdict(list)
+        """Comments that stand before their event."""
+        self._now = 0.0
+
+    def feed(self, entry: Entry) -> Iterator[Event]:
+        event = entry.event
+        if not entry.number:
+            yield event
+        elif isinstance(event, Comment):
+            if (event.event or 0) > entry.number:
+                self._early[event.event or 0].append(entry)
+            else:
+                yield from self._comment(entry, entry.number)
+        else:
+            yield from self._keep(entry) if self._selection(entry) else self._cut(entry)
+        for comment in self._early.pop(entry.number, ()):
+            yield from self._comment(comment, entry.number)
+
+    def _comment(self, entry: Entry, place: int) -> Iterator[Event]:
+        assert isinstance(entry.event, Comment)
+        about = self._kept.rank(entry.event.event)
+        if about or self._selection(entry):
+            self._kept.add(place)
+            yield replace(entry.event, event=about)
+
+    def _keep(self, entry: Entry) -> Iterator[Event]:
+        event = entry.event
+        if event.connection is not None:
+            self._in_gap.discard(event.connection)
+            opening = self._foreign.pop(event.connection, None)
+            if opening and not isinstance(event, Handshake):
+                self._kept.add(entry.number - 1)
+                yield opening.event
+        self._kept.add(entry.number)
+        self._now = event.at
+        yield event
+
+    def _cut(self, entry: Entry) -> Iterator[Event]:
+        event = entry.event
+        if isinstance(event, Handshake) and not is_vancetope(event):
+            self._foreign[event.connection] = entry
+        if event.connection is None or event.connection in self._in_gap:
+            return
+        self._in_gap.add(event.connection)
+        # A gap ends the connection's deadlines. Those that had passed by then are to fire.
+        arrived = event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0)
+        if self._kept and arrived > self._now + _TICK_MS:
+            self._now = arrived
+            yield Tick(arrived)
+        yield Gap(event.connection)
