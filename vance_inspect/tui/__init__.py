@@ -1,0 +1,1 @@
+"""The terminal UI. It tails a journal, and asks the proxy for everything else."""

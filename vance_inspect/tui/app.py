@@ -1,0 +1,58 @@
+"""The Textual app: themes, toasts and quitting. The rest is in `workbench`."""
+
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from vance_inspect.protocol.text import visible
+from vance_inspect.tui import themes
+from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.sources import Source
+from vance_inspect.tui.workbench import Workbench
+
+_MAX_TOAST = 600
+
+
+class InspectApp(App[None]):
+    TITLE = "vance-inspect"
+    CSS_PATH = "styles.tcss"
+    COMMANDS: ClassVar[set[Any]] = set()
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self.source = source
+        self.animation_level = "none"
+        for name in (themes.DARK, themes.LIGHT):
+            self.register_theme(themes.textual_theme(name))
+        self.theme = themes.remembered()
+
+    def get_default_screen(self) -> Workbench:
+        self.bench = Workbench(self.source)
+        return self.bench
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(
+            event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
+        ):
+            PACER.make_way()
+        await super().on_event(event)
+
+    def notify(self, message: str, **options: Any) -> None:
+        """Messages cite traffic, so none is read as markup."""
+        options["markup"] = False
+        super().notify(visible(message[:_MAX_TOAST]), **options)
+
+    def action_switch_theme(self) -> None:
+        self.theme = themes.LIGHT if self.theme == themes.DARK else themes.DARK
+        themes.remember(self.theme)
+
+    async def action_quit(self) -> None:
+        if self.screen.id == "leaving":
+            self.exit()
+        else:
+            sources = [each.source for each in self.screen_stack if isinstance(each, Workbench)]
+            self.bench.confirm_leaving(sources, self.exit)

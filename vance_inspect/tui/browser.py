@@ -1,0 +1,200 @@
+"""The screen that shows a journal: its tabs, and the actions that only look."""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widgets import ContentSwitcher, Footer, Tab, Tabs
+
+from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.panes.connections import ConnectionsPane
+from vance_inspect.tui.panes.conversation import ConversationPane
+from vance_inspect.tui.panes.findings import FindingsPane
+from vance_inspect.tui.panes.frames import FramesPane
+from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
+from vance_inspect.tui.panes.statistics import StatisticsPane, type_filter
+from vance_inspect.tui.sources import FileSource, Source
+from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
+
+_TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
+
+
+class Browser(Screen[None]):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
+    AUTO_FOCUS = None
+
+    def __init__(self, source: Source, *extra: Pane) -> None:
+        super().__init__()
+        self.source, self.index = source, source.index
+        self.frames, self.status = FramesPane(source), StatusBar()
+        kinds = (FindingsPane, ConnectionsPane, ConversationPane, StatisticsPane)
+        self.panes = [self.frames, *(kind(self.index) for kind in kinds), *extra]
+        self.pane: Pane = self.frames
+        self.caught_up = False
+        self._tabs = Tabs(*(Tab(f"{n} {p.TITLE}", id=p.id) for n, p in enumerate(self.panes, 1)))
+        self._tabs.can_focus = False
+        self._switcher = ContentSwitcher(*self.panes, initial="frames")
+
+    def compose(self) -> ComposeResult:
+        yield self._tabs
+        yield self._switcher
+        yield self.status
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self.set_focus(self.frames.list)
+        self.run_worker(self._keep_up())
+        self.run_worker(self.source.watch(self._warn))
+        self.set_interval(_SYNC_SECONDS, self.sync)
+
+    def sync(self) -> None:
+        if self.is_active and self.status.is_attached:
+            self.pane.sync()
+            self.status.report(self.source, self.frames.list)
+
+    async def _keep_up(self) -> None:
+        while True:
+            reading = self.index.advance(PACER.deadline())
+            if reading:
+                await PACER.rest()
+            searching = self.frames.list.rows.advance(PACER.deadline())
+            self.caught_up = not (reading or searching)
+            if self.index.count and not self.frames.list.count:
+                self.sync()
+            await (asyncio.sleep(_TAIL_SECONDS) if self.caught_up else PACER.rest())
+
+    def _warn(self, message: str) -> None:
+        if isinstance(self.source, FileSource) and self.source.loader.failed_at_once:
+            self.app.exit()
+        self.notify(message, severity="error" if self.source.trouble else "warning", timeout=15)
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        if event.tab.id == self._tabs.active != self.pane.id:
+            self.action_tab(self._tabs.active)
+
+    def on_table_moved(self) -> None:
+        self.status.report(self.source, self.frames.list)
+
+    def on_reveal(self, message: Reveal) -> None:
+        self.action_reveal(message.event)
+
+    def on_narrow(self, message: Narrow) -> None:
+        self.action_tab("frames")
+        self.frames.narrow(message.filter)
+
+    def action_tab(self, name: str) -> None:
+        if name != self.pane.id:
+            self.pane.remove_class("-zoomed")
+            self.pane = next(pane for pane in self.panes if pane.id == name)
+            self._switcher.current = self._tabs.active = name
+            self.set_focus(self.pane.table)
+            self.sync()
+
+    def action_last_tab(self) -> None:
+        self.action_tab(self.panes[-1].id or "")
+
+    def action_reveal(self, number: int) -> None:
+        if not 0 < number <= self.index.count:
+            self.notify(f"There is no event #{number}.", severity="warning")
+            return
+        self.action_tab("frames")
+        if lifted := self.frames.reveal(number):
+            self.notify(f"To show #{number}, lifted {' and '.join(lifted)}.")
+        self.sync()
+
+    def action_filter(self) -> None:
+        self.action_tab("frames")
+        self.frames.remove_class("-zoomed")
+        self.frames.bar.open()
+
+    def action_finding(self, backwards: bool) -> None:
+        rows, here = self.frames.list.rows, self.frames.event or 0
+        found = rows.next_flagged(here, backwards=backwards)
+        if found is None:
+            found = rows.next_flagged(self.index.count + 1 if backwards else 0, backwards=backwards)
+        if found is None:
+            self.notify("No findings among the frames that are shown.")
+        else:
+            self.action_reveal(found)
+
+    def action_pair(self) -> None:
+        if number := self.selected():
+            if other := self.index.replies[number] or self.index.entry(number).request:
+                self.action_reveal(other)
+            elif self.index.unanswered(number):
+                self.notify(f"#{number} has no reply.", severity="warning")
+            else:
+                self.notify(f"#{number} is neither a request nor a reply to one.")
+
+    def action_only(self, field: str) -> None:
+        if number := self.selected():
+            entry = self.index.entry(number)
+            value = entry.group if field == "group" else entry.event.connection
+            if field == "type":
+                self.post_message(Narrow(type_filter(self.index.brief(number).label)))
+            elif value is None:
+                what = "turn or transfer" if field == "group" else field
+                self.notify(f"#{number} belongs to no {what}.")
+            else:
+                self.post_message(Narrow(f"{field}:{value}"))
+
+    def action_back(self) -> None:
+        rows = self.frames.list.rows
+        if self.pane.has_class("-zoomed"):
+            self.action_zoom()
+        elif self.source.saving:
+            self.source.saving[1].set()
+        elif rows.backlog > SEARCH_BACKLOG:
+            rows.limit = rows.scanned
+        elif self.focused is not self.pane.table and self.index.count:
+            self.set_focus(self.pane.table)
+        elif self.pane is not self.frames:
+            self.action_tab("frames")
+        elif rows.lens.filter or rows.limit is not None:
+            self.frames.narrow("")
+        elif self.source.activity:
+            self.source.cancel()
+        self.sync()
+
+    def action_follow(self) -> None:
+        self.action_tab("frames")
+        self.frames.list.action_last()
+
+    def action_fold(self) -> None:
+        self._look(fold=not self.frames.lens.fold)
+
+    def action_keep_alives(self) -> None:
+        self._look(hide_keep_alives=not self.frames.lens.hide_keep_alives)
+
+    def action_clear(self) -> None:
+        self._look(cleared=self.index.count)
+        self.frames.list.following = self.source.grows
+
+    def action_restore(self) -> None:
+        self._look(cleared=0)
+
+    def action_detail(self, name: str = "") -> None:
+        self.action_tab("frames")
+        self.frames.show_view(name)
+
+    def action_zoom(self) -> None:
+        if self.pane.reader.can_focus:
+            self.pane.toggle_class("-zoomed")
+            self.set_focus(self.pane.reader if self.pane.has_class("-zoomed") else self.pane.table)
+
+    def action_clock(self) -> None:
+        self.frames.list.clock = not self.frames.list.clock
+        self.sync()
+
+    def selected(self) -> int | None:
+        """The event under the cursor; if there is none, the user is told."""
+        if (number := self.pane.event) is None:
+            self.notify("Select an event first.")
+        return number
+
+    def _look(self, **changes: Any) -> None:
+        self.action_tab("frames")
+        self.frames.look_through(replace(self.frames.lens, **changes))
+        self.sync()

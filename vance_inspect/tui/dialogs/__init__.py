@@ -1,0 +1,1 @@
+"""What the workbench asks the user, and does with the answer."""

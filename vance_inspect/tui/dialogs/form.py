@@ -1,0 +1,106 @@
+"""A few questions and a button. A failure is shown in place, and what was typed stays."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Input, Select
+from textual.worker import Worker
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.text import quote, visible
+from vance_inspect.tui.drawing.lines import SIGNS, sentence
+from vance_inspect.tui.widgets.caption import Caption
+from vance_inspect.tui.widgets.choices import TickBox, menu
+from vance_inspect.tui.widgets.filter_bar import FilterInput
+
+Answers = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Ask:
+    name: str
+    label: str
+    value: str | bool | Sequence[tuple[str, Any]] = ""
+    """Text to edit, a box to tick, or choices of which the first is made."""
+    hint: str = ""
+
+    def widget(self) -> Widget:
+        if isinstance(self.value, bool):
+            return TickBox(self.label, self.value, id=self.name)
+        if not isinstance(self.value, str):
+            return menu(self.value, id=self.name)
+        if self.name == "filter":
+            return FilterInput(visible(self.value), id=self.name)
+        secret = self.name in ("password", "token")
+        return Input(visible(self.value), self.hint, password=secret, compact=True, id=self.name)
+
+
+def whole_number(text: str, what: str) -> int:
+    if not (text.strip().isdecimal() and len(text) < 16):
+        raise InspectError(f"{what} must be a whole number, not {quote(text)}")
+    return int(text)
+
+
+class Form(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Cancel"),
+        Binding("ctrl+s", "submit", "OK"),
+    ]
+    AUTO_FOCUS = "Input, Select, Button"
+
+    def __init__(
+        self,
+        title: str,
+        asks: Sequence[Ask],
+        verb: str,
+        submit: Callable[[Answers], Awaitable[str | None]],
+        note: str = "",
+        id: str | None = None,
+    ) -> None:
+        """`submit` raises InspectError, or returns what to tell the user."""
+        super().__init__(id=id)
+        self._title, self._verb, self._submit, self._note = title, verb, submit, note
+        self._asks = asks
+        self.outcome = Caption(id="outcome")
+        self._work: Worker[None] | None = None
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog", can_focus=False) as box:
+            box.border_title = Content(visible(self._title))
+            if self._note:
+                yield Caption((self._note, "faint"), id="note")
+            for ask in self._asks:
+                with Horizontal(classes="field"):
+                    label = "" if isinstance(ask.value, bool) else ask.label
+                    yield Caption((label, "plain"), classes="label")
+                    yield ask.widget()
+            yield self.outcome
+            with Horizontal(classes="buttons"):
+                yield Button(self._verb, "primary", compact=True, action="screen.submit")
+                yield Button("Cancel (esc)", compact=True, action="screen.dismiss")
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def action_submit(self) -> None:
+        if self._work is None or self._work.is_finished:
+            self._work = self.run_worker(self._finish())
+
+    async def _finish(self) -> None:
+        fields = (field for field in self.query("*") if isinstance(field, Input | Select | TickBox))
+        try:
+            told = await self._submit({field.id or "": field.value for field in fields})
+        except InspectError as error:
+            self.outcome.show((f"{SIGNS['error']} {sentence(error)}", "error"))
+            return
+        if told:
+            self.notify(told)
+        if self.is_active:
+            self.dismiss()

@@ -1,0 +1,57 @@
+"""The keys, the signs and the filter language on one page."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+
+from vance_inspect.inspection.filter.fields import FIELDS, STATES
+from vance_inspect.tui.drawing.lines import SIGNS, Drawing, heading, indented, line
+from vance_inspect.tui.keys import GROUPS
+from vance_inspect.tui.widgets.reader import Reader
+
+_MOVING = {
+    "↑ ↓ j k": "A row; pgup and pgdn a page; g and G the ends",
+    "enter": "Open the row: its detail, its frame or its frames",
+    "tab": "Between the list and the detail",
+}
+_FILTERS = (
+    "type:chat-* and from:brain",
+    "level>=warning or is:unanswered",
+    "latency>250 not is:keepalive",
+    'data.errorCode=409 or "some text"',
+)
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss", "Close")]
+
+    def __init__(self, *, live: bool) -> None:
+        super().__init__()
+        self._live, self.reader = live, Reader()
+
+    def compose(self) -> ComposeResult:
+        self.reader.add_class("dialog")
+        self.reader.border_title, self.reader.border_subtitle = "Help", "↑↓ scroll · esc closes"
+        yield self.reader
+
+    def on_mount(self) -> None:
+        self.reader.show("help", self._draw)
+
+    def _draw(self) -> Drawing:
+        yield line(("Move", "heading"))
+        yield from (line((f"{key:>9}  ", "strong"), what) for key, what in _MOVING.items())
+        for title, keys in GROUPS.items():
+            yield from heading(title)
+            for key in keys:
+                dead = key.live and not self._live
+                what = (f"{key.title} (live only)", "faint") if dead else key.title
+                yield line((f"{key.key:>9}  ", "strong"), what)
+        yield from heading("Signs")
+        yield indented(line(*((f"{sign} {level}   ", level) for level, sign in SIGNS.items())))
+        yield indented(line("→ from the client   ← from the Brain   … no reply   ✎ comment"))
+        yield from heading("Filters")
+        yield from (indented(line((example, "string"))) for example in _FILTERS)
+        yield indented(line(("Fields: ", "key"), ", ".join([*FIELDS, "data.…", "payload.…"])))
+        yield indented(line(("is: ", "key"), ", ".join(STATES)))

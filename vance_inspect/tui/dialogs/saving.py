@@ -1,0 +1,131 @@
+"""Getting traffic into files: recording, saving, exporting and commenting."""
+
+import asyncio
+import io
+import itertools
+import os
+import threading
+import time
+from base64 import b64decode
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.protocol.text import byte_size, count
+from vance_inspect.recording.events import Frame
+from vance_inspect.recording.writer import create_private
+from vance_inspect.report.part import Selection
+from vance_inspect.tui.dialogs.form import Answers, Ask, Form
+from vance_inspect.tui.drawing.events import exact_text
+from vance_inspect.tui.model.rows import Lens
+from vance_inspect.tui.sources import LiveSource, Source
+
+_OVERWRITE = Ask("force", "Overwrite the file if it exists", False)
+
+
+def fresh_name(suffix: str) -> str:
+    stem = time.strftime("vance-%Y%m%d-%H%M%S")
+    names = (f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+async def toggle_recording(source: LiveSource) -> str:
+    await source.refresh()
+    if name := source.status.recording:
+        await source.control.stop_recording()
+    else:
+        await source.control.start_recording(fresh_name(".jsonl"))
+    await source.refresh()
+    return f"Recorded {name}" if name else f"Recording to {source.status.recording}"
+
+
+async def save_all(source: Source) -> str:
+    return await _export(source, fresh_name(".jsonl"), Selection())
+
+
+def export_form(source: Source, lens: Lens) -> Form:
+    async def submit(answers: Answers) -> str:
+        path, part = _path(answers), answers.get("part", Selection())
+        return await _export(source, path, part, scrub=answers["scrub"], force=answers["force"])
+
+    asks = [Ask("path", "File", fresh_name(".md"))]
+    if lens.filter or lens.cleared:
+        words = [lens.filter.text if lens.filter else ""]
+        words += [f"after #{lens.cleared}"] * bool(lens.cleared)
+        shown = Selection(lens.filter, first=lens.cleared + 1)
+        parts = [(f"Only {' '.join(words).strip()}", shown), ("Everything", Selection())]
+        asks.append(Ask("part", "Events", parts))
+    asks += [Ask("scrub", "Scrub chats, files, names and other content", False), _OVERWRITE]
+    note = "The name decides: .md is a bug report, .jsonl a recording, .har for DevTools."
+    return Form("Export", asks, "Export", submit, note)
+
+
+def frame_form(source: Source, number: int) -> Form:
+    async def submit(answers: Answers) -> str:
+        path, entry = _path(answers), source.index.entry(number)
+        event = entry.event
+        try:
+            if source.path and os.path.exists(path) and Path(path).samefile(source.path):
+                raise InspectError(f"{path} is the file that is open; choose another name")
+            binary = event.base64 if isinstance(event, Frame) else None
+            data = exact_text(entry).encode() if binary is None else b64decode(binary)
+            with io.BufferedWriter(create_private(path, force=answers["force"])) as file:
+                file.write(data)
+        except (OSError, ValueError) as error:
+            raise InspectError(f"cannot write {path}: {cause(error)}") from None
+        return f"Saved #{number}, {byte_size(len(data))}, to {os.path.abspath(path)}"
+
+    asks = [Ask("path", "File", f"frame-{number}.json"), _OVERWRITE]
+    return Form(f"Save #{number}", asks, "Save", submit)
+
+
+def comment_form(source: Source, number: int) -> Form:
+    async def submit(answers: Answers) -> None:
+        if not (text := answers["text"].strip()):
+            raise InspectError("the comment is empty")
+        await source.comment(text, number)
+
+    note = "It goes into what you record, save or export from now on."
+    title = f"Comment on #{number} {source.index.brief(number).label}"
+    return Form(title, [Ask("text", "Comment")], "Add", submit, note)
+
+
+def _path(answers: Answers) -> str:
+    if not (path := answers["path"].strip()):
+        raise InspectError("the file needs a name")
+    return os.path.expanduser(str(path))
+
+
+async def _export(
+    source: Source, path: str, selection: Selection, *, scrub: bool = False, force: bool = False
+) -> str:
+    from vance_inspect.report.export import export
+
+    if source.saving is not None:
+        raise InspectError("another save is under way")
+    incomplete = (source.activity or source.trouble) and not isinstance(source, LiveSource)
+    comments, stop = source.unsaved_comments, threading.Event()
+
+    def on_progress(fraction: float) -> None:
+        if stop.is_set():
+            raise InspectError("saving was cancelled")
+        source.saving = (fraction, stop)
+
+    events = await source.snapshot(on_progress)
+    source.saving = (0, stop)
+    write = partial(export, selection=selection, scrub=scrub, force=force, source=source.path)
+    work = asyncio.ensure_future(asyncio.to_thread(write, events, path))
+    work.add_done_callback(lambda _: setattr(source, "saving", None))
+    try:
+        exported = await asyncio.shield(work)
+    except asyncio.CancelledError:
+        stop.set()
+        with suppress(InspectError):
+            await work  # It removes what it has written.
+        raise
+    if selection == Selection() and not scrub and ".md" not in Path(path).suffixes:
+        source.unsaved_comments -= comments
+    caveat = " That is what has been read so far, not the whole file." * bool(incomplete)
+    what = count(exported, "event") + ", scrubbed," * scrub
+    return f"Saved {what} to {os.path.abspath(path)}{caveat}"

@@ -1,0 +1,1 @@
+"""Events as Rich renderables. Styles are roles, which `themes` turns into colours."""

@@ -1,0 +1,24 @@
+"""A finding: what is wrong, whose fault it is, and why."""
+
+from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.rulebook import RULES
+from vance_inspect.tui.drawing.lines import SIGNS, Drawing, indented, line, link
+
+_BLAME = {"client": "  the client's fault", "brain": "  the Brain's fault", None: ""}
+_MAX_RELATED = 12
+
+
+def draw_finding(finding: Finding) -> Drawing:
+    title = f"{SIGNS[finding.level]} {finding.level}: {finding.rule}"
+    yield line((title, finding.level), (_BLAME[finding.blame], "strong"))
+    yield indented(line(finding.message))
+    if finding.related:
+        links = [part for number in finding.related[:_MAX_RELATED] for part in (" ", link(number))]
+        yield indented(line(("See", "faint"), *links, " …" * (len(finding.related) > _MAX_RELATED)))
+    yield from draw_explanation(finding.rule)
+
+
+def draw_explanation(name: str) -> Drawing:
+    rule = RULES[name]
+    yield indented(line((f"{rule.summary} {rule.effect}", "faint")))
+    yield indented(line(("Fix: ", "good"), rule.fix))

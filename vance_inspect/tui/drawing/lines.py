@@ -1,0 +1,81 @@
+"""Lines of styled text. Whatever goes through here is shown, and never obeyed."""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.style import Style
+from rich.text import Text
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.text import byte_size, visible
+
+Span = tuple[str, str]
+"""Text, and its role in `themes`."""
+
+SIGNS = {"error": "✖", "warning": "▲", "drift": "≈", "note": "·"}
+ARROWS = {"client": "→", "brain": "←", None: " "}
+DIRECTIONS = {"client": "client → Brain", "brain": "Brain → client"}
+
+_PIECE = 2000
+_HEAD, _TAIL = 512 << 10, 64 << 10
+
+
+class Cue(Enum):
+    BREATHE = "There is nothing to show yet, but other work may take a turn."
+    LOOK_HERE = "Scroll to the next line."
+
+
+Drawing = Iterator[RenderableType | Cue]
+
+
+def line(*parts: str | Span | Text) -> Text:
+    text = Text()
+    for part in parts:
+        if isinstance(part, Text):
+            text.append_text(part)
+        elif isinstance(part, str):
+            text.append(visible(part))
+        else:
+            text.append(visible(part[0]), part[1])
+    return text
+
+
+def sentence(error: InspectError) -> str:
+    """An error that was worded for the command line."""
+    text = str(error).replace("--force", "tick Overwrite")
+    return text.replace("--allow-plaintext", "tick Allow plain text").removesuffix(".") + "."
+
+
+def link(number: int) -> Text:
+    """An event's number, which a click goes to."""
+    text = line((f"#{number}", "link"))
+    text.stylize(Style(meta={"@click": f"screen.reveal({number:d})"}))
+    return text
+
+
+def indented(renderable: RenderableType, by: int = 2) -> RenderableType:
+    return Padding(renderable, (0, 0, 0, by)) if by else renderable
+
+
+def heading(title: str) -> Drawing:
+    yield line()
+    yield line((title, "heading"))
+
+
+def facts(pairs: Iterable[tuple[str, str | Span | Text]]) -> Drawing:
+    for name, value in pairs:
+        yield indented(line((f"{name}: ", "key"), value))
+
+
+def prose(text: str, role: str = "plain", indent: int = 0) -> Drawing:
+    """Text of any length, in pieces that are each quick to wrap. Of megabytes, the two ends."""
+    if len(text) > _HEAD + _TAIL:
+        yield from prose(text[:_HEAD], role, indent)
+        left_out = byte_size(len(text) - _HEAD - _TAIL)
+        yield line((f"… {left_out} not shown; w saves the whole frame …", "warning"))
+        text = text[-_TAIL:]
+    for paragraph in text.split("\n"):
+        for start in range(0, len(paragraph) or 1, _PIECE):
+            yield indented(line((paragraph[start : start + _PIECE], role)), indent)

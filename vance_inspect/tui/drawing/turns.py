@@ -1,0 +1,126 @@
+"""A chat turn, put together again from its frames."""
+
+from collections.abc import Iterator
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.protocol.blocks import find_blocks
+from vance_inspect.protocol.catalog import CHUNKS
+from vance_inspect.protocol.text import clip, count, duration, quote
+from vance_inspect.tui.drawing.blocks import draw_blocks
+from vance_inspect.tui.drawing.lines import SIGNS, Cue, Drawing, indented, line, link, prose
+from vance_inspect.tui.model.index import Index
+
+_THINKING = "chat-message-thinking-chunk"
+
+
+def draw_turn(index: Index, turn: int) -> Drawing:
+    return _Transcript(index).draw(index.turns.events(turn))
+
+
+class _Transcript:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._thoughts: list[str] = []
+        self._words: list[str] = []
+        self._streamed_blocks: list[Entry] = []
+        self._chunks = 0
+        self._thought = False
+        self._asked: str | None = None
+        self._speaker = ""
+
+    def draw(self, numbers: Iterator[int]) -> Drawing:
+        timed: Entry | None = None
+        for number in numbers:
+            entry = self._index.entry(number)
+            yield from self._frame(entry)
+            if entry.total_ms is not None or (timed is None and entry.first_chunk_ms is not None):
+                timed = entry
+            yield Cue.BREATHE
+        yield from self._flush()
+        if timed or self._asked is not None:
+            yield indented(line((self._timing(timed), "faint")))
+
+    def _frame(self, entry: Entry) -> Drawing:
+        message = entry.message
+        if entry.type in CHUNKS:
+            yield from self._speak(message.text("processName") or "assistant", "brain", entry)
+            self._chunks += 1
+            stream = self._thoughts if entry.type == _THINKING else self._words
+            stream.append(message.text("chunk") or "")
+            self._streamed_blocks += [entry] * any(find_blocks(message.data))
+        elif entry.type == "process-steer" and entry.sender == "client":
+            connection = self._index.connections.of(entry.number)
+            self._asked = message.text("content") or ""
+            yield from self._say((connection and connection.user) or "user", "client", entry)
+        elif entry.type == "chat-message-appended":
+            yield from self._appended(entry)
+        elif entry.type == "client-tool-invoke":
+            yield from self._flush()
+            yield from self._tool_call(entry)
+        elif entry.type == "error":
+            yield from self._flush()
+            problem = f"{SIGNS['error']} error {self._index.brief(entry.number).summary} "
+            yield indented(line((problem, "error"), link(entry.number)))
+
+    def _appended(self, entry: Entry) -> Drawing:
+        message = entry.message
+        if message.text("role") == "USER":
+            if message.text("content") != self._asked:
+                name = message.text("senderDisplayName") or message.text("senderUserId")
+                yield from self._say(name or "user", "client", entry)
+            return
+        # The stored message replaces what was streamed, as it does in a client.
+        self._words.clear()
+        if any(find_blocks(message.data)):
+            self._streamed_blocks.clear()
+        if not (self._thoughts or self._thought):
+            self._thoughts.append(message.text("thinking") or "")
+        yield from self._say(message.text("processName") or "assistant", "brain", entry)
+
+    def _say(self, name: str, role: str, entry: Entry) -> Drawing:
+        yield from self._speak(name, role, entry)
+        yield from self._flush()
+        yield from prose(entry.message.text("content") or "", indent=2)
+        yield from _blocks(entry)
+
+    def _speak(self, name: str, role: str, entry: Entry) -> Drawing:
+        if self._speaker != (speaker := f"{'▶' if role == 'client' else '◀'} {clip(name)} "):
+            self._speaker = speaker
+            yield line((speaker, role), link(entry.number))
+
+    def _flush(self) -> Drawing:
+        if thoughts := "".join(self._thoughts):
+            self._thought = True
+            yield from prose(f"Thinking: {thoughts}", "thinking", 2)
+        if self._words:
+            yield from prose("".join(self._words), indent=2)
+        for entry in self._streamed_blocks:
+            yield from _blocks(entry)
+        self._thoughts, self._words, self._streamed_blocks = [], [], []
+
+    def _tool_call(self, entry: Entry) -> Drawing:
+        name, params = clip(entry.message.text("name") or ""), entry.message.data.get("params")
+        yield indented(
+            line((f"Tool {name} ", "drift"), quote(params, 300), " ", link(entry.number))
+        )
+        if not (number := self._index.replies[entry.number]):
+            yield indented(line(("no result", "warning")), 4)
+            return
+        result = self._index.entry(number)
+        error, took = result.message.text("error"), f" in {duration(result.latency_ms or 0)} "
+        value = quote(result.message.data.get("result"), 300)
+        outcome = (f"failed: {clip(error, 300)}", "error") if error else (f"→ {value}", "faint")
+        yield indented(line(outcome, took, link(number)), 4)
+
+    def _timing(self, timed: Entry | None) -> str:
+        words = [count(self._chunks, "chunk")] * bool(self._chunks)
+        if timed and timed.first_chunk_ms is not None:
+            words.append(f"first after {duration(timed.first_chunk_ms)}")
+        total = timed.total_ms if timed else None
+        return " · ".join([*words, "not ended" if total is None else f"turn {duration(total)}"])
+
+
+def _blocks(entry: Entry) -> Drawing:
+    for path, blocks in find_blocks(entry.message.data):
+        for part in draw_blocks(blocks, f"data.{path}", entry.findings):
+            yield part if isinstance(part, Cue) else indented(part)

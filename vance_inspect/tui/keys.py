@@ -1,0 +1,79 @@
+"""Every action of the workbench: the bindings, the help and the palette are made of this."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+
+class Key(NamedTuple):
+    key: str
+    action: str
+    title: str
+    footer: str = ""
+    """Its name in the footer, if it has a place there."""
+    live: bool = False
+    """It needs a running proxy."""
+
+
+GROUPS: dict[str, list[Key]] = {
+    "Find": [
+        Key("/", "filter", "Filter the frames", "Filter"),
+        Key("n", "finding(False)", "Next finding", "Finding"),
+        Key("N", "finding(True)", "Previous finding"),
+        Key("p", "pair", "Go between a request and its reply", "Pair"),
+        Key("#", "go_to", "Go to an event by number"),
+        Key("o", "only('connection')", "Only this connection"),
+        Key("u", "only('group')", "Only this turn or transfer"),
+        Key("=", "only('type')", "Only this type"),
+        Key("escape", "back", "Go back: stop the work under way, unzoom, lift the filter"),
+    ],
+    "View": [
+        Key("f", "follow", "Follow new traffic"),
+        Key("z", "fold", "Fold or unfold stream chunks", "Fold"),
+        Key("h", "keep_alives", "Hide or show keep-alives"),
+        Key("x", "clear", "Clear the view; nothing is lost"),
+        Key("X", "restore", "Bring back what was cleared"),
+        Key("d", "detail", "Detail: overview, JSON or raw text"),
+        Key("m", "zoom", "Maximise or restore the detail"),
+        Key("T", "clock", "Time of day, or seconds since the start"),
+        Key("t", "app.switch_theme", "Dark or light theme"),
+    ],
+    "Tabs": [
+        Key("1", "tab('frames')", "Frames"),
+        Key("2", "tab('findings')", "Findings by rule"),
+        Key("3", "tab('connections')", "Connections"),
+        Key("4", "tab('conversation')", "Conversation"),
+        Key("5", "tab('statistics')", "Statistics"),
+        Key("6", "last_tab", "Intercepts and held frames, or a replay's differences"),
+    ],
+    "Keep": [
+        Key("r", "record", "Start or stop recording", "Record", live=True),
+        Key("s", "save", "Save everything seen so far", "Save"),
+        Key("e", "export", "Export a report, a HAR or a part", "Export"),
+        Key("c", "comment", "Comment on this event"),
+        Key("y", "copy", "Copy this frame"),
+        Key("w", "write", "Save this frame to a file"),
+    ],
+    "Meddle": [
+        Key("i", "inject(False)", "Inject a frame", "Inject", live=True),
+        Key("I", "inject(True)", "Inject a copy of this frame", live=True),
+        Key("b", "intercept", "Breakpoint: hold, drop or delay frames", "Break", live=True),
+        Key("a", "release(False)", "Release a held frame", live=True),
+        Key("A", "release(True)", "Release all held frames", live=True),
+        Key("K", "close_connection", "Close or cut a connection", live=True),
+        Key("R", "replay", "Replay against a Brain", "Replay"),
+    ],
+    "General": [
+        Key("?", "help", "Help", "Help"),
+        Key(":", "app.command_palette", "Command palette (also ctrl+p)"),
+        Key("q", "leave", "Quit, or leave a replay (ctrl+c quits from anywhere)", "Quit"),
+    ],
+}
+KEYS = [key for keys in GROUPS.values() for key in keys]
+LIVE_ACTIONS = {key.action.partition("(")[0] for key in KEYS if key.live}
+
+
+def bindings() -> list[BindingType]:
+    """Help and Quit lead, for a narrow footer loses its end."""
+    ordered = sorted(KEYS, key=lambda key: key not in GROUPS["General"])
+    return [Binding(key.key, key.action, key.footer, show=bool(key.footer)) for key in ordered]

@@ -1,0 +1,134 @@
+"""Reading and inspecting a file in a child process, which writes a journal as the proxy does.
+
+The child reports on its stdout, one JSON array a line: `["progress", fraction or null]`,
+`["warning", text]` or `["error", text]`.
+"""
+
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+import orjson
+
+from vance_inspect.errors import InspectError, cause
+
+_REPORT_SECONDS = 0.05
+
+
+class Loader:
+    """The parent's end. It imports little, so the child starts while the TUI is still loading."""
+
+    def __init__(self, path: str, *, follow: bool = False, ignore: Iterable[str] = ()) -> None:
+        self.path, self.follow = path, follow
+        self.progress: float | None = None
+        self.warnings: list[str] = []
+        self.error: str | None = None
+        self.done = False
+        self._unread = b""
+        try:
+            self.journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        lifeline, self._lifeline = os.pipe()
+        self._reports, reports = os.pipe()
+        for descriptor in (lifeline, self.journal.fileno()):
+            os.set_inheritable(descriptor, True)
+        job = orjson.dumps([follow, sorted(ignore), self.journal.fileno(), lifeline])
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, path, job],
+            stdout=reports,
+            stderr=subprocess.DEVNULL,
+            close_fds=False,  # The path may be a shell's /dev/fd/63.
+            start_new_session=True,
+        )
+        os.close(lifeline)
+        os.close(reports)
+
+    @property
+    def failed_at_once(self) -> bool:
+        """There is nothing to show but the error."""
+        return bool(self.error) and not os.fstat(self.journal.fileno()).st_size
+
+    def listen(self, seconds: float = 0) -> None:
+        """Take in what the child has reported, waiting at most this long for its first word."""
+        while not self.done and select.select([self._reports], [], [], seconds)[0]:
+            seconds, data = 0, os.read(self._reports, 1 << 16)
+            *lines, self._unread = (self._unread + data).split(b"\n")
+            for kind, value in map(orjson.loads, lines):
+                if kind == "warning":
+                    self.warnings.append(value)
+                else:
+                    setattr(self, kind, value)
+            if not data:
+                self.done = True
+                if status := self._process.wait():
+                    self.error = self.error or f"the reader has ended with status {status}"
+
+    def stop(self) -> None:
+        self.done = True
+        self._process.kill()
+        self._process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.journal.close()
+        os.close(self._lifeline)
+        os.close(self._reports)
+
+
+def _report(kind: str, value: Any) -> None:
+    if isinstance(value, str):
+        value = value.encode(errors="replace").decode()
+    os.write(1, orjson.dumps([kind, value]) + b"\n")
+
+
+def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline: int) -> None:
+    from vance_inspect.inspection.inspector import Inspector
+    from vance_inspect.inspection.journal import journal_lines
+    from vance_inspect.recording.format import to_line
+    from vance_inspect.recording.sources import read_events
+
+    # Only a plain recording is about as long as the lines that are made of it.
+    size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
+    journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115
+
+    def keep_up() -> None:
+        """Flush while the reading blocks, and end when the parent does, however it ends."""
+        told = 0
+        while not select.select([lifeline], [], [], _REPORT_SECONDS)[0]:
+            if told != (told := done):
+                with suppress(OSError):
+                    journal.flush()
+                    _report("progress", done / size if done < size else None)
+        os._exit(0)
+
+    threading.Thread(target=keep_up, daemon=True).start()
+    events = read_events(
+        path, lambda text: _report("warning", text), follow=(lambda: True) if follow else None
+    )
+    try:
+        try:
+            for event in events:
+                line = to_line(event)
+                journal.write(journal_lines(inspector.feed(event), line))
+                done += len(line)
+        finally:
+            journal.flush()
+    except InspectError as error:
+        _report("error", str(error))
+    except OSError as error:
+        _report("error", f"cannot write the journal in {tempfile.gettempdir()}: {cause(error)}")
+
+
+if __name__ == "__main__":
+    _load(sys.argv[1], *orjson.loads(sys.argv[2]))
+    os._exit(0)  # A normal exit could wait for the journal's lock, which the thread may hold.

@@ -1,0 +1,1 @@
+"""What the TUI knows of a journal. Nothing here draws."""

@@ -1,0 +1,66 @@
+"""Who is on each connection, and how it stands."""
+
+from array import array
+from dataclasses import dataclass, field
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.recording.events import LOST, Close, Handshake
+
+
+@dataclass(slots=True)
+class Connection:
+    number: int
+    place: int
+    """In `Connections.all`."""
+    first: int
+    user: str = ""
+    profile: str = ""
+    session: str | None = None
+    ending: str = ""
+    last: int = 0
+    events: int = 0
+    open_requests: dict[int, None] = field(default_factory=dict)
+
+    @property
+    def state(self) -> str:
+        return self.ending or ("bound" if self.session else "open")
+
+
+class Connections:
+    def __init__(self) -> None:
+        self.all: list[Connection] = []
+        self.by_number: dict[int, Connection] = {}
+        self.places = array("i", [-1])
+        """By event: the place of its connection, or -1."""
+
+    def of(self, event: int) -> Connection | None:
+        return self.all[self.places[event]] if self.places[event] >= 0 else None
+
+    def add(self, entry: Entry) -> None:
+        event = entry.event
+        if event.connection is None:
+            self.places.append(-1)
+            return
+        known = self.by_number.get(event.connection)
+        if known is None or type(event) is Handshake:
+            known = Connection(event.connection, len(self.all), entry.number)
+            self.by_number[event.connection] = known
+            self.all.append(known)
+        self.places.append(known.place)
+        known.events += 1
+        known.last = entry.number
+        if not known.ending:
+            known.session = entry.session
+        if entry.awaits:
+            known.open_requests[entry.number] = None
+        if entry.request:
+            known.open_requests.pop(entry.request, None)
+        if type(event) is Handshake:
+            hello = read_hello(event.url, event.request_headers)
+            known.user, known.profile = hello.user or "", hello.profile if hello.tenant else ""
+            if event.status != 101:
+                known.ending = f"refused {event.status}" if event.status else "unreachable"
+        elif type(event) is Close and not known.ending:
+            by = "us" if event.action else event.sender
+            known.ending = f"{'lost' if event.code == LOST else 'closed'} {event.code} by {by}"

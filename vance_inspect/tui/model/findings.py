@@ -1,0 +1,81 @@
+"""Which events have findings, by rule. The findings themselves stay in the journal."""
+
+from array import array
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import LEVELS, RANK, Finding, Level
+
+
+@dataclass(slots=True)
+class Group:
+    rule: str
+    level: Level
+    events: "array[int]" = field(default_factory=lambda: array("I"))
+    ids: "array[int]" = field(default_factory=lambda: array("I"))
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.flagged = bytearray(1)
+        """By event: 1 if it has a finding."""
+        self.totals: Counter[Level] = Counter()
+        self._ranks = bytearray(1)
+        self._groups: dict[tuple[str, Level], Group] = {}
+        self._late: dict[int, dict[int, Finding]] = {}
+        self._standing = bytearray()
+        """By id: 1 while the finding is counted."""
+
+    def add(self, entry: Entry) -> None:
+        self.flagged.append(0)
+        self._ranks.append(0)
+        if entry.findings:
+            self.mark(entry.number, entry.findings)
+            for finding in entry.findings:
+                self._count(finding)
+
+    def revise(self, finding: Finding) -> None:
+        self._late.setdefault(finding.event or 0, {})[finding.id] = finding
+        self._count(finding)
+
+    def mark(self, event: int, findings: Sequence[Finding]) -> None:
+        self.flagged[event] = bool(findings)
+        self._ranks[event] = max((RANK[finding.level] for finding in findings), default=0)
+
+    def level(self, event: int) -> Level | None:
+        return LEVELS[self._ranks[event]] if self.flagged[event] else None
+
+    def of(self, event: int, own: Sequence[Finding]) -> Sequence[Finding]:
+        """The findings on the event's line, as later lines have left them; the gravest first."""
+        if not own and event not in self._late:
+            return ()
+        latest = {finding.id: finding for finding in own} | self._late.get(event, {})
+        standing = (finding for finding in latest.values() if not finding.withdrawn)
+        return sorted(standing, key=lambda finding: (-RANK[finding.level], finding.id))
+
+    def revisions(self, event: int) -> Hashable:
+        """Changes whenever the event's findings do."""
+        late = self._late.get(event, {}).values()
+        return tuple((finding.id, len(finding.related), finding.withdrawn) for finding in late)
+
+    def groups(self) -> list[Group]:
+        """The gravest first, then as they first occurred."""
+        groups = (group for group in self._groups.values() if group.ids)
+        return sorted(groups, key=lambda group: -RANK[group.level])
+
+    def _count(self, finding: Finding) -> None:
+        self._standing.extend(bytes(max(finding.id + 1 - len(self._standing), 0)))
+        if self._standing[finding.id] != finding.withdrawn:
+            return
+        self._standing[finding.id] = not finding.withdrawn
+        key = (finding.rule, finding.level)
+        group = self._groups.get(key) or self._groups.setdefault(key, Group(*key))
+        self.totals[finding.level] += -1 if finding.withdrawn else 1
+        if finding.withdrawn:
+            place = group.ids.index(finding.id)
+            del group.ids[place], group.events[place]
+        else:
+            group.ids.append(finding.id)
+            group.events.append(finding.event or 0)

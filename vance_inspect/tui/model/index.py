@@ -1,0 +1,143 @@
+"""Where each event lies in the journal, and the little that is kept of it in memory.
+
+That is some 30 bytes an event, in arrays indexed by its number. The rest is read when it is shown.
+"""
+
+import os
+from array import array
+from collections import deque
+from functools import lru_cache
+from time import perf_counter
+from typing import NamedTuple
+
+from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.journal import read_journal_line
+from vance_inspect.protocol.catalog import CHUNKS, Side
+from vance_inspect.recording.events import Comment
+from vance_inspect.recording.tail import Tail
+from vance_inspect.tui.model.connections import Connections
+from vance_inspect.tui.model.findings import Findings
+from vance_inspect.tui.model.statistics import Statistics
+from vance_inspect.tui.model.turns import Turns
+
+CHUNK, KEEP_ALIVE, AWAITS = 1, 2, 4
+_LARGE_BYTES = 128 << 10
+
+
+class Brief(NamedTuple):
+    """What a list shows of an event, but for its findings, which may yet change."""
+
+    at: float
+    connection: int | None
+    sender: Side | None
+    label: str
+    summary: str
+    latency_ms: float | None
+    action: str | None
+    held_ms: float | None
+
+
+class Index:
+    def __init__(self, descriptor: int) -> None:
+        self.count = 0
+        self.origin = 0.0
+        """The time of the first event."""
+        self.version = 0
+        """Grows whenever anything changes."""
+        self.flags = bytearray(1)
+        self.replies = array("I", [0])
+        """The event that answers each, or 0."""
+        self.revised = array("I")
+        """A log of the events that have since been answered, or whose findings have changed."""
+        self.comments: dict[int, list[str]] = {}
+        self.findings = Findings()
+        self.connections = Connections()
+        self.statistics = Statistics()
+        self.turns = Turns()
+        self._descriptor, self._tail = descriptor, Tail(descriptor)
+        self._offsets, self._lengths = array("Q", [0]), array("I", [0])
+        self._lines: deque[bytes] = deque()
+        self._offset = 0
+        self._large: dict[int, Brief] = {}
+        self.brief = lru_cache(1000)(self._brief)
+
+    def advance(self, deadline: float) -> bool:
+        """Read on until the deadline. False once there is nothing more for now."""
+        lines = self._lines
+        while perf_counter() < deadline:
+            if not lines:
+                lines.extend(self._tail.lines())
+                if not lines:
+                    return False
+            line = lines.popleft()
+            read = read_journal_line(line)
+            if isinstance(read, Entry):
+                self._add(read, len(line))
+            elif read is not None:
+                self._revise(read)
+            self._offset += len(line) + 1
+            self.version += 1
+        return True
+
+    def entry(self, number: int) -> Entry:
+        """The event, with all that is known of it by now."""
+        line = os.pread(self._descriptor, self._lengths[number], self._offsets[number])
+        entry = read_journal_line(line)
+        assert isinstance(entry, Entry)
+        entry.findings = self.findings.of(number, entry.findings)
+        entry.unanswered = self.unanswered(number)
+        return entry
+
+    def unanswered(self, number: int) -> bool:
+        return bool(self.flags[number] & AWAITS) and not self.replies[number]
+
+    def findings_of(self, number: int) -> list[Finding]:
+        """Those of 0 are about damaged lines."""
+        return list(self.entry(number).findings if number else self.findings.of(0, ()))
+
+    def add_comment(self, comment: Comment) -> None:
+        if comment.event:
+            self.comments.setdefault(comment.event, []).append(comment.text)
+            self.version += 1
+
+    def _add(self, entry: Entry, length: int) -> None:
+        self.count += 1
+        if self.count == 1:
+            self.origin = entry.event.at
+        self._offsets.append(self._offset)
+        self._lengths.append(length)
+        self.flags.append(
+            CHUNK
+            if entry.type in CHUNKS and not entry.action
+            else KEEP_ALIVE * entry.is_keep_alive | AWAITS * entry.awaits
+        )
+        self.replies.append(0)
+        if entry.request and not self.replies[entry.request]:
+            self.replies[entry.request] = entry.number
+            self.revised.append(entry.request)
+        self.findings.add(entry)
+        self.connections.add(entry)
+        self.statistics.add(entry)
+        self.turns.add(entry)
+        if type(entry.event) is Comment:
+            self.add_comment(entry.event)
+        if length > _LARGE_BYTES:  # A screenful of these would take seconds to read again.
+            self._large[entry.number] = _brief_of(entry)
+
+    def _revise(self, finding: Finding) -> None:
+        self.findings.revise(finding)
+        if finding.event:
+            self.findings.mark(finding.event, self.findings_of(finding.event))
+            self.revised.append(finding.event)
+
+    def _brief(self, number: int) -> Brief:
+        return self._large.get(number) or _brief_of(self.entry(number))
+
+
+def _brief_of(entry: Entry) -> Brief:
+    event = entry.event
+    latency, held = getattr(event, "duration_ms", entry.latency_ms), getattr(event, "held_ms", None)
+    words = label(entry), summary(entry)
+    return Brief(event.at, event.connection, entry.sender, *words, latency, entry.action, held)

@@ -1,0 +1,142 @@
+"""Which events the list shows: those that the user's lens lets through, found bit by bit."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from time import perf_counter
+
+from vance_inspect.inspection.filter import Filter
+from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, Index
+
+_CHANGEABLE = {"is", "rule", "level", "blame"}
+"""The fields whose value later events can change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lens:
+    filter: Filter | None = None
+    fold: bool = False
+    hide_keep_alives: bool = False
+    cleared: int = 0
+    """The events up to this one are out of sight."""
+
+
+class Rows:
+    def __init__(self, index: Index, lens: Lens, former: "Rows | None" = None) -> None:
+        self.index, self.lens = index, lens
+        self.numbers = array("I")
+        self.scanned = lens.cleared
+        self.matched = 0
+        """The events behind the rows, of which a folded row has several."""
+        self.limit: int | None = None
+        """Where the user has cancelled the search."""
+        self._runs: dict[int, int] = {}
+        """By a connection's place: the first chunk of its open run."""
+        self._sizes = array("I")
+        self._verdicts = bytearray()
+        """By event: 0 while it has not met the filter, 1 if it failed, 2 if it passed."""
+        self._revised = len(index.revised)
+        if former and former.lens.filter == lens.filter:
+            self._verdicts, self._revised = former._verdicts, former._revised
+        terms = lens.filter.terms if lens.filter else ()
+        self._changeable = any(name in _CHANGEABLE for name, _ in terms)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def backlog(self) -> int:
+        return (self.index.count if self.limit is None else self.limit) - self.scanned
+
+    def advance(self, deadline: float) -> bool:
+        """Search on until the deadline. False once there is nothing more for now."""
+        index, lens = self.index, self.lens
+        end = self.scanned + self.backlog
+        if not (lens.filter or lens.fold or lens.hide_keep_alives):
+            reach = min(end, self.scanned + 50_000)
+            self.numbers.extend(range(self.scanned + 1, reach + 1))
+            self.scanned, self.matched = reach, len(self.numbers)
+            return reach < end
+        self._verdicts.extend(bytes(max(end + 1 - len(self._verdicts), 0)))
+        while self._revised < len(index.revised):
+            if perf_counter() > deadline:
+                return True
+            self._reconsider(index.revised[self._revised])
+            self._revised += 1
+        while self.scanned < end and perf_counter() < deadline:
+            self.scanned += 1
+            if self._passes(self.scanned):
+                self._append(self.scanned)
+        return self.scanned < end
+
+    def row_of(self, number: int) -> int | None:
+        row = bisect_left(self.numbers, number)
+        return row if row < len(self.numbers) and self.numbers[row] == number else None
+
+    def nearest(self, number: int) -> int:
+        """The event's row, or else the one before."""
+        return max(bisect_right(self.numbers, number) - 1, 0)
+
+    def run_size(self, number: int) -> int:
+        return self._sizes[number] + 1 if number < len(self._sizes) else 1
+
+    def run(self, first: int) -> Iterator[int]:
+        """The chunks that are folded into this event's row."""
+        places, left = self.index.connections.places, self.run_size(first)
+        for number in range(first, self.scanned + 1):
+            if places[number] == places[first] and self._passes(number):
+                yield number
+                if not (left := left - 1):
+                    return
+
+    def next_flagged(self, number: int, *, backwards: bool) -> int | None:
+        """The nearest event beyond `number` that has a finding and a row."""
+        flagged, numbers = self.index.findings.flagged, self.numbers
+        while True:
+            found = flagged.rfind(1, 0, number) if backwards else flagged.find(1, number + 1)
+            row = bisect_right(numbers, found) - 1 if backwards else bisect_left(numbers, found)
+            if found < 0 or not 0 <= row < len(numbers):
+                return None
+            if flagged[number := numbers[row]]:
+                return number
+
+    def _passes(self, number: int) -> bool:
+        index, lens = self.index, self.lens
+        hidden = lens.hide_keep_alives and index.flags[number] & KEEP_ALIVE
+        if hidden and not index.findings.flagged[number]:
+            return False
+        if lens.filter is None:
+            return True
+        if not self._verdicts[number]:
+            self._verdicts[number] = 1 + lens.filter(index.entry(number))
+        return self._verdicts[number] == 2
+
+    def _append(self, number: int) -> None:
+        index = self.index
+        self.matched += 1
+        if self.lens.fold:
+            place, types = index.connections.places[number], index.statistics.places
+            first = self._runs.pop(place, 0)
+            if index.flags[number] & CHUNK and not index.findings.flagged[number]:
+                if first and types[first] == types[number]:
+                    self._sizes.frombytes(bytes(4 * max(first + 1 - len(self._sizes), 0)))
+                    self._sizes[first] += 1
+                    self._runs[place] = first
+                    return
+                self._runs[place] = number
+        self.numbers.append(number)
+
+    def _reconsider(self, number: int) -> None:
+        if self._changeable and number < len(self._verdicts):
+            self._verdicts[number] = 0
+        folded = self.lens.fold and self.index.flags[number] & CHUNK
+        if not self.lens.cleared < number <= self.scanned or folded:
+            return
+        row, passes = self.row_of(number), self._passes(number)
+        if passes and row is None:
+            self.numbers.insert(bisect_left(self.numbers, number), number)
+            self.matched += 1
+        elif row is not None and not passes:
+            del self.numbers[row]
+            self.matched -= 1

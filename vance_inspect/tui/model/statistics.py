@@ -1,0 +1,95 @@
+"""Counts, bytes and latencies by type, and traffic over time, in bounded memory."""
+
+import math
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+
+from vance_inspect.inspection.describe import label
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.recording.events import Comment, Frame, Http
+
+OTHER_TYPES = "(other types)"
+_MAX_TYPES = 1000
+_MAX_BUCKETS = 2000
+
+
+@dataclass(slots=True)
+class Tally:
+    label: str
+    place: int
+    count: int = 0
+    from_client: int = 0
+    from_brain: int = 0
+    bytes: int = 0
+    latencies: Counter[float] = field(default_factory=Counter)
+    """Of the answers to this type, to three digits."""
+
+    def percentile(self, percent: float) -> float | None:
+        """By nearest rank."""
+        rank = math.ceil(self.latencies.total() * percent / 100)
+        for latency in sorted(self.latencies):
+            if (rank := rank - self.latencies[latency]) <= 0:
+                return latency
+        return None
+
+
+class Statistics:
+    def __init__(self) -> None:
+        self.tallies: list[Tally] = []
+        self.places = array("H", [0])
+        """By event: the place of its tally."""
+        self._by_type: dict[object, Tally] = {}
+        self._buckets: Counter[int] = Counter()
+        self._bucket_ms = 10
+
+    def add(self, entry: Entry) -> None:
+        event = entry.event
+        key = label(entry) if entry.type is None else (entry.channel, entry.type)
+        tally = self._by_type.get(key) or self._begin(key, entry)
+        self.places.append(tally.place)
+        tally.count += 1
+        sender = entry.sender
+        tally.from_client += sender == "client"
+        tally.from_brain += sender == "brain"
+        if type(event) is Frame:
+            tally.bytes += event.byte_count
+        elif type(event) is Http:
+            tally.latencies[_rounded(event.duration_ms)] += 1
+        elif type(event) is Comment:
+            return  # It may have been written days later.
+        if entry.request and entry.latency_ms is not None:
+            self.tallies[self.places[entry.request]].latencies[_rounded(entry.latency_ms)] += 1
+        self._buckets[int(event.at // self._bucket_ms)] += 1
+        while len(self._buckets) > _MAX_BUCKETS:
+            self._coarsen()
+
+    def traffic(self, columns: int) -> tuple[list[int], float]:
+        """Events in each of at most `columns` equal periods, and a period's milliseconds."""
+        if not self._buckets:
+            return [], self._bucket_ms
+        first, last = min(self._buckets), max(self._buckets)
+        step = math.ceil((last - first + 1) / max(columns, 1))
+        counts = [0] * ((last - first) // step + 1)
+        for bucket, count in self._buckets.items():
+            counts[(bucket - first) // step] += count
+        return counts, step * self._bucket_ms
+
+    def _begin(self, key: object, entry: Entry) -> Tally:
+        name = label(entry)
+        if len(self.tallies) >= _MAX_TYPES:
+            key = name = OTHER_TYPES
+        if key not in self._by_type:
+            self._by_type[key] = Tally(name, len(self.tallies))
+            self.tallies.append(self._by_type[key])
+        return self._by_type[key]
+
+    def _coarsen(self) -> None:
+        finer, self._buckets = self._buckets, Counter()
+        self._bucket_ms *= 2
+        for bucket, count in finer.items():
+            self._buckets[bucket // 2] += count
+
+
+def _rounded(ms: float) -> float:
+    return float(f"{ms:.3g}")

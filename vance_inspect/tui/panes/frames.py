@@ -1,0 +1,142 @@
+"""The list of frames, with its filter bar and the detail of the selected one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, islice
+from time import monotonic
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.style import Style
+
+from vance_inspect.inspection.filter import parse_filter
+from vance_inspect.tui.drawing import events
+from vance_inspect.tui.drawing.lines import Drawing
+from vance_inspect.tui.drawing.welcome import draw_welcome
+from vance_inspect.tui.model.index import CHUNK
+from vance_inspect.tui.model.rows import Lens
+from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.panes.pane import Pane
+from vance_inspect.tui.sources import Source
+from vance_inspect.tui.widgets.filter_bar import FilterBar
+from vance_inspect.tui.widgets.frame_list import FrameList
+
+VIEWS = {"Overview": events.draw_overview, "JSON": events.draw_structure, "Raw": events.draw_raw}
+_FOLLOWING_SECONDS = 0.3
+
+
+class FramesPane(Pane):
+    TITLE = "Frames"
+
+    def __init__(self, source: Source) -> None:
+        self.list = FrameList(source.index, following=source.grows)
+        super().__init__(self.list)
+        self.bar, self.view = FilterBar(), "Overview"
+        self._source, self._index = source, source.index
+        self._described_at = 0.0
+        self._titled: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self.bar
+        yield from super().compose()
+
+    @property
+    def event(self) -> int | None:
+        return self.list.selected
+
+    @property
+    def lens(self) -> Lens:
+        return self.list.rows.lens
+
+    def look_through(self, lens: Lens) -> None:
+        self.list.look_through(lens)
+        self.list.rows.advance(PACER.deadline())
+        self.sync()
+
+    def narrow(self, text: str) -> None:
+        self.look_through(replace(self.lens, filter=parse_filter(text) if text else None))
+        self.bar.put(text)
+
+    def reveal(self, number: int) -> list[str]:
+        """Select an event. Returns what had to be lifted to show it."""
+        lens, lifted = self.lens, []
+        if self.list.rows.row_of(number) is None:
+            entry = self._index.entry(number)
+            if lens.filter and not (lens.filter(entry) and self.list.rows.limit is None):
+                self.bar.put("")
+                lens, lifted = replace(lens, filter=None), ["the filter (↑ in the bar recalls it)"]
+            if number <= lens.cleared:
+                lens, lifted = replace(lens, cleared=0), [*lifted, "the clearing"]
+            if lens.hide_keep_alives and entry.is_keep_alive and not entry.findings:
+                lens = replace(lens, hide_keep_alives=False)
+                lifted.append("the hiding of keep-alives")
+            if lens.fold and self._index.flags[number] & CHUNK:
+                lens, lifted = replace(lens, fold=False), [*lifted, "the folding"]
+        if lifted:
+            self.look_through(lens)
+        self.list.select(number)
+        self.describe()
+        return lifted
+
+    def show_view(self, name: str = "") -> None:
+        """Without a name, the next."""
+        self.view = name or next(islice(cycle(VIEWS), list(VIEWS).index(self.view) + 1, None))
+        self.describe()
+
+    def sync(self) -> None:
+        self.set_class(not self._index.count, "-waiting")
+        searching = self.list.rows.backlog > 0
+        self.list.empty = "Searching…" if searching else self._why_empty()
+        self.list.sync()
+        # The eye cannot read at the pace of the traffic, and the relay can use the time.
+        if not self.list.following or monotonic() > self._described_at + _FOLLOWING_SECONDS:
+            self.describe()
+
+    def describe(self) -> None:
+        index, rows, number = self._index, self.list.rows, self.list.selected
+        self._described_at = monotonic()
+        self._title(number)
+        if number is None:
+            waiting = partial(draw_welcome, self._source)
+            self.reader.show(bool(index.count), (lambda: iter(())) if index.count else waiting)
+            return
+        size, view = rows.run_size(number), VIEWS[self.view]
+        draw: Callable[[], Drawing] = lambda: view(index, index.entry(number))  # noqa: E731
+        if size > 1 and self.view == "Overview":
+            draw = partial(events.draw_run, index, rows, number)
+        comments = len(index.comments.get(number, ()))
+        state = (size, index.replies[number], index.findings.revisions(number), comments)
+        self.reader.show((number, self.view), draw, state)
+
+    def on_filter_bar_changed(self, event: FilterBar.Changed) -> None:
+        if event.filter != self.lens.filter:
+            self.look_through(replace(self.lens, filter=event.filter))
+
+    def on_filter_bar_left(self) -> None:
+        self.screen.set_focus(self.list if self._index.count else self.reader)
+
+    def on_table_chosen(self) -> None:
+        self.add_class("-zoomed")
+        self.screen.set_focus(self.reader)
+
+    def _why_empty(self) -> str:
+        if self.lens.filter:
+            return "Nothing matches the filter. Esc lifts it."
+        return "Cleared. X brings everything back." if self.lens.cleared else "Nothing to show."
+
+    def _title(self, number: int | None) -> None:
+        if self._titled == (titled := (number, self.view)):
+            return
+        self._titled = titled
+        if number is None:
+            self.reader.border_title = self.reader.border_subtitle = None
+            return
+        self.reader.border_title = Content(f"#{number} {self._index.brief(number).label}")
+        tabs = (
+            Content(f"[{name}]" if name == self.view else f" {name} ").stylize(
+                Style.from_meta({"@click": f"screen.detail('{name}')"})
+            )
+            for name in VIEWS
+        )
+        self.reader.border_subtitle = Content("").join([Content("d "), *tabs])

@@ -1,0 +1,86 @@
+"""What the tabs have in common: a table, and a reader for the row under its cursor."""
+
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.message import Message
+from textual.widget import Widget
+
+from vance_inspect.errors import InspectError
+from vance_inspect.tui.drawing.lines import sentence
+from vance_inspect.tui.widgets.reader import Reader
+from vance_inspect.tui.widgets.table import Cell, Column, Table
+
+
+@dataclass
+class Reveal(Message):
+    """Show this event in the list of frames."""
+
+    event: int
+
+
+@dataclass
+class Narrow(Message):
+    """Show the list of frames with this filter."""
+
+    filter: str
+
+
+def attempt(owner: Widget, work: Awaitable[str | None]) -> None:
+    """Do it in the background; what it returns, or fails with, becomes a toast."""
+
+    async def run() -> None:
+        try:
+            if outcome := await work:
+                owner.notify(outcome)
+        except InspectError as error:
+            owner.notify(sentence(error), severity="error")
+
+    owner.run_worker(run())
+
+
+class Pane(Container):
+    TITLE: ClassVar[str]
+    COLUMNS: ClassVar[Sequence[Column]] = ()
+    EMPTY: ClassVar[str] = ""
+
+    def __init__(self, table: Table | None = None) -> None:
+        super().__init__(id=self.TITLE.lower())
+        self.table = Table(self.COLUMNS, self.cells, self.EMPTY) if table is None else table
+        self.reader = Reader()
+        self._synced: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield self.reader
+
+    @property
+    def event(self) -> int | None:
+        """The event that the cursor stands for."""
+        return None
+
+    def state(self) -> object:
+        """Changes whenever the rows may have."""
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        raise NotImplementedError
+
+    def cells(self, row: int) -> Sequence[Cell]:
+        raise NotImplementedError
+
+    def describe(self) -> None:
+        """Fill the reader."""
+        raise NotImplementedError
+
+    def sync(self) -> None:
+        if self._synced != (state := self.state()):
+            self._synced = state
+            self.reload()
+        self.describe()
+
+    def on_table_moved(self) -> None:
+        self.describe()

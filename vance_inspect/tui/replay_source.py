@@ -1,0 +1,69 @@
+"""A replay as a source: its events are inspected and journalled as they arrive."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable
+
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.protocol.text import clip
+from vance_inspect.recording.events import Event, Frame
+from vance_inspect.recording.writer import RecordingWriter
+from vance_inspect.replay.comparison import Comparison
+from vance_inspect.replay.options import Progress
+from vance_inspect.tui.drawing.lines import sentence
+from vance_inspect.tui.sources import Source, Warn
+
+Play = Callable[[Callable[[Event], None], Callable[[Progress], None]], Awaitable[Comparison]]
+
+
+class ReplaySource(Source):
+    grows = True
+
+    def __init__(self, url: str, play: Play) -> None:
+        try:
+            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        super().__init__(file.fileno())
+        self.name, self.activity = f"replay → {url}", "replaying"
+        self.comparison: Comparison | None = None
+        self.begun = asyncio.Event()
+        """Something has arrived, or it is over."""
+        self._journal, self._inspector = RecordingWriter(file, "the journal"), Inspector()
+        self._playing = asyncio.create_task(self._play(play))
+
+    async def watch(self, warn: Warn) -> None:
+        await asyncio.wait([self._playing])
+        if self.trouble:
+            warn(self.trouble)
+
+    def cancel(self) -> None:
+        self._playing.cancel()
+
+    async def close(self) -> None:
+        self.cancel()
+        await asyncio.wait([self._playing])
+        self._journal.close()
+
+    async def _play(self, play: Play) -> None:
+        try:
+            self.comparison = await play(self._arrive, self._progress)
+        except InspectError as error:
+            self.trouble = sentence(error)
+        except asyncio.CancelledError:
+            self.trouble = "the replay was cancelled"
+            raise
+        finally:
+            self.activity, self.grows = "", False
+            self.begun.set()
+
+    def _arrive(self, event: Event) -> None:
+        self._journal.write_line(journal_lines(self._inspector.feed(event)))
+        self._journal.flush()
+        if isinstance(event, Frame):
+            self.begun.set()
+
+    def _progress(self, progress: Progress) -> None:
+        self.activity = f"{progress.done}/{progress.total} {clip(progress.text, 36)}"

@@ -1,0 +1,152 @@
+"""Where a workbench's journal comes from: a proxy, a file or a replay."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import orjson
+
+from vance_inspect.errors import InspectError
+from vance_inspect.proxy.control.messages import Status
+from vance_inspect.recording.events import Comment, Event
+from vance_inspect.recording.format import from_record
+from vance_inspect.recording.tail import Tail
+from vance_inspect.tui.loader import Loader
+from vance_inspect.tui.model.index import Index
+
+if TYPE_CHECKING:
+    from vance_inspect.proxy.process import ProxyProcess
+
+Warn = Callable[[str], None]
+
+_POLL_SECONDS = 0.25
+
+
+class Source:
+    name: str
+    path: str | None = None
+    """The file behind it, which no export may overwrite."""
+    grows = False
+    """New traffic is expected, so the list begins by following it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.index = Index(descriptor)
+        self.activity = ""
+        """Work under way, which `cancel` ends."""
+        self.trouble = ""
+        """Why no more events will come, although there may be more."""
+        self.saving: tuple[float, threading.Event] | None = None
+        """How far a save has come, and what stops it."""
+        self.unsaved_comments = 0
+        self._descriptor = descriptor
+        self._comments: list[Comment] = []
+
+    async def watch(self, warn: Warn) -> None:
+        """Keep `activity` and `trouble` up to date."""
+        raise NotImplementedError
+
+    def cancel(self) -> None:
+        """End the `activity`."""
+
+    async def comment(self, text: str, event: int) -> None:
+        self._comments.append(Comment(round(time.time() * 1000), text, event))
+        self.index.add_comment(self._comments[-1])
+        self.unsaved_comments += 1
+
+    async def snapshot(self, on_progress: Callable[[float], None]) -> Iterator[Event]:
+        """Every event so far, markers and comments too. It may be consumed in another thread."""
+        return self._events(os.fstat(self._descriptor).st_size, list(self._comments), on_progress)
+
+    def _events(
+        self, size: int, comments: list[Comment], on_progress: Callable[[float], None]
+    ) -> Iterator[Event]:
+        tail = Tail(self._descriptor)
+        while tail.offset < size and (lines := tail.lines()):
+            yield from filter(None, (from_record(orjson.loads(line)) for line in lines))
+            on_progress(min(tail.offset / size, 1))
+        yield from comments
+
+
+class FileSource(Source):
+    def __init__(self, loader: Loader) -> None:
+        super().__init__(loader.journal.fileno())
+        self.loader, self.grows = loader, loader.follow
+        self.path = None if loader.path == "-" else loader.path
+        self.name = os.path.basename(self.path or "stdin")
+        self.activity = "" if self.grows else "reading"
+
+    async def watch(self, warn: Warn) -> None:
+        loader = self.loader
+        while True:
+            loader.listen()
+            while loader.warnings:
+                warn(loader.warnings.pop(0))
+            if loader.done:
+                break
+            if loader.progress is not None and not (self.grows and loader.progress > 0.9):
+                self.activity = f"reading {loader.progress:.0%}"
+            else:
+                self.activity = "" if self.grows else "reading"
+            await asyncio.sleep(_POLL_SECONDS / 3)
+        self.activity = ""
+        if loader.error:
+            self.trouble = loader.error
+            warn(loader.error)
+
+    def cancel(self) -> None:
+        self.loader.stop()
+        self.activity, self.trouble = "", "reading was cancelled: this is not the whole file"
+
+
+class LiveSource(Source):
+    grows = True
+
+    def __init__(self, proxy: "ProxyProcess") -> None:
+        super().__init__(proxy.journal.fileno())
+        self.proxy, self.control = proxy, proxy.control
+        self.name = f"{proxy.address} → {proxy.settings.brain}"
+        self.status = Status(None, False, [], [], {})
+        self.alive = True
+
+    async def watch(self, warn: Warn) -> None:
+        chores = [asyncio.create_task(self._poll()), asyncio.create_task(self._pass_on(warn))]
+        try:
+            obituary = await self.proxy.wait()
+        finally:
+            for chore in chores:
+                chore.cancel()
+        self.alive, self.status = False, Status(None, False, [], [], {})
+        self.trouble = f"{obituary}; no traffic passes"
+        warn(f"{self.trouble}. What was seen can still be read and saved.")
+
+    async def refresh(self) -> None:
+        self.status = await self.control.status()
+        if self.status.journal_stopped:
+            self.trouble = "the journal has stopped; traffic passes unseen"
+
+    async def comment(self, text: str, event: int) -> None:
+        if not self.alive or self.status.journal_stopped:
+            return await super().comment(text, event)
+        await self.control.comment(text, event)
+        self.unsaved_comments += self.status.recording is None
+        return None
+
+    async def snapshot(self, on_progress: Callable[[float], None]) -> Iterator[Event]:
+        if self.alive:
+            await self.control.tick()
+        return await super().snapshot(on_progress)
+
+    async def _poll(self) -> None:
+        while True:
+            try:
+                await self.refresh()
+            except InspectError:
+                await asyncio.sleep(1)  # If it has died, `watch` is about to say so.
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _pass_on(self, warn: Warn) -> None:
+        while True:
+            warn(await self.proxy.notices.get())

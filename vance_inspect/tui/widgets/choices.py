@@ -1,0 +1,29 @@
+"""A menu and a box to tick, each one line high."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rich.text import Text
+from textual.content import Content
+from textual.widgets import Checkbox, Select
+
+from vance_inspect.protocol.text import visible
+
+
+def options(choices: Iterable[tuple[str, Any]]) -> list[tuple[Any, Any]]:
+    return [(Text(visible(label)), value) for label, value in choices]
+
+
+def menu(choices: Iterable[tuple[str, Any]], id: str) -> Select[Any]:
+    return Select(options(choices), allow_blank=False, compact=True, id=id)
+
+
+class TickBox(Checkbox):
+    """Textual's own tells on from off by colour alone."""
+
+    def __init__(self, label: str, value: bool, id: str) -> None:
+        super().__init__(Content(visible(label)), value, compact=True, id=id)
+
+    @property
+    def _button(self) -> Content:
+        return Content("[x]" if self.value else "[ ]")

@@ -1,0 +1,138 @@
+"""The list of events. It follows new traffic until the user moves; from then on nothing jumps."""
+
+from itertools import islice
+
+from vance_inspect.protocol.text import duration
+from vance_inspect.tui.drawing.events import clock_time
+from vance_inspect.tui.drawing.lines import ARROWS, SIGNS, Span
+from vance_inspect.tui.model.index import KEEP_ALIVE, Index
+from vance_inspect.tui.model.rows import Lens, Rows
+from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
+
+_JOINED_CHUNKS = 16
+
+
+class FrameList(Table):
+    def __init__(self, index: Index, *, following: bool) -> None:
+        super().__init__([], self._cells)
+        self.index, self.rows = index, Rows(index, Lens())
+        self.following = following
+        self.clock = False
+        """Show the time of day, not the seconds since the first event."""
+        self._anchor = 0
+        """The event that the user chose. It outlasts a filter that hides it."""
+        self._seen = 0
+        self._centre = False
+        self._steering = False
+        self._shown: object = None
+
+    @property
+    def selected(self) -> int | None:
+        return self.rows.numbers[self.cursor] if self.cursor < len(self.rows) else None
+
+    @property
+    def unseen(self) -> int:
+        """The events that have come since the user moved."""
+        return 0 if self.following else self.index.count - self._seen
+
+    def look_through(self, lens: Lens) -> None:
+        self.rows, self._centre = Rows(self.index, lens, self.rows), True
+
+    def select(self, number: int) -> None:
+        self._pause()
+        self._anchor, self._centre, self._shown = number, True, None
+        self.sync()
+
+    def sync(self) -> None:
+        """Catch up with the rows."""
+        rows = self.rows
+        state = (rows, self.index.version, rows.scanned, len(rows), self.clock, self.size)
+        if state == self._shown:
+            return
+        self._shown, self._steering = state, True
+        self.columns = self._columns()
+        if self.following:
+            self.reload(len(rows))
+            self.place(len(rows) - 1)
+        else:
+            self.reload(len(rows), rows.nearest(self._anchor) if not self._centre else None)
+            if self._centre:
+                self.place(rows.nearest(self._anchor), centre=True)
+        self._centre &= rows.scanned < self._anchor
+        self._steering = False
+
+    def move(self, row: int) -> None:
+        self._pause()
+        super().move(row)
+        self._anchor, self._centre = self.selected or self._anchor, False
+
+    def action_last(self) -> None:
+        self.following, self._shown = True, None
+        self.sync()
+        self.post_message(self.Moved())
+
+    def on_resize(self) -> None:
+        self._shown = None
+        self.sync()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value < min(old_value, self.max_scroll_y) and not self._steering:
+            self._pause()  # The wheel or the scrollbar.
+
+    def _pause(self) -> None:
+        if self.following:
+            self.following, self._seen = False, self.index.count
+            self._anchor = self.selected or 0
+
+    def _columns(self) -> list[Column]:
+        index, width = self.index, self.size.width
+        latest = len(self._time(index.brief(index.count).at)) if index.count else 0
+        connections = len(str(max(index.connections.by_number, default=0))) + 1
+        return [
+            Column("", 1),
+            Column("#", max(len(str(index.count)), 3), right=True),
+            Column("time", max(latest, 7), right=True),
+            Column("c", connections),
+            Column("from", 8) if width >= 90 else Column("⇄", 1),
+            Column("type", 27 if width >= 110 else 25 if width >= 90 else 21),
+            Column("summary"),
+            Column("latency", 7, right=True),
+        ]
+
+    def _time(self, at: float) -> str:
+        return clock_time(at) if self.clock else f"{(at - self.index.origin) / 1000:.3f}"
+
+    def _cells(self, row: int) -> list[Cell]:
+        if row >= len(self.rows):  # The rows have changed, and `sync` is yet to come.
+            return [BLANK] * len(self.columns)
+        index, number = self.index, self.rows.numbers[row]
+        brief, level = index.brief(number), index.findings.level(number)
+        quiet = index.flags[number] & KEEP_ALIVE or brief.sender is None
+        role = level if level in ("error", "warning") else "faint" if quiet else "strong"
+        wide = self.columns[4].width > 1
+        direction = ARROWS[brief.sender] + f" {brief.sender or ''}" * wide
+        latency = "…" if index.unanswered(number) else ""
+        return [
+            (SIGNS[level], level) if level else BLANK,
+            (str(number), "faint"),
+            (self._time(brief.at), "faint"),
+            ("" if brief.connection is None else f"c{brief.connection}", "plain"),
+            (direction, brief.sender or "plain"),
+            (brief.label, role),
+            self._summary(number),
+            (latency if brief.latency_ms is None else duration(brief.latency_ms), "number"),
+        ]
+
+    def _summary(self, number: int) -> list[Span]:
+        index, brief = self.index, self.index.brief(number)
+        tags = [("✎ ", "note")] * (number in index.comments)
+        if brief.action:
+            tags.append((f"[{brief.action}] ", "altered"))
+        if brief.held_ms:
+            tags.append((f"[held {duration(brief.held_ms)}] ", "altered"))
+        if (size := self.rows.run_size(number)) == 1:
+            return [*tags, (brief.summary, "plain")]
+        chunks = map(index.entry, islice(self.rows.run(number), _JOINED_CHUNKS))
+        text = "".join((chunk.message.text("chunk") or "")[:200] for chunk in chunks)
+        return [*tags, (f"×{size:,} ", "heading"), (text + "…" * (size > _JOINED_CHUNKS), "plain")]

@@ -1,0 +1,129 @@
+"""The browser, with the actions that keep, send or change something."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.text import count
+from vance_inspect.tui import clipboard, keys
+from vance_inspect.tui.browser import Browser
+from vance_inspect.tui.dialogs import intercepting, saving
+from vance_inspect.tui.dialogs.composer import Composer, Draft
+from vance_inspect.tui.dialogs.form import Answers, Ask, Form, whole_number
+from vance_inspect.tui.dialogs.help import Help
+from vance_inspect.tui.drawing.events import exact_text
+from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.palette import Actions
+from vance_inspect.tui.panes.intercepts import InterceptsPane
+from vance_inspect.tui.panes.pane import Pane, attempt
+from vance_inspect.tui.sources import LiveSource, Source
+
+
+class Workbench(Browser):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings()
+    COMMANDS = {Actions}  # noqa: RUF012
+
+    def __init__(self, source: Source, *extra: Pane) -> None:
+        self._intercepts = InterceptsPane(source) if isinstance(source, LiveSource) else None
+        super().__init__(source, *(extra if self._intercepts is None else [self._intercepts]))
+        self.replay_answers: dict[str, str] = {}
+        """What the next replay's form starts from. No secret is among them."""
+        self._draft: Draft | None = None
+
+    @property
+    def live(self) -> LiveSource:
+        assert isinstance(self.source, LiveSource)
+        return self.source
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "last_tab":
+            return self.panes[-1].id != "statistics"
+        return action not in keys.LIVE_ACTIONS or isinstance(self.source, LiveSource)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(live=isinstance(self.source, LiveSource)))
+
+    async def action_leave(self) -> None:
+        await self.app.run_action("quit")
+
+    def confirm_leaving(self, sources: list[Source], leave: Callable[[], object]) -> None:
+        async def confirmed(_: Answers) -> None:
+            self.app.call_later(leave)
+
+        unsaved = sum(source.unsaved_comments for source in sources)
+        if any(source.saving for source in sources):
+            note = "A save is under way, and would be given up."
+        elif unsaved:
+            note = f"{count(unsaved, 'comment')} would be lost. To keep that, cancel and press s."
+        else:
+            leave()
+            return
+        self.app.push_screen(Form("Leave?", [], "Leave anyway", confirmed, note, id="leaving"))
+
+    def action_go_to(self) -> None:
+        async def go(answers: Answers) -> None:
+            number = whole_number(answers["number"].lstrip("#"), "the event")
+            if not 0 < number <= self.index.count:
+                raise InspectError(f"the events go from 1 to {self.index.count}")
+            self.action_reveal(number)
+
+        self.app.push_screen(Form("Go to an event", [Ask("number", "Number")], "Go", go))
+
+    def action_comment(self) -> None:
+        if number := self.selected():
+            self.app.push_screen(saving.comment_form(self.source, number))
+
+    def action_copy(self) -> None:
+        if number := self.selected():
+            attempt(self, clipboard.copy(self.app, exact_text(self.index.entry(number))))
+
+    def action_write(self) -> None:
+        if number := self.selected():
+            self.app.push_screen(saving.frame_form(self.source, number))
+
+    def action_record(self) -> None:
+        attempt(self, saving.toggle_recording(self.live))
+
+    def action_save(self) -> None:
+        attempt(self, saving.save_all(self.source))
+
+    def action_export(self) -> None:
+        self.app.push_screen(saving.export_form(self.source, self.frames.lens))
+
+    def action_inject(self, from_selected: bool) -> None:
+        attempt(self, self._open_composer(from_selected))
+
+    def action_intercept(self) -> None:
+        self.app.push_screen(intercepting.intercept_form(self.live, self.pane.event))
+
+    def action_release(self, every: bool) -> None:
+        assert self._intercepts is not None
+        self._intercepts.release(every=every, chosen=self.pane is self._intercepts)
+
+    def action_close_connection(self) -> None:
+        async def ask() -> None:
+            self.app.push_screen(await intercepting.close_form(self.live, self.pane.event))
+
+        attempt(self, ask())
+
+    def action_replay(self) -> None:
+        # Replay brings in the HTTP and WebSocket clients, which `view` should not wait for.
+        from vance_inspect.tui.dialogs.replaying import replay_form
+
+        self.app.push_screen(replay_form(self))
+
+    async def _open_composer(self, from_selected: bool) -> None:
+        connections = await intercepting.open_connections(self.live, self.pane.event)
+        if from_selected:
+            if not (number := self.selected()):
+                return
+            self._draft = Draft.of(self.index.entry(number))
+        self._draft = self._draft or Draft()
+        self.app.push_screen(Composer(self.live, connections, self._draft), self._composed)
+
+    def _composed(self, event: int | None) -> None:
+        if event and not self.frames.list.following:
+            self.index.advance(PACER.deadline())
+            self.action_reveal(min(event, self.index.count))
