@@ -7,6 +7,7 @@ import select
 import stat
 import time
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -121,8 +122,10 @@ def _gather(stream: Stream, start: bytes, limit: int, refusal: str, *, one_line:
     if isinstance(stream, io.BufferedReader) and stream.seekable():
         # Measuring first costs little, and then a refusal takes no memory.
         position = stream.tell()
-        for _ in blocks():
-            pass
+        if one_line:
+            deque(blocks(), maxlen=0)
+        elif stream.seek(0, os.SEEK_END) > limit:
+            raise InspectError(refusal)
         stream.seek(position)
     gathered = io.BytesIO()
     gathered.write(start)

@@ -1,0 +1,199 @@
+"""Opening recordings as they arrive: packed, piped, mangled, growing or too large."""
+
+import gzip
+import json
+import os
+import resource
+import sys
+
+import pytest
+
+from tests.support.command import run
+from tests.support.conversation import SHARED, needs_shared
+from tests.support.medley import medley, save
+from vance_inspect.errors import InspectError
+from vance_inspect.recording.events import Damage, Http
+from vance_inspect.recording.format import HEADER, to_line
+from vance_inspect.recording.sources import read_events
+from vance_inspect.recording.streams import MAX_IMPORT_BYTES, MAX_LINE_BYTES
+
+EVENTS = medley()
+CLEAN = HEADER + b"".join(map(to_line, EVENTS))
+BOM = b"\xef\xbb\xbf"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (path := tmp_path / "any.name").write_bytes(content)
+        return list(read_events(path, read.warnings.append))
+
+    read.warnings = []
+    return read
+
+
+SAME = {
+    "clean": CLEAN,
+    "BOM": BOM + CLEAN,
+    "CRLF": CLEAN.replace(b"\n", b"\r\n"),
+    "blank lines": b"\n \n" + CLEAN.replace(b"\n", b"\n\t\n"),
+    "indented": CLEAN.replace(b"\n", b"\n    "),
+    "no last line feed": CLEAN.rstrip(),
+    "padded by a crash": CLEAN + bytes(500),
+    "unknown kind": CLEAN + b'{"kind":"weather"}\n',
+    "gzip": gzip.compress(BOM + CLEAN),
+    "gzip of two members": gzip.compress(CLEAN[:999]) + gzip.compress(CLEAN[999:]),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_recording_reads_the_same(read, form):
+    assert read(SAME[form]) == EVENTS
+    assert read.warnings == []
+
+
+def test_a_cut_off_end_is_a_warning(read):
+    assert read(CLEAN[:-9]) == EVENTS[:-1]
+    assert f"line {len(EVENTS) + 1}, the last, is cut off" in read.warnings[0]
+
+
+def test_a_cut_off_gzip_file_gives_what_it_has(read):
+    events = read(gzip.compress(CLEAN)[:-60])
+    assert len(events) > 10
+    assert events == EVENTS[: len(events)]
+    assert "cut off" in read.warnings[0]
+
+
+@pytest.mark.parametrize("line", [b"{oops", b"[1]", b'{"kind":"frame"}', b'{"text":"\xe4"}'])
+def test_a_damaged_line_is_reported_by_number_and_the_rest_is_read(read, line):
+    lines = CLEAN.split(b"\n")
+    events = read(b"\n".join([b"", *lines[:4], line, *lines[4:]]))
+    damage = events.pop(3)
+    assert (type(damage), damage.line, events) == (Damage, 6, EVENTS)
+
+
+REFUSED = {
+    "is empty": b" \n",
+    "UTF-16": CLEAN.decode().encode("utf-16"),
+    "ZIP archive": b"PK\3\4...",
+    "packet capture": b"\xd4\xc3\xb2\xa1...",
+    "gzipped twice": gzip.compress(gzip.compress(CLEAN)),
+    "damaged gzip": gzip.compress(CLEAN)[:-8] + bytes(8),
+    "lacks the first line": CLEAN.removeprefix(HEADER),
+    "reformatted": json.dumps(json.loads(HEADER), indent=2).encode(),
+    "version 2.*Upgrade": b'{"kind":"recording","version":2}\n',
+    "second recording begins": CLEAN + BOM + CLEAN,
+    'no recording, HAR or mitmproxy flow file: it begins with "Dear': b"Dear all,",
+    "no Vancetope traffic, and nothing else": HEADER,
+    r"only 1 HTTP request \(example.org\)": HEADER + to_line(Http(1, "GET", "http://example.org/")),
+    "over 10,000 damaged lines": CLEAN + b"x\n" * 10_001,
+    "over 10,000 blank lines": CLEAN + b"\n" * 10_001,
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_refusal_names_its_cause(read, cause):
+    with pytest.raises(InspectError, match=cause):
+        read(REFUSED[cause])
+
+
+def test_stdin():
+    done = run("check", "-", "--format", "json", input=gzip.compress(CLEAN))
+    assert json.loads(done.stdout)["files"][0]["findings"][0]["rule"] == "transfer-corrupt"
+
+
+def test_a_recording_does_not_load_mitmproxy(tmp_path):
+    path = save(EVENTS, tmp_path / "a.jsonl")
+    imports = run("check", path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "recording.sources" in imports
+    assert "mitmproxy" not in imports
+
+
+@pytest.mark.parametrize("kind", ["file", "pipe"])
+def test_following_waits_for_whole_lines(tmp_path, kind):
+    if kind == "pipe":
+        out, into = os.pipe()
+        path = f"/dev/fd/{out}"
+    else:
+        into = os.open(path := tmp_path / "growing", os.O_WRONLY | os.O_CREAT)
+    first, second = to_line(EVENTS[0]), to_line(EVENTS[1])
+    pieces = [HEADER[:9], HEADER[9:] + first + second[:30], second[30:]]
+    seen, seen_when_idle = [], []
+
+    def idle():
+        seen_when_idle.append(len(seen))
+        return bool(pieces and os.write(into, pieces.pop(0)))
+
+    for event in read_events(path, pytest.fail, follow=idle):
+        seen.append(event)
+    assert seen == EVENTS[:2]
+    assert seen_when_idle == [0, 0, 1, 2]
+
+
+def test_following_notices_that_the_file_was_overwritten(tmp_path):
+    path = save(EVENTS, tmp_path / "a.jsonl")
+    with pytest.raises(InspectError, match="overwritten"):
+        list(read_events(path, follow=lambda: bool(path.write_bytes(HEADER))))
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+
+
+needs_a_cap = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+
+
+@needs_a_cap
+@pytest.mark.parametrize(
+    ("start", "size", "cause"),
+    [
+        (HEADER, MAX_LINE_BYTES + 100, "has a line over the limit of 385.0 MiB"),
+        (b'{"log":{', MAX_IMPORT_BYTES + 1, "over the limit of 512.0 MiB"),
+        (b"999999999:4:type;", MAX_IMPORT_BYTES + 1, "over the limit of 512.0 MiB"),
+        (b'{"log":{', 400 << 20, "not enough memory"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused_under_a_memory_cap(tmp_path, start, size, cause):
+    (path := tmp_path / "large").write_bytes(start)
+    os.truncate(path, size)
+    done = run("check", path, preexec_fn=capped)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+@needs_a_cap
+@pytest.mark.parametrize(
+    ("start", "filling"),
+    [(HEADER, b"x"), (b'{"log":{', b" "), (HEADER, b'{"kind":"tick","at":1}\n')],
+)
+def test_a_gzip_bomb_is_refused_under_a_memory_cap(start, filling):
+    member = gzip.compress(filling * ((8 << 20) // len(filling)))
+    done = run("check", "-", input=gzip.compress(start) + member * 500, preexec_fn=capped)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "unpacks to over 150 times its size" in done.stderr
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "held"),
+    [
+        ("charles-no-websocket.har", "1 HTTP request"),
+        ("chrome-status0-no-websocket.har", "1 HTTP request"),
+        ("fiddler-bom-no-websocket.har", "1 HTTP request"),
+        ("mitmproxy-savehar-websocket.har", "3 WebSockets"),
+        ("mitmproxy-v20-websocket.mitm", "3 WebSockets"),
+        ("mitmproxy-v7-websocket.mitm", r"3 WebSockets \(echo.websocket.org/\)"),
+    ],
+)
+def test_other_products_files_say_what_they_hold(name, held):
+    with pytest.raises(InspectError, match=f"no Vancetope traffic, only {held}"):
+        list(read_events(SHARED / "foreign-captures" / name))
+
+
+@needs_shared
+@pytest.mark.parametrize(("name", "events"), [("web-chat.har", 51), ("foot-chat.mitm", 73)])
+def test_real_imports_are_healthy_and_redacted(name, events):
+    done = run("show", SHARED / "captures" / name, "--format", "jsonl")
+    assert len(done.stdout.splitlines()) == events
+    for unwanted in ("password-marker", "c2lnbmF0dXJl", '"level":"error"', '"level":"warning"'):
+        assert unwanted not in done.stdout
