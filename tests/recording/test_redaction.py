@@ -1,0 +1,108 @@
+import base64
+
+import pytest
+
+from tests.support.conversation import SIGNATURE, token
+from vance_inspect.protocol.envelope import decode, encode
+from vance_inspect.recording.events import Close, Comment, Frame, Handshake, Http
+from vance_inspect.recording.format import to_line
+from vance_inspect.recording.redaction import Redactor
+
+JWT = token()
+SAFE = JWT.replace(SIGNATURE, "REDACTED")
+
+
+def redact(event):
+    once = Redactor()(event)
+    assert Redactor()(once) == once
+    return once
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "kept"),
+    [
+        ("Authorization", f"Bearer {JWT}", f"Bearer {SAFE}"),
+        ("authorization", "Basic dTpw", "Basic REDACTED"),
+        ("Proxy-Authorization", "opaque", "REDACTED"),
+        ("Cookie", f"vance_access={JWT}; vance_data=%7B; bare", f"vance_access={SAFE}; vance_data=REDACTED;REDACTED"),
+        ("Set-Cookie", "sid=abc; Path=/; HttpOnly", "sid=REDACTED; Path=/; HttpOnly"),
+        ("Set-Cookie", "sid=; Max-Age=0", "sid=; Max-Age=0"),
+        ("X-Vance-Internal-Token", "pod-secret", "REDACTED"),
+        ("X-Api-Key", f"{JWT} and more", "REDACTED"),
+        ("Referer", "http://u:p@h/?a=1&token=abc#x", "http://REDACTED@h/?a=1&token=REDACTED#x"),
+        ("Location", "/login?next=%2Fa%3Ftoken%3Dabc", "/login?next=REDACTED"),
+        ("Sec-WebSocket-Protocol", f"bearer, {JWT}", f"bearer, {SAFE}"),
+        ("Sec-WebSocket-Key", "AAAA==", "AAAA=="),
+        ("Access-Control-Allow-Credentials", "true", "true"),
+    ],
+)
+def test_headers(name, value, kept):
+    event = redact(Handshake(0, 1, "ws://h", [(name, value)], [(name, value)]))
+    assert event.request_headers == event.response_headers == [(name, kept)]
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        ('{ "password" : "a\\"b", "requestRefreshToken": true }', '{ "password" : "REDACTED", "requestRefreshToken": true }'),
+        (f'{{"token":"{JWT}","tokensIn":9}}', f'{{"token":"{SAFE}","tokensIn":9}}'),
+        ('[{"user": {"newPassword": 1234}}]', '[{"user": {"newPassword": "REDACTED"}}]'),
+        (r'{"pass\u0077ord": "x"}', r'{"pass\u0077ord": "REDACTED"}'),
+        ('{"refreshToken": "cut off', '{"refreshToken": "REDACTED"'),
+        ('{"type": "PASSWORD", "value": "x"}', '{"type": "PASSWORD", "value": "REDACTED"}'),
+        ('{"text": "my password: is long"}', '{"text": "my password: is long"}'),
+    ],
+)
+def test_bodies_keep_all_else_as_it_was(body, kept):
+    event = redact(Http(0, "POST", "http://h", 200, request_body=body, response_body=body))
+    assert event.request_body == event.response_body == kept
+
+
+def test_a_secret_setting_and_an_error_that_quotes_it():
+    url, said = "http://h/settings/ai.apiKey", '{"message": "sk-123 is invalid"}'
+    event = redact(Http(0, "PUT", url, 400, request_body='{"value": "sk-123"}', response_body=said))
+    assert b"sk-123" not in to_line(event)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        Handshake(0, 1, f"ws://h/brain/a/ws?token={JWT}", body=JWT, error=f"at /?token={JWT}"),
+        Http(0, "GET", f"http://h/download/{JWT}/file"),
+        Frame(0, 1, "client", f'not JSON\\n{JWT}"', action="edited", original=f"_{JWT}"),
+        Close(0, 1, "brain", 1008, JWT),
+        Comment(0, f"it used {JWT}."),
+    ],
+)
+def test_a_jwt_anywhere_keeps_its_claims_and_loses_its_signature(event):
+    assert to_line(redact(event)) == to_line(event).replace(SIGNATURE.encode(), b"REDACTED")
+
+
+def test_a_jwt_in_a_binary_frame():
+    content = base64.b64encode(b"\xff" + JWT.encode()).decode()
+    frame = redact(Frame(0, 1, "client", base64=content, opcode=2))
+    assert base64.b64decode(frame.base64) == b"\xff" + SAFE.encode()
+
+
+@pytest.mark.parametrize("width", [40, 41, 57])
+@pytest.mark.parametrize("offset", range(40))
+def test_a_jwt_that_a_stream_splits_across_chunks(width, offset):
+    long_token = JWT.replace(SIGNATURE, "Z" * 86)
+    text, redactor, streamed = f"{'.' * offset} {long_token} is it.", Redactor(), ""
+    for start in range(0, len(text), width):
+        data = {"thinkProcessId": "p", "chunk": text[start : start + width]}
+        frame = redactor(Frame(0, 1, "brain", encode("chat-message-stream-chunk", data)))
+        streamed += decode(frame.text).text("chunk")
+    assert "Z" * 2 not in streamed.replace(SAFE.removesuffix("REDACTED"), "")
+    assert SAFE in streamed
+    assert streamed.endswith(" is it.")
+
+
+@pytest.mark.parametrize("text", ["keyJson.field.name", "eyJ" * 100_000, '{"password": "chat"}'], ids=len)
+def test_other_text_in_a_frame_stays_exactly_as_sent(text):
+    assert redact(Frame(0, 1, "client", text)).text == text
+
+
+def test_a_teams_own_patterns():
+    frame = Redactor([r"sk-\w+", "q*"])(Frame(0, 1, "client", "use sk-123 now"))
+    assert frame.text == "use REDACTED now"
