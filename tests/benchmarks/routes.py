@@ -1,0 +1,110 @@
+"""The ways from a client to the benchmark's Brain. Each yields its port and its process."""
+
+import contextlib
+import os
+import pty
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from tests.support.command import BIN, COMMAND
+
+
+@contextlib.contextmanager
+def brain():
+    command = [sys.executable, "-m", "tests.benchmarks.peers"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield int(process.stdout.readline())
+
+
+@contextlib.contextmanager
+def direct(brain_port):
+    yield brain_port, None
+
+
+@contextlib.contextmanager
+def bare(brain_port):
+    with tempfile.TemporaryDirectory() as folder:
+        port = _free_port()
+        mode = f"reverse:http://127.0.0.1:{brain_port}@127.0.0.1:{port}"
+        options = ["--set", f"confdir={folder}"]
+        with _listening([BIN / "mitmdump", "-q", "--mode", mode, *options], port) as process:
+            yield port, process
+
+
+@contextlib.contextmanager
+def ours(brain_port, **streams):
+    """With every rule, a recording, and a line printed for each event."""
+    with tempfile.TemporaryDirectory() as folder:
+        port, url = _free_port(), f"http://127.0.0.1:{brain_port}"
+        command = [COMMAND, "proxy", url, "--listen", str(port), "--record", f"{folder}/run.jsonl"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with _listening(command, port, **streams or quiet) as process:
+            yield port, process
+
+
+@contextlib.contextmanager
+def ours_with_tui(brain_port):
+    screen, terminal = pty.openpty()
+    drawn = bytearray()
+
+    def watch():
+        with contextlib.suppress(OSError):
+            while data := os.read(screen, 1 << 16):
+                drawn.extend(data)
+
+    threading.Thread(target=watch, daemon=True).start()
+    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "50"}
+    with ours(brain_port, stdin=terminal, stdout=terminal, stderr=terminal, env=env) as route:
+        yield route
+    os.close(terminal)
+    assert b"chat-message-stream" in drawn, "the TUI did not follow the traffic"
+
+
+def resident_mib(process):
+    """Of a process and its children."""
+    return sum(int(stat[21]) for stat in _family(process)) * os.sysconf("SC_PAGE_SIZE") / (1 << 20)
+
+
+def settle(process):
+    """Wait until it has finished starting, or working off a backlog."""
+    used = -100
+    while process and used + 3 < (used := sum(int(s[11]) + int(s[12]) for s in _family(process))):
+        time.sleep(0.4)
+
+
+def _family(process):
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            stat = path.read_text().rpartition(") ")[2].split()
+            if process.pid in (int(path.parent.name), int(stat[1])):
+                yield stat
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def _listening(command, port, **streams):
+    with subprocess.Popen(command, **streams) as process:
+        try:
+            deadline = time.monotonic() + 60
+            while not _accepts(port):
+                assert process.poll() is None, "it did not start"
+                assert time.monotonic() < deadline, "it did not listen"
+                time.sleep(0.1)
+            settle(process)
+            yield process
+        finally:
+            process.terminate()
+
+
+def _accepts(port):
+    # Reading the kernel's table, since a connection in mid-start-up can kill mitmdump.
+    return f"0100007F:{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
