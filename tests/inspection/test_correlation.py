@@ -1,6 +1,8 @@
 import gc
 import tracemalloc
 
+import pytest
+
 from tests.support.conversation import PROCESS, SESSION, Conversation
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines, read_journal_line
@@ -84,3 +86,21 @@ def test_connections_that_have_ended_are_forgotten():
     finally:
         tracemalloc.stop()
     assert after - before < 100_000
+
+
+@pytest.mark.parametrize(
+    ("ending", "rule"),
+    [
+        ('"fine"}}}', None),
+        ("7}}}", "brain-field-unexpected"),
+        ('"a", "role": 7}}}', "brain-field-unexpected"),
+        ('"a"b"}}}', "frame-not-json"),
+        ('"a"}}', "frame-not-json"),
+    ],
+)
+def test_a_chunk_that_begins_like_the_one_before_is_still_checked(talk, ending, rule):
+    line = talk.bound()
+    line.chunk("first")
+    second = line.raw("brain", talk.events[-1].text.replace('"first"}}}', ending))
+    assert talk.problems == ([(rule, second)] if rule else [])
+    assert rule or talk.entries[second].message.text("chunk") == "fine"

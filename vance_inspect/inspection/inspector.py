@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from vance_inspect.inspection.connection import Connection, Step
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.repeats import Repeat
 from vance_inspect.inspection.rulebook import WATCHERS
 from vance_inspect.inspection.rules import closing, handshake, intake, pongs, rest
 from vance_inspect.inspection.rules.alterations import note_alteration
@@ -41,6 +42,7 @@ class _Watched:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.watchers = [watcher(connection) for watcher in WATCHERS]
+        self.repeat: Repeat | None = None
         self._by_type: dict[str | None, list[Callable[[Step], None]]] = {}
 
     def handlers(self, name: str | None) -> list[Callable[[Step], None]]:
@@ -141,11 +143,18 @@ class Inspector:
             action()
 
     def _frame(self, watched: _Watched, entry: Entry, frame: Frame) -> None:
-        connection, message, sender = watched.connection, entry.message, frame.sender
-        entry.type, entry.channel = message.type, message.channel
-        step = Step(entry, sender, message, row_of(message, sender))
-        if violations := check_frame(frame, message, step.row):
-            intake.flag_frame(connection, step, violations)
+        connection, sender, repeat = watched.connection, frame.sender, watched.repeat
+        violations = None
+        if repeat and sender == "brain" and repeat.fits(frame.text or ""):
+            step = Step(entry, sender, repeat.message, repeat.row)
+        else:
+            message = entry.message
+            step = Step(entry, sender, message, row_of(message, sender))
+            if violations := check_frame(frame, message, step.row):
+                intake.flag_frame(connection, step, violations)
+            elif sender == "brain":
+                watched.repeat = Repeat.of(frame.text or "", message, step.row) or repeat
+        entry.type, entry.channel = step.message.type, step.message.channel
         name = step.row.name if step.row else None
         if frame.action and note_alteration(connection, step, frame):
             for watcher in watched.watchers:
