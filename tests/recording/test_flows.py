@@ -93,8 +93,9 @@ def test_a_cut_off_end_is_a_warning(read):
         (dump(socket())[:-20], "ends in its first flow"),
         (b"15:7:version;2:99#}", "flow format version 99"),
         (b"8:1:a;1:b;}", "cannot read the flow at byte 0"),
+        (dump(socket((1, True, 7, T))), "damaged flow file"),
     ],
-    ids=["foreign", "cut", "newer", "damaged"],
+    ids=["foreign", "cut", "newer", "damaged", "mistyped"],
 )
 def test_a_refusal_names_its_cause(read, content, cause):
     with pytest.raises(InspectError, match=cause):

@@ -184,6 +184,13 @@ def test_equal_values_stay_equal_and_the_protocols_own_stay(talk):
     assert welcome.data["server"] == decode(talk.events[1].text).data["server"]
 
 
+def test_a_mention_of_the_agent_stays(talk):
+    talk.bound().steer("Ask @ai, not @ada")
+    assert re.fullmatch(
+        r"@ai scrubbed-\d+", decode([*scrubbed(talk.events)][-1].text).data["content"]
+    )
+
+
 async def test_a_scrubbed_recording_replays(tmp_path, talk):
     line = talk.bound()
     line.steer("A private question")

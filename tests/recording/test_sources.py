@@ -41,6 +41,8 @@ SAME = {
     "no last line feed": CLEAN.rstrip(),
     "padded by a crash": CLEAN + bytes(500),
     "unknown kind": CLEAN + b'{"kind":"weather"}\n',
+    "fenced in a ticket": b"```jsonl\n" + CLEAN + b"```\n",
+    "another letter case": CLEAN.replace(b'"kind":"frame"', b'"kind":"Frame "'),
     "gzip": gzip.compress(BOM + CLEAN),
     "gzip of two members": gzip.compress(CLEAN[:999]) + gzip.compress(CLEAN[999:]),
 }
@@ -50,6 +52,12 @@ SAME = {
 def test_a_recording_reads_the_same(read, form):
     assert read(SAME[form]) == EVENTS
     assert read.warnings == []
+
+
+def test_frames_of_an_unknown_kind_are_not_skipped_in_silence(read):
+    events = read(CLEAN.replace(b'"kind":"frame"', b'"kind":"frmae"', 2))
+    assert len(events) == len(EVENTS) - 2
+    assert ["line 4 looks like a frame" in warning for warning in read.warnings] == [True]
 
 
 def test_a_cut_off_end_is_a_warning(read):

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 
+import orjson
 from mitmproxy import flow, http, websocket
 from mitmproxy.io import FlowReader
 
@@ -18,6 +19,7 @@ from vance_inspect.recording.events import (
     Headers,
     Http,
 )
+from vance_inspect.recording.format import from_record, to_line
 from vance_inspect.recording.imports import (
     Import,
     SocketEvent,
@@ -33,14 +35,23 @@ _ADVICE = "mitmproxy saves a socket when it closes, or when mitmproxy is shut do
 
 def read_flows(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
     imported = Import(name, warn)
-    for each in _each_once(_flows(content, name, warn)):
-        if not isinstance(each, http.HTTPFlow):
-            imported.inventory.add(f"raw {each.type.upper()} flow")
-        elif each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket":
-            imported.add_socket(_handshake(each), _socket_events(each.websocket))
-        else:
-            imported.add_call(_call(each))
-    return imported.events(_ADVICE)
+    try:
+        for each in _each_once(_flows(content, name, warn)):
+            _add(imported, each)
+        # mitmproxy's reader does not check types, so see that a recording could hold these.
+        lines = map(to_line, imported.events(_ADVICE))
+        return filter(None, [from_record(orjson.loads(line)) for line in lines])
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise InspectError(f"{name} is a damaged flow file: {clip(str(error), 200)}") from None
+
+
+def _add(imported: Import, each: flow.Flow) -> None:
+    if not isinstance(each, http.HTTPFlow):
+        imported.inventory.add(f"raw {each.type.upper()} flow")
+    elif each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket":
+        imported.add_socket(_handshake(each), _socket_events(each.websocket))
+    else:
+        imported.add_call(_call(each))
 
 
 def _flows(content: bytes, name: str, warn: Warn) -> list[flow.Flow]:

@@ -1,5 +1,7 @@
 """Reading a recording, also one that went through an editor, a ticket or a crash."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,7 +16,14 @@ from vance_inspect.recording.format import VERSION, from_record
 MAX_UNREAD_LINES = 10_000
 """Damaged lines in all, or blank ones in a row. With more, the file is something else."""
 
+_FENCE = re.compile(rb"\s*+(`{3,}+|~{3,}+)\w*+\s*+")
+
 Warn = Callable[[str], None]
+
+
+def is_blank(line: bytes) -> bool:
+    """A crash pads a file with NUL, DOS ends it with Ctrl-Z, and a ticket puts it in a fence."""
+    return not line.strip(b" \t\r\n\0\x1a") or bool(_FENCE.fullmatch(line))
 
 
 def check_version(header: dict[str, Any], name: str) -> None:
@@ -31,22 +40,22 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
 
     `first` is the number of the first of `lines`.
     """
-    damaged, latest = 0, first
+    damaged, latest, warned = 0, first, False
     for number, line in enumerate(lines, first):
         try:
             try:
                 record = orjson.loads(line)
             except orjson.JSONDecodeError:
-                if not line.strip(b" \t\r\n\0\x1a"):  # A crash pads with NUL, DOS with Ctrl-Z.
+                if is_blank(line):
                     if number - latest >= MAX_UNREAD_LINES:
                         raise _too_many(name, "blank lines in a row", number) from None
                     continue
                 record = _second_look(line)
-            event = from_record(record)
+            event = from_record(record) or _under_plain_kind(record)
+        except _CutOffError:
+            warn(f"{name}: line {number}, the last, is cut off and was left out")
+            return
         except ValueError as error:
-            if isinstance(error, _CutOffError):
-                warn(f"{name}: line {number}, the last, is cut off and was left out")
-                return
             event, damaged = Damage(number, str(error)), damaged + 1
             if damaged > MAX_UNREAD_LINES:
                 raise _too_many(name, "damaged lines", number) from None
@@ -55,6 +64,11 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
             yield event
         elif record["kind"] == "recording":
             raise InspectError(f"{name}: a second recording begins at line {number}; split them")
+        elif "from" in record and "text" in record and not warned:
+            warned, kind = True, quote(record["kind"])
+            warn(
+                f"{name}: line {number} looks like a frame, but its kind {kind} is unknown; skipped"
+            )
 
 
 class _CutOffError(ValueError):
@@ -69,6 +83,12 @@ def _second_look(line: bytes) -> Any:
             raise _CutOffError from None
         encoding = isinstance(error, UnicodeDecodeError)
         raise ValueError("it is not UTF-8" if encoding else f"it is not JSON ({error})") from None
+
+
+def _under_plain_kind(record: dict[str, Any]) -> Event | None:
+    """An edited `"Frame "` must not be skipped as a kind from the future."""
+    kind = unicodedata.normalize("NFKC", record["kind"]).lower().strip(" \t.")
+    return from_record(record | {"kind": kind}) if kind != record["kind"] else None
 
 
 def _too_many(name: str, what: str, line: int) -> InspectError:

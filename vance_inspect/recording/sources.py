@@ -16,7 +16,13 @@ from vance_inspect.protocol.text import quote
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.har.reader import read_har
 from vance_inspect.recording.imports import vancetope_only
-from vance_inspect.recording.reader import MAX_UNREAD_LINES, Warn, check_version, read_recording
+from vance_inspect.recording.reader import (
+    MAX_UNREAD_LINES,
+    Warn,
+    check_version,
+    is_blank,
+    read_recording,
+)
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.streams import Idle, Input, Stream, lines_of, unpacked, whole
 
@@ -87,7 +93,7 @@ def _first_line(stream: Stream, name: str) -> tuple[int, bytes]:
         line = stream.readline(_HEAD_BYTES).removeprefix(BOM_UTF8)
         if not line:
             raise InspectError(f"{name} is empty")
-        if line.strip():
+        if not is_blank(line):
             return number, line
     raise InspectError(f"{name} begins with nothing but blank lines")
 

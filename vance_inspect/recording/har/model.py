@@ -53,7 +53,7 @@ class Request(Part):
 
 
 class Response(Part):
-    status: int | None = None
+    status: Annotated[int, Field(lt=1000)] | None = None
     headers: list[Header] = []
     content: Content | None = None
     error: Text | None = Field(default=None, alias="_error")
@@ -69,7 +69,7 @@ class Message(Part):
 
 
 class Closing(Part):
-    code: int | None = None
+    code: Annotated[int, Field(ge=0, lt=1 << 16)] | None = None
     reason: Text | None = None
     time: Time = 0
 

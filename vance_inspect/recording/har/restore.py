@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
+import orjson
+
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event, Gap
 from vance_inspect.recording.format import from_record
@@ -20,7 +22,9 @@ def restore(log: Log, name: str) -> Iterator[Event]:
     assert log.extension is not None
     check_version(log.extension, name)
     try:
-        records = sorted(_records(log), key=itemgetter("position"))
+        # Through JSON text, to refuse what the line of a recording could not hold.
+        records = [orjson.loads(orjson.dumps(record)) for record in _records(log)]
+        records.sort(key=itemgetter("position"))
         placed = [(record["position"], from_record(record)) for record in records]
     except (KeyError, TypeError, ValueError) as error:
         raise InspectError(

@@ -34,6 +34,7 @@ _LABELS = r"[\dA-Za-z-]++(?:\.[\dA-Za-z-]++)*+"
 _VERSION = re.compile(rf"(v?\d{{1,9}}(?:\.\d{{1,9}}){{0,3}})(-{_LABELS})?(\+{_LABELS})?", re.ASCII)
 _STAGE = re.compile(r"-(SNAPSHOT|dev|alpha|beta|rc|RC)(\.?\d{1,3})?", re.ASCII)
 _TIME = re.compile(r"[\d:.,+TWZ -]+", re.ASCII)
+_MENTION = re.compile(r"@ai\b(?<!\S@ai)")
 _PROFILES = ("foot", "web", "mobile", "daemon")
 
 
@@ -54,9 +55,12 @@ class Aliases:
             return self._token(value, claims)
         if "://" in value[:40] and not re.search(r"\s", value) and _is_url(value):
             return f"https://{self._word(value)}.invalid/"
-        if len(value) <= _LONGEST_PATH and "\n" not in value and _SEPARATOR.search(value):
+        if _MENTION.search(value):  # In a shared session, only that starts a turn.
+            word = f"@ai {self._word(value)}"
+        elif len(value) <= _LONGEST_PATH and "\n" not in value and _SEPARATOR.search(value):
             return self.path(value)
-        word = self._word(value)
+        else:
+            word = self._word(value)
         return word.ljust(len(value), PADDING) if len(value) > _KEEPS_LENGTH else word
 
     def name(self, value: str) -> str:

@@ -74,6 +74,7 @@ _BY_NAME: dict[str, Shape] = {
     **dict.fromkeys(("version", "thinkEngineVersion"), _VERSION),
     **dict.fromkeys(("profile", "allowedProfiles"), _PROFILE),
     "name": _TOOL,
+    "command": _words("echo"),
     "reason": _words("session_bound_elsewhere"),
     "status": _words("RUNNING COMPLETED FAILED KILLED"),
     "kind": _words("STARTED TICK ENDED"),
