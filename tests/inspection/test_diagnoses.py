@@ -204,6 +204,20 @@ def test_what_a_gap_could_explain_is_not_flagged(talk):
     assert talk.problems == [("session-id-mismatch", stale)]
 
 
+def test_a_gap_reaches_slow_closes_loops_and_other_connections(talk):
+    pausing, tooling = talk.bound(user="bob"), talk.connect()
+    tooling.resume()
+    tooling.register()
+    tooling.invoke()
+    talk.upgrade(user="eve", status=401)
+    talk.upgrade(user="eve", status=401)
+    pausing.gap()
+    talk.upgrade(user="eve", status=401)
+    pausing.idle(40)
+    pausing.close(*EVICTION)
+    assert {rule for rule, _ in talk.problems} == {"upgrade-refused"}
+
+
 @pytest.mark.parametrize("announced", [True, False])
 def test_time_that_a_frame_was_held_is_nobodys_fault(talk, announced):
     line = talk.connect()

@@ -1,5 +1,6 @@
 """The state of one connection that several families of rules share."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class Connection:
         """Nothing is missing, so what was not seen did not happen."""
         self.last_gap = 0
         """The number of the first event after the latest gap; -1 until that has come."""
+        self.last_gap_at = -math.inf
         self.session: str | None = None
         self.requests: Window[int, Step] = Window()
         """Those still open, by event number."""

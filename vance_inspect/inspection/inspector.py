@@ -124,7 +124,7 @@ class Inspector:
         if entry.number:
             clock.last_event_at = event.at
             if connection.last_gap < 0:
-                connection.last_gap = entry.number
+                connection.last_gap, connection.last_gap_at = entry.number, event.at
             if clock.parked:
                 clock.resume()
         return watched
@@ -175,6 +175,7 @@ class Inspector:
             intake.flag_damage(self._world, entry, event)
             for each in filter(None, self._watched.values()):
                 each.gap()
+                self._world.gap(each.connection.session, self.count)
         elif watched:
             entry.session = watched.connection.session
             self._connection_event(watched, entry)
@@ -198,6 +199,7 @@ class Inspector:
                 self._retire(connection, event.connection)
             case Gap():
                 watched.gap()
+                self._world.gap(connection.session, self.count)
             case Hold():
                 connection.clock.holding = event.holding
                 connection.clock.resume()

@@ -61,6 +61,12 @@ class World:
         self.loops: Window[tuple[str | None, ...], Loop] = Window(SHARED_WINDOW)
         self._sessions: Window[str, Session] = Window(SHARED_WINDOW)
 
+    def gap(self, session_id: str | None, after: int) -> None:
+        """The missing events may have ended a loop, refused a logout or paused the session."""
+        self.loops.clear()
+        session = self.session(session_id)
+        session.logout, session.last_pause = None, after + 1
+
     def session(self, session_id: str | None) -> Session:
         """What is known of a session; for None, a blank that is not kept."""
         if session_id is None:

@@ -17,7 +17,9 @@ from vance_inspect.protocol.payloads.base import decode_base64
 from vance_inspect.recording.events import (
     Close,
     Comment,
+    Damage,
     Event,
+    Framing,
     Frame,
     Handshake,
     Headers,
@@ -57,11 +59,14 @@ class Redactor:
             return self._frame(event)
         if isinstance(event, Handshake):
             body = self._body(event.body, "")
-            return replace(self._exchange(event), body=body)
+            client = event.client and self.text(event.client)
+            return replace(self._exchange(event), body=body, client=client)
         if isinstance(event, Http):
             return self._http(event)
-        if isinstance(event, Close):
+        if isinstance(event, Close | Damage):
             return replace(event, reason=self.text(event.reason))
+        if isinstance(event, Framing):
+            return replace(event, error=self.text(event.error))
         if isinstance(event, Comment):
             return replace(event, text=self.text(event.text))
         return event

@@ -52,7 +52,7 @@ LOST_QUIETLY = rule(
 UNEXPLAINED = rule(
     "close-after-gap",
     "note",
-    "The connection ended badly right after events that the file leaves out.",
+    "The connection ended badly soon after events that the file leaves out.",
     "The cause is most likely among those.",
     "Check the whole recording.",
 )
@@ -84,7 +84,7 @@ def check_close(connection: Connection, entry: Entry, close: Close) -> None:
         if act := _recent_alteration(connection, close):
             rule, related = ALTERED, [act, *related]
             message += f" This may follow from your change at #{act}."
-        elif connection.last_gap == entry.number:
+        elif _follows_gap(connection, entry, close):
             rule = UNEXPLAINED
     blame = _blame(close) if rule.level == "warning" else None
     connection.flag(rule, entry, message, blame, related=related, because=cause)
@@ -150,6 +150,12 @@ def _recent_alteration(connection: Connection, close: Close) -> int | None:
     if act and close.at - act.event.at <= window:
         return act.number
     return None
+
+
+def _follows_gap(connection: Connection, entry: Entry, close: Close) -> bool:
+    slow = close.code in (POLICY, EVICTED, LOST)
+    recent = close.at - connection.last_gap_at <= _SLOW_CAUSE_MS
+    return connection.last_gap == entry.number or (slow and recent)
 
 
 def _blame(close: Close) -> Side:
