@@ -6,7 +6,7 @@ from typing import Any
 
 from textual.app import ComposeResult
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer, Tab, Tabs
+from textual.widgets import ContentSwitcher
 
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.connections import ConnectionsPane
@@ -16,6 +16,7 @@ from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
 from vance_inspect.tui.panes.statistics import StatisticsPane, type_filter
 from vance_inspect.tui.sources import FileSource, Source
+from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
@@ -33,21 +34,26 @@ class Browser(Screen[None]):
         self.panes = [self.frames, *(kind(self.index) for kind in kinds), *extra]
         self.pane: Pane = self.frames
         self.caught_up = False
-        self._tabs = Tabs(*(Tab(f"{n} {p.TITLE}", id=p.id) for n, p in enumerate(self.panes, 1)))
-        self._tabs.can_focus = False
+        self._tabs = TabBar()
         self._switcher = ContentSwitcher(*self.panes, initial="frames")
 
     def compose(self) -> ComposeResult:
         yield self._tabs
         yield self._switcher
         yield self.status
-        yield Footer(show_command_palette=False, compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_focus(self.frames.list)
         self.run_worker(self._keep_up())
         self.run_worker(self.source.watch(self._warn))
         self.set_interval(_SYNC_SECONDS, self.sync)
+
+    def on_resize(self) -> None:
+        self._mark_tab()
+
+    def _mark_tab(self) -> None:
+        self._tabs.mark([pane.TITLE for pane in self.panes], self.pane.TITLE)
 
     def sync(self) -> None:
         if self.is_active and self.status.is_attached:
@@ -70,10 +76,6 @@ class Browser(Screen[None]):
             self.app.exit()
         self.notify(message, severity="error" if self.source.trouble else "warning", timeout=15)
 
-    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        if event.tab.id == self._tabs.active != self.pane.id:
-            self.action_tab(self._tabs.active)
-
     def on_table_moved(self) -> None:
         self.status.report(self.source, self.frames.list)
 
@@ -88,7 +90,8 @@ class Browser(Screen[None]):
         if name != self.pane.id:
             self.pane.remove_class("-zoomed")
             self.pane = next(pane for pane in self.panes if pane.id == name)
-            self._switcher.current = self._tabs.active = name
+            self._switcher.current = name
+            self._mark_tab()
             self.set_focus(self.pane.table)
             self.sync()
 

@@ -69,11 +69,30 @@ GROUPS: dict[str, list[Key]] = {
         Key("q", "leave", "Quit, or leave a replay (ctrl+c quits from anywhere)", "Quit"),
     ],
 }
+# A narrow footer loses its end.
+_FOOTER = (
+    "Help",
+    "Quit",
+    "Filter",
+    "Finding",
+    "Inject",
+    "Break",
+    "Record",
+    "Save",
+    "Export",
+    "Replay",
+    "Pair",
+    "Fold",
+    "",
+)
 KEYS = [key for keys in GROUPS.values() for key in keys]
 LIVE_ACTIONS = {key.action.partition("(")[0] for key in KEYS if key.live}
 
 
 def bindings() -> list[BindingType]:
-    """Help and Quit lead, for a narrow footer loses its end."""
-    ordered = sorted(KEYS, key=lambda key: key not in GROUPS["General"])
-    return [Binding(key.key, key.action, key.footer, show=bool(key.footer)) for key in ordered]
+    """With priority, a key has acted before the next is routed, so `/type` cannot go astray."""
+    ordered = sorted(KEYS, key=lambda key: _FOOTER.index(key.footer))
+    return [
+        Binding(key.key, key.action, key.footer, bool(key.footer), priority=key.key != "escape")
+        for key in ordered
+    ]

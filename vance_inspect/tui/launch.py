@@ -2,10 +2,10 @@
 
 import asyncio
 import gc
+import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+import sys
+from typing import TYPE_CHECKING, Any
 
 from vance_inspect.errors import InspectError
 from vance_inspect.tui.app import InspectApp
@@ -37,22 +37,25 @@ async def _run(source: Source, stop: asyncio.Event) -> None:
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.
+    # Textual draws on `__stderr__`, which the user may have sent to a log.
+    stderr, sys.__stderr__ = sys.__stderr__, _Screen(1, "w", closefd=False).text()  # type: ignore[misc]
     try:
-        with _drawing_on_stdout():
-            await app.run_async()
+        await app.run_async()
     finally:
+        sys.__stderr__ = stderr  # type: ignore[misc]
         stopping.cancel()
-    if app.return_code:
+    if app.return_code and not stop.is_set():
         raise InspectError("the screen has failed; that is a bug in vance-inspect")
 
 
-@contextmanager
-def _drawing_on_stdout() -> Iterator[None]:
-    """Textual draws on stderr, which the user may have sent to a log."""
-    saved = os.dup(2)
-    os.dup2(1, 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+class _Screen(io.FileIO):
+    """Once the terminal is gone, a failed write would end Textual's writer and hang the app."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BufferedWriter(self, 1 << 16), "utf-8", "replace")

@@ -101,19 +101,25 @@ def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline:
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
     journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115
 
+    caught_up = threading.Event()
+
+    def idle() -> bool:
+        caught_up.set()
+        return True
+
     def keep_up() -> None:
         """Flush while the reading blocks, and end when the parent does, however it ends."""
-        told = 0
+        told = (0, False)
         while not select.select([lifeline], [], [], _REPORT_SECONDS)[0]:
-            if told != (told := done):
+            if told != (told := (done, caught_up.is_set())):
                 with suppress(OSError):
                     journal.flush()
-                    _report("progress", done / size if done < size else None)
+                    _report("progress", 1 if told[1] else done / size if done < size else None)
         os._exit(0)
 
     threading.Thread(target=keep_up, daemon=True).start()
     events = read_events(
-        path, lambda text: _report("warning", text), follow=(lambda: True) if follow else None
+        path, lambda text: _report("warning", text), follow=idle if follow else None
     )
     try:
         try:

@@ -16,6 +16,7 @@ from vance_inspect.recording.format import from_record
 from vance_inspect.recording.tail import Tail
 from vance_inspect.tui.loader import Loader
 from vance_inspect.tui.model.index import Index
+from vance_inspect.tui.pacing import PACER
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
@@ -76,7 +77,7 @@ class FileSource(Source):
         self.loader, self.grows = loader, loader.follow
         self.path = None if loader.path == "-" else loader.path
         self.name = os.path.basename(self.path or "stdin")
-        self.activity = "" if self.grows else "reading"
+        self.activity = "reading"
 
     async def watch(self, warn: Warn) -> None:
         loader = self.loader
@@ -84,20 +85,25 @@ class FileSource(Source):
             loader.listen()
             while loader.warnings:
                 warn(loader.warnings.pop(0))
-            if loader.done:
+            if self.index.stopped or (loader.done and not self.index.advance(PACER.deadline())):
                 break
-            if loader.progress is not None and not (self.grows and loader.progress > 0.9):
-                self.activity = f"reading {loader.progress:.0%}"
-            else:
-                self.activity = "" if self.grows else "reading"
+            self.activity = self._reading()
             await asyncio.sleep(_POLL_SECONDS / 3)
         self.activity = ""
         if loader.error:
             self.trouble = loader.error
             warn(loader.error)
 
+    def _reading(self) -> str:
+        loaded = 1 if self.loader.done else self.loader.progress
+        if loaded is None:
+            return "reading"
+        fraction = loaded * self.index.progress
+        return "" if self.grows and fraction > 0.99 else f"reading {min(fraction, 0.99):.0%}"
+
     def cancel(self) -> None:
         self.loader.stop()
+        self.index.stopped = True
         self.activity, self.trouble = "", "reading was cancelled: this is not the whole file"
 
 

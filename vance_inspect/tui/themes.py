@@ -50,6 +50,7 @@ _ROLES = {
     "chip": "{text} on {panel}",
     "alarm": "bold {background} on {red}",
     "notice": "bold {background} on {amber}",
+    "tab": "bold {background} on {blue}",
     "columns": "bold {faint} on {surface}",
     "cursor": "on {cursor}",
     "resting-cursor": "on {panel}",
@@ -76,8 +77,6 @@ def textual_theme(name: str) -> Theme:
         panel=colours["panel"],
         dark=name == DARK,
         variables={
-            "footer-key-foreground": colours["blue"],
-            "footer-background": colours["surface"],
             "block-cursor-background": colours["cursor"],
             "block-cursor-foreground": colours["text"],
             "scrollbar": colours["panel"],

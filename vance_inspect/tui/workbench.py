@@ -17,8 +17,9 @@ from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.palette import Actions
 from vance_inspect.tui.panes.intercepts import InterceptsPane
-from vance_inspect.tui.panes.pane import Pane, attempt
+from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource, Source
+from vance_inspect.tui.toasts import attempt, explaining
 
 
 class Workbench(Browser):
@@ -30,7 +31,7 @@ class Workbench(Browser):
         super().__init__(source, *(extra if self._intercepts is None else [self._intercepts]))
         self.replay_answers: dict[str, str] = {}
         """What the next replay's form starts from. No secret is among them."""
-        self._draft: Draft | None = None
+        self._draft = Draft()
 
     @property
     def live(self) -> LiveSource:
@@ -93,7 +94,13 @@ class Workbench(Browser):
         self.app.push_screen(saving.export_form(self.source, self.frames.lens))
 
     def action_inject(self, from_selected: bool) -> None:
-        attempt(self, self._open_composer(from_selected))
+        with explaining(self):
+            connections = intercepting.open_connections(self.live, self.pane.event)
+            if from_selected:
+                if not (number := self.selected()):
+                    return
+                self._draft = Draft.of(self.index.entry(number))
+            self.app.push_screen(Composer(self.live, connections, self._draft), self._composed)
 
     def action_intercept(self) -> None:
         self.app.push_screen(intercepting.intercept_form(self.live, self.pane.event))
@@ -103,25 +110,14 @@ class Workbench(Browser):
         self._intercepts.release(every=every, chosen=self.pane is self._intercepts)
 
     def action_close_connection(self) -> None:
-        async def ask() -> None:
-            self.app.push_screen(await intercepting.close_form(self.live, self.pane.event))
-
-        attempt(self, ask())
+        with explaining(self):
+            self.app.push_screen(intercepting.close_form(self.live, self.pane.event))
 
     def action_replay(self) -> None:
         # Replay brings in the HTTP and WebSocket clients, which `view` should not wait for.
         from vance_inspect.tui.dialogs.replaying import replay_form
 
         self.app.push_screen(replay_form(self))
-
-    async def _open_composer(self, from_selected: bool) -> None:
-        connections = await intercepting.open_connections(self.live, self.pane.event)
-        if from_selected:
-            if not (number := self.selected()):
-                return
-            self._draft = Draft.of(self.index.entry(number))
-        self._draft = self._draft or Draft()
-        self.app.push_screen(Composer(self.live, connections, self._draft), self._composed)
 
     def _composed(self, event: int | None) -> None:
         if event and not self.frames.list.following:

@@ -93,7 +93,9 @@ class Composer(ModalScreen[int | None]):
         self._connection = menu(connection_choices(connections), "connection")
         self._template = Select[str]([], prompt="Template (ctrl+t)", compact=True, id="template")
         self._raw = TickBox("Raw (ctrl+r)", draft.raw, "raw")
-        self._send = Button("Send (ctrl+s)", "primary", compact=True, action="screen.send")
+        self._send = Button(
+            "Send (ctrl+s)", "primary", compact=True, id="send", action="screen.send"
+        )
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog large") as box:

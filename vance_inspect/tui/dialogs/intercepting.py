@@ -24,9 +24,8 @@ from vance_inspect.tui.widgets.editor import Editor, verdicts
 _ACTIONS = [("Hold them for me", "hold"), ("Drop them", "drop"), ("Delay them", "delay")]
 
 
-async def open_connections(source: LiveSource, selected: int | None) -> list[OpenConnection]:
+def open_connections(source: LiveSource, selected: int | None) -> list[OpenConnection]:
     """The selected event's leads."""
-    await source.refresh()
     if not source.status.connections:
         raise InspectError("No client is connected to the proxy")
     preferred = source.index.brief(selected).connection if selected else None
@@ -64,13 +63,13 @@ def intercept_form(source: LiveSource, selected: int | None) -> Form:
     return Form("Breakpoint", asks, "Set", submit, note)
 
 
-async def close_form(source: LiveSource, selected: int | None) -> Form:
+def close_form(source: LiveSource, selected: int | None) -> Form:
     async def submit(answers: Answers) -> str:
         code = LOST if answers["cut"] else whole_number(answers["code"], "the code")
         await source.control.close(answers["connection"], code, answers["reason"])
         return f"{'Cut' if code == LOST else 'Closed'} connection {answers['connection']}."
 
-    choices = connection_choices(await open_connections(source, selected))
+    choices = connection_choices(open_connections(source, selected))
     asks = [
         Ask("connection", "Connection", choices),
         Ask("code", "Code", "1000"),

@@ -69,7 +69,7 @@ def draw_json(text: str, findings: Iterable[Finding] = (), root: str = "") -> Dr
             spans.append((f"  ◀ {SIGNS[finding.level]} {what}", finding.level))
         indent = min(2 * len(path), _MAX_INDENT)
         drawn = line(" " * indent, *spans)
-        yield drawn if len(drawn) <= 50 else Padding(line(*spans), (0, 0, 0, indent))
+        yield drawn if len(drawn) <= 60 else Padding(line(*spans), (0, 0, 0, indent))
 
 
 def _marks(

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import LEVELS, RANK, Finding, Level
+from vance_inspect.inspection.findings import RANK, Finding, Level
 
 
 @dataclass(slots=True)
@@ -22,15 +22,17 @@ class Findings:
         self.flagged = bytearray(1)
         """By event: 1 if it has a finding."""
         self.totals: Counter[Level] = Counter()
-        self._ranks = bytearray(1)
-        self._groups: dict[tuple[str, Level], Group] = {}
+        self._gravest = array("H", [0])
+        """By event: the place in `_groups` of its gravest finding."""
+        self._groups: list[Group] = []
+        self._places: dict[tuple[str, Level], int] = {}
         self._late: dict[int, dict[int, Finding]] = {}
         self._standing = bytearray()
         """By id: 1 while the finding is counted."""
 
     def add(self, entry: Entry) -> None:
         self.flagged.append(0)
-        self._ranks.append(0)
+        self._gravest.append(0)
         if entry.findings:
             self.mark(entry.number, entry.findings)
             for finding in entry.findings:
@@ -42,10 +44,11 @@ class Findings:
 
     def mark(self, event: int, findings: Sequence[Finding]) -> None:
         self.flagged[event] = bool(findings)
-        self._ranks[event] = max((RANK[finding.level] for finding in findings), default=0)
+        if findings:
+            self._gravest[event] = self._place(max(findings, key=lambda each: RANK[each.level]))
 
-    def level(self, event: int) -> Level | None:
-        return LEVELS[self._ranks[event]] if self.flagged[event] else None
+    def gravest(self, event: int) -> Group | None:
+        return self._groups[self._gravest[event]] if self.flagged[event] else None
 
     def of(self, event: int, own: Sequence[Finding]) -> Sequence[Finding]:
         """The findings on the event's line, as later lines have left them; the gravest first."""
@@ -62,16 +65,21 @@ class Findings:
 
     def groups(self) -> list[Group]:
         """The gravest first, then as they first occurred."""
-        groups = (group for group in self._groups.values() if group.ids)
+        groups = (group for group in self._groups if group.ids)
         return sorted(groups, key=lambda group: -RANK[group.level])
+
+    def _place(self, finding: Finding) -> int:
+        if (key := (finding.rule, finding.level)) not in self._places:
+            self._places[key] = len(self._groups)
+            self._groups.append(Group(*key))
+        return self._places[key]
 
     def _count(self, finding: Finding) -> None:
         self._standing.extend(bytes(max(finding.id + 1 - len(self._standing), 0)))
         if self._standing[finding.id] != finding.withdrawn:
             return
         self._standing[finding.id] = not finding.withdrawn
-        key = (finding.rule, finding.level)
-        group = self._groups.get(key) or self._groups.setdefault(key, Group(*key))
+        group = self._groups[self._place(finding)]
         self.totals[finding.level] += -1 if finding.withdrawn else 1
         if finding.withdrawn:
             place = group.ids.index(finding.id)

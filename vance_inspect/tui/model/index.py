@@ -46,6 +46,7 @@ class Index:
         """The time of the first event."""
         self.version = 0
         """Grows whenever anything changes."""
+        self.stopped = False
         self.flags = bytearray(1)
         self.replies = array("I", [0])
         """The event that answers each, or 0."""
@@ -63,9 +64,17 @@ class Index:
         self._large: dict[int, Brief] = {}
         self.brief = lru_cache(1000)(self._brief)
 
+    @property
+    def progress(self) -> float:
+        """The part of the journal that has been read."""
+        size = os.fstat(self._descriptor).st_size
+        return self._offset / size if size else 1
+
     def advance(self, deadline: float) -> bool:
         """Read on until the deadline. False once there is nothing more for now."""
         lines = self._lines
+        if self.stopped:
+            return False
         while perf_counter() < deadline:
             if not lines:
                 lines.extend(self._tail.lines())

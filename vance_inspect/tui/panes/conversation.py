@@ -49,7 +49,7 @@ class ConversationPane(Pane):
         return [
             (f"c{first.event.connection}", "faint"),
             (user or message.text("senderUserId") or message.text("processName") or "", "strong"),
-            (said, "plain") if said is not None else ("(begun by the Brain)", "faint"),
+            (said[:300], "plain") if said is not None else ("(begun by the Brain)", "faint"),
             ("" if last.first_chunk_ms is None else duration(last.first_chunk_ms), "number"),
             ("" if last.total_ms is None else duration(last.total_ms), "number"),
         ]

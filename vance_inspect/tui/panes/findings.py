@@ -26,7 +26,7 @@ class FindingsPane(Pane):
     EMPTY = "No findings."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,left,right", "fold", "Open/shut", key_display="space"),
-        Binding("o", "only", "Only this rule"),
+        Binding("O", "only", "Only this rule"),
     ]
 
     def __init__(self, index: Index) -> None:

@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.style import Style
 
 from vance_inspect.inspection.filter import parse_filter
+from vance_inspect.protocol.text import clip
 from vance_inspect.tui.drawing import events
 from vance_inspect.tui.drawing.lines import Drawing
 from vance_inspect.tui.drawing.welcome import draw_welcome
@@ -130,13 +131,13 @@ class FramesPane(Pane):
             return
         self._titled = titled
         if number is None:
-            self.reader.border_title = self.reader.border_subtitle = None
+            self.reader.border_title = None
             return
-        self.reader.border_title = Content(f"#{number} {self._index.brief(number).label}")
+        name = Content(f" #{number} {clip(self._index.brief(number).label, 28)} ").stylize("bold")
         tabs = (
-            Content(f"[{name}]" if name == self.view else f" {name} ").stylize(
-                Style.from_meta({"@click": f"screen.detail('{name}')"})
+            Content(f"[{view}]" if view == self.view else f" {view} ").stylize(
+                Style.from_meta({"@click": f"screen.detail('{view}')"})
             )
-            for name in VIEWS
+            for view in VIEWS
         )
-        self.reader.border_subtitle = Content("").join([Content("d "), *tabs])
+        self.reader.border_title = Content("").join([name, Content("─ d:"), *tabs])

@@ -15,8 +15,9 @@ from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.intercepting import HeldEditor
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line
-from vance_inspect.tui.panes.pane import Pane, attempt
+from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource
+from vance_inspect.tui.toasts import attempt
 from vance_inspect.tui.widgets.editor import check_size
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 

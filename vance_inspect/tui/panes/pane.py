@@ -1,16 +1,13 @@
 """What the tabs have in common: a table, and a reader for the row under its cursor."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.message import Message
-from textual.widget import Widget
 
-from vance_inspect.errors import InspectError
-from vance_inspect.tui.drawing.lines import sentence
 from vance_inspect.tui.widgets.reader import Reader
 from vance_inspect.tui.widgets.table import Cell, Column, Table
 
@@ -27,19 +24,6 @@ class Narrow(Message):
     """Show the list of frames with this filter."""
 
     filter: str
-
-
-def attempt(owner: Widget, work: Awaitable[str | None]) -> None:
-    """Do it in the background; what it returns, or fails with, becomes a toast."""
-
-    async def run() -> None:
-        try:
-            if outcome := await work:
-                owner.notify(outcome)
-        except InspectError as error:
-            owner.notify(sentence(error), severity="error")
-
-    owner.run_worker(run())
 
 
 class Pane(Container):

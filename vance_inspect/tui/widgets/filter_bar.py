@@ -62,7 +62,7 @@ class FilterBar(Vertical):
         # Not kept on disk: people search for tokens too.
         self._history: list[str] = []
         self._recalled = 0
-        self._before = ""
+        self._before = self._applied = ""
 
     def compose(self) -> ComposeResult:
         yield Caption((" / ", "heading"), id="prompt")
@@ -70,7 +70,7 @@ class FilterBar(Vertical):
         yield self._hint
 
     def open(self) -> None:
-        self._before, self._recalled = self.input.value, len(self._history)
+        self._before, self._recalled = self._applied, len(self._history)
         self.add_class("-shown")
         self._explain(self.input.value)
         self.screen.set_focus(self.input)
@@ -80,33 +80,41 @@ class FilterBar(Vertical):
         self._remember()
         with self.prevent(Input.Changed):
             self.input.put(text)
-        self._before = text
+        self._before = self._applied = text
         self.set_class(bool(text), "-shown")
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if self._explain(event.value):
-            self.post_message(
-                self.Changed(parse_filter(event.value) if event.value.strip() else None)
-            )
+        text = event.value
+        # Half of a known word, as in type:proc, would only empty the list for a moment.
+        half_typed = self.input.has_focus and complete(text) and text not in complete(text[:-1])
+        if self._explain(text) and not half_typed:
+            self._apply(text)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if self._explain(event.value, final=True):
+            self._apply(event.value)
             self._remember()
             self.post_message(self.Left())
 
     def on_input_blurred(self) -> None:
-        self.set_class(bool(self.input.value.strip()) or self.input.has_focus, "-shown")
+        if self.screen.focused is not self.input and self.app.app_focus:
+            self.put(self._applied.strip())  # It must not show what is not in force.
 
     def action_abandon(self) -> None:
         self.input.put(self._before)
+        self._apply(self._before)
         self.post_message(self.Left())
 
     def action_recall(self, by: int) -> None:
         self._recalled = max(min(self._recalled + by, len(self._history)), 0)
         self.input.put([*self._history, ""][self._recalled])
 
+    def _apply(self, text: str) -> None:
+        self._applied = text
+        self.post_message(self.Changed(parse_filter(text) if text.strip() else None))
+
     def _remember(self) -> None:
-        if text := self.input.value.strip():
+        if text := self._applied.strip():
             self._history = [*(each for each in self._history if each != text), text]
 
     def _explain(self, text: str, *, final: bool = False) -> bool:

@@ -95,7 +95,7 @@ class FrameList(Table):
             Column("time", max(latest, 7), right=True),
             Column("c", connections),
             Column("from", 8) if width >= 90 else Column("⇄", 1),
-            Column("type", 27 if width >= 110 else 25 if width >= 90 else 21),
+            Column("type", 27 if width >= 90 else 23),
             Column("summary"),
             Column("latency", 7, right=True),
         ]
@@ -107,9 +107,13 @@ class FrameList(Table):
         if row >= len(self.rows):  # The rows have changed, and `sync` is yet to come.
             return [BLANK] * len(self.columns)
         index, number = self.index, self.rows.numbers[row]
-        brief, level = index.brief(number), index.findings.level(number)
+        brief, found = index.brief(number), index.findings.gravest(number)
+        level = found.level if found else None
         quiet = index.flags[number] & KEEP_ALIVE or brief.sender is None
-        role = level if level in ("error", "warning") else "faint" if quiet else "strong"
+        role = "faint" if quiet else "strong" if brief.sender == "client" else "plain"
+        rule: list[Span] = []
+        if found and found.level != "note":
+            role, rule = found.level, [(f"{found.rule} ", found.level)]
         wide = self.columns[4].width > 1
         direction = ARROWS[brief.sender] + f" {brief.sender or ''}" * wide
         latency = "…" if index.unanswered(number) else ""
@@ -120,7 +124,7 @@ class FrameList(Table):
             ("" if brief.connection is None else f"c{brief.connection}", "plain"),
             (direction, brief.sender or "plain"),
             (brief.label, role),
-            self._summary(number),
+            [*rule, *self._summary(number)],
             (latency if brief.latency_ms is None else duration(brief.latency_ms), "number"),
         ]
 

@@ -6,21 +6,22 @@ from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
+from textual.geometry import Region
 from textual.strip import Strip
 
 from vance_inspect.tui import themes
 from vance_inspect.tui.drawing.lines import Cue, Drawing, line
 from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.widgets.scroller import Scroller
 
 MAX_LINES = 20_000
 _FIRST_SECONDS = 0.012
 
 
-class Reader(ScrollView, can_focus=True):
+class Reader(Scroller):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "scroll_up", show=False),
         Binding("j", "scroll_down", show=False),
@@ -34,9 +35,10 @@ class Reader(ScrollView, can_focus=True):
         self._draw: Callable[[], Drawing] = lambda: iter(())
         self._subject: Hashable = None
         self._state: Hashable = None
-        self._drawn_for: tuple[int, str] | None = None
+        self._drawn_for = (0, "")
         self._drawing: Drawing | None = None
         self._fresh: list[Strip] = []
+        self._look = (0, 0, Style())
         self._seeking = False
         self._target: int | None = None
 
@@ -60,22 +62,26 @@ class Reader(ScrollView, can_focus=True):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._look = (self.scroll_offset.y, self._width, self.rich_style)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        place, width = self.scroll_offset.y + y, self.size.width
-        if place >= len(self.lines):
-            return Strip.blank(width, self.rich_style)
-        return self.lines[place].adjust_cell_length(width).apply_style(self.rich_style)
+        top, width, style = self._look
+        if top + y >= len(self.lines):
+            return Strip.blank(width, style)
+        return self.lines[top + y].adjust_cell_length(width).apply_style(style)
 
     @property
     def _width(self) -> int:
         return self.size.width - 1  # The scrollbar's.
 
     def _begin(self, *, anew: bool) -> None:
-        self._drawing, self._drawn_for = None, None
+        self._drawing, self._drawn_for = None, (0, "")
         self._fresh, self._seeking, self._target = [], anew, None
         if anew:
             self.lines = self._fresh
-            self.scroll_to(y=0, animate=False, immediate=True)
+            self.set_top(0)
         if self._width < 8:
             return
         self._drawn_for, self._drawing = (self._width, self.app.theme), self._draw()
@@ -103,21 +109,20 @@ class Reader(ScrollView, can_focus=True):
             elif not isinstance(part, Cue):
                 self._add(part)
         height = self.size.height
-        # A new size costs a layout, so it is told seldom.
-        if not self.busy or not 0.5 < len(self.lines) / (self.virtual_size.height or 0.1) < 2:
-            self.virtual_size = Size(0, len(self.lines))
+        self.set_length(len(self.lines))
+        self.set_top(self.scroll_offset.y)
         if shown < self.scroll_offset.y + height:
             self.refresh()
         if self._target is not None and not (self.busy and len(self.lines) < self._target + height):
-            self.virtual_size = Size(0, len(self.lines))
             if self._target >= height:
-                self.scroll_to(y=self._target - height // 2, animate=False, force=True)
+                self.set_top(self._target - height // 2)
             self._target = None
 
     def _add(self, part: RenderableType) -> None:
-        console = themes.console(self.app.theme)
-        if isinstance(part, Text) and part.cell_len <= self._width:
+        width, theme = self._drawn_for
+        console = themes.console(theme)
+        if isinstance(part, Text) and part.cell_len <= width:
             self._fresh.append(Strip(part.render(console) if part else [Segment("")]))
         else:
-            options = console.options.update(width=self._width, height=None)
+            options = console.options.update(width=width, height=None)
             self._fresh += map(Strip, console.render_lines(part, options, pad=False))

@@ -1,7 +1,8 @@
 """A table of any length: it asks for a row only to draw it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -9,14 +10,14 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from vance_inspect.protocol.text import visible
 from vance_inspect.tui.drawing.lines import Span
 from vance_inspect.tui.themes import roles
+from vance_inspect.tui.widgets.scroller import Scroller
 
 Cell = Span | list[Span]
 BLANK: Span = ("", "plain")
@@ -31,15 +32,20 @@ class Column(NamedTuple):
     """It is left out of a table narrower than this."""
 
 
-class Table(ScrollView, can_focus=True):
+_Cells = tuple[tuple[Span, ...], ...]
+_Content = tuple[tuple[Column, ...], _Cells, str]
+"""All that decides how a line looks; the last is the role of its background."""
+
+
+class Table(Scroller):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "step(-1)", show=False),
-        Binding("down,j", "step(1)", show=False),
-        Binding("pageup,ctrl+u", "page(-1)", show=False),
-        Binding("pagedown,ctrl+d", "page(1)", show=False),
-        Binding("home,g", "first", show=False),
-        Binding("end,G", "last", show=False),
-        Binding("enter", "choose", show=False),
+        Binding("up,k", "step(-1)", show=False, priority=True),
+        Binding("down,j", "step(1)", show=False, priority=True),
+        Binding("pageup,ctrl+u", "page(-1)", show=False, priority=True),
+        Binding("pagedown,ctrl+d", "page(1)", show=False, priority=True),
+        Binding("home,g", "first", show=False, priority=True),
+        Binding("end,G", "last", show=False, priority=True),
+        Binding("enter", "choose", show=False, priority=True),
     ]
 
     class Moved(Message):
@@ -55,7 +61,10 @@ class Table(ScrollView, can_focus=True):
         super().__init__()
         self.columns, self.cells, self.empty = columns, cells, empty
         self.count = self.cursor = 0
-        self._strips: dict[int, Strip] = {}
+        self._drawn: dict[int, object] = {}
+        """By line of the screen: what it shows."""
+        self._strip = lru_cache(300)(self._draw)
+        self._look = (0, Style())
 
     @property
     def page(self) -> int:
@@ -65,13 +74,9 @@ class Table(ScrollView, can_focus=True):
         """The rows have changed. A `cursor` that has shifted keeps its place on the screen."""
         shift = 0 if cursor is None else cursor - self.cursor
         self.count, self.cursor = count, max(min(self.cursor + shift, count - 1), 0)
-        self.virtual_size = Size(0, count + 1)
-        self._scroll(self.scroll_offset.y + shift)
-        self.redraw()
-
-    def redraw(self) -> None:
-        self._strips.clear()
-        self.refresh()
+        self.set_length(count + 1)
+        self.set_top(self.scroll_offset.y + shift)
+        self._refresh_changed(range(self.size.height))
 
     def place(self, row: int, *, centre: bool = False) -> None:
         """Put the cursor on a row, and the row in sight."""
@@ -79,9 +84,9 @@ class Table(ScrollView, can_focus=True):
         self.cursor = row = max(min(row, self.count - 1), 0)
         if not top <= row < top + self.page:
             nearest = row if row < top else row - self.page + 1
-            self._scroll(row - self.page // 2 if centre else nearest)
-        self.refresh_line(former + 1)
-        self.refresh_line(row + 1)
+            self.set_top(row - self.page // 2 if centre else nearest)
+        else:
+            self._refresh_changed((former - top + 1, row - top + 1))
 
     def move(self, row: int) -> None:
         self.place(row)
@@ -91,7 +96,7 @@ class Table(ScrollView, can_focus=True):
         self.move(self.cursor + by)
 
     def action_page(self, by: int) -> None:
-        self._scroll(self.scroll_offset.y + by * self.page)
+        self.set_top(self.scroll_offset.y + by * self.page)
         self.move(self.cursor + by * self.page)
 
     def action_first(self) -> None:
@@ -112,48 +117,50 @@ class Table(ScrollView, can_focus=True):
                 self.action_choose()
 
     def on_resize(self) -> None:
-        self.redraw()
         self.place(self.cursor)
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips.clear()
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._look = (self.scrollable_content_region.width, self.rich_style)
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        styles, row = roles(self.app.theme), self.scroll_offset.y + y - 1
-        width = self.scrollable_content_region.width
+        self._drawn[y] = content = self._content(y)
+        return self._strip(*content, *self._look, self.app.theme)
+
+    def _refresh_changed(self, lines: Iterable[int]) -> None:
+        """Traffic that leaves the screen as it is must cost no drawing."""
+        width, height = self.size
+        changed = [y for y in lines if 0 <= y < height and self._drawn.get(y) != self._content(y)]
+        if changed:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def _content(self, y: int) -> _Content:
+        row, columns = round(self.scroll_y) + y - 1, tuple(self.columns)
         if y == 0:
-            titles = [(column.title, "columns") for column in self.columns]
-            return self._strip(titles, width, styles["columns"], " ")
+            return columns, tuple(((column.title, "columns"),) for column in columns), "columns"
         if row >= self.count:
-            words = f"  {self.empty}" if y == 2 and not self.count else ""
-            return Strip([Segment(set_cell_size(words, width), self.rich_style + styles["faint"])])
-        if row == self.cursor:
-            style = styles["cursor" if self.has_focus else "resting-cursor"]
-            return self._strip(self.cells(row), width, style, "▌")
-        if row not in self._strips:
-            if len(self._strips) > 500:
-                self._strips.clear()
-            self._strips[row] = self._strip(self.cells(row), width, styles["plain"], " ")
-        return self._strips[row]
+            words = f" {self.empty}" * (y == 2 and not self.count)
+            return (Column(""),), (((words, "faint"),),), "plain"
+        cells = tuple(tuple(c) if isinstance(c, list) else (c,) for c in self.cells(row))
+        cursor = "cursor" if self.has_focus else "resting-cursor"
+        return columns, cells, cursor if row == self.cursor else "plain"
 
-    def _scroll(self, top: int) -> None:
-        top = max(min(top, self.count - self.page), 0)
-        if top != self.scroll_offset.y:
-            self.scroll_to(y=top, animate=False, immediate=True, force=True)
-
-    def _strip(self, cells: Sequence[Cell], width: int, style: Style, edge: str) -> Strip:
-        styles, base = roles(self.app.theme), self.rich_style + style
-        shown = [pair for pair in zip(self.columns, cells, strict=True) if pair[0].needs <= width]
+    @staticmethod
+    def _draw(
+        columns: tuple[Column, ...], cells: _Cells, role: str, width: int, base: Style, theme: str
+    ) -> Strip:
+        styles = roles(theme)
+        base += styles[role]
+        shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= width]
         spare = max(width - 1 - sum(column.width + 1 for column, _ in shown), 0)
-        spans = [(edge, "heading")]
+        spans = [("▌" if role.endswith("cursor") else " ", "heading")]
         for column, cell in shown:
-            spans += _fitted(cell if isinstance(cell, list) else [cell], column, spare)
-        segments = [Segment(text, base + styles[role]) for text, role in spans if text]
-        return Strip(segments).adjust_cell_length(width, base)
+            spans += _fitted(cell, column, spare)
+        segments = (Segment(text, base + styles[role]) for text, role in spans if text)
+        return Strip(Segment.simplify(segments)).adjust_cell_length(width, base)
 
 
-def _fitted(spans: list[Span], column: Column, spare: int) -> list[Span]:
+def _fitted(spans: Iterable[Span], column: Column, spare: int) -> list[Span]:
     room, fitted = column.width or spare, []
     for text, role in spans:
         text = visible(text[: room + 1])
