@@ -53,7 +53,7 @@ def entries():
         (r'(data.content~"moon\.$")', [7]),
         ("data.attachments.documentId=d2", [5]),
         ("data.attachments.0.documentId=d2", []),
-        ("data.addressedToAgent=true", [7]),
+        ("data.addressedToAgent=True", [7]),
         ("payload.replyTo=r3 or id=r3", [9, 10]),
         ("type:error or type:ping and from:client", [10, 15]),
         ("(type:error or type:ping) from:client", [15]),
@@ -73,6 +73,9 @@ def test_what_a_filter_finds(entries, text, numbers):
         ("data.errorcode=409", 1, "Did you mean data.errorCode?"),
         ("type:proces-steer", 6, "Did you mean process-steer?"),
         ("type:chta-*", 6, "Did you mean chat-*?"),
+        ("type:steer", 6, "*steer*"),
+        ("type:ping,pong", 6, "type:ping or type:pong"),
+        ("-type:ping", 1, "not type:ping"),
         ("x from:server", 8, "client, brain"),
         ("rule:lease-lapse", 6, "Did you mean lease-lapsed?"),
         ("level>=warn", 8, "Did you mean warning?"),
@@ -114,6 +117,20 @@ def test_it_fails_only_with_its_own_error(entries, text):
         column = 1
         assert all(matches(entry) in (True, False) for entry in entries)
     assert 1 <= column <= len(text) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("type:zzz", "No known type"),
+        ("data.errCode=409", "Did you mean errorCode?"),
+        ("data.server.protocolversion=1", "Did you mean protocolVersion?"),
+        ("data.content", "data.content:*"),
+    ],
+)
+def test_a_name_that_the_catalog_lacks_is_a_doubt(text, advice):
+    assert advice in parse_filter(text).doubt.advice
+    assert parse_filter("type:ping data.blocks.0.buttons.title:*").doubt is None
 
 
 def test_completion_knows_fields_and_their_values():

@@ -38,4 +38,6 @@ def command(file: str, filter_: "Filter | None", output: str, ignore: frozenset[
             shown += 1
             sys.stdout.write(to_json_line(entry) if output == "jsonl" else lines.entry(entry))
     if filter_ and not shown:
+        if filter_.doubt:
+            raise filter_.doubt
         click.echo(f"vance-inspect: the filter matches none of {count(total, 'event')}", err=True)

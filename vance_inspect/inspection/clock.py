@@ -25,7 +25,7 @@ class Clock:
         self._released_at = 0.0
         self._timers: WeakSet[Timer] = WeakSet()
         self._shut = False
-        self._missed: deque[tuple[float, Finding]] = deque(maxlen=100)
+        self._missed: deque[tuple[float, Timer, list[Finding]]] = deque(maxlen=100)
 
     @property
     def now(self) -> float:
@@ -42,8 +42,7 @@ class Clock:
             elif due + self._held_ms > deadlines.now:
                 deadlines.add(due + self._held_ms, timer)
             else:
-                timer.cancel()
-                self._run(action)
+                self._run(action, timer)
 
         timer = Timer(expire)
         if not self._shut:
@@ -62,7 +61,10 @@ class Clock:
         self._held_ms += max(until - max(since, self._released_at), 0)
         self._released_at = max(until, self._released_at)
         while self._missed and self._missed[-1][0] >= since:
-            self._world.ledger.withdraw(self._missed.pop()[1])
+            fired_at, timer, findings = self._missed.pop()
+            self._world.deadlines.add(fired_at, timer)
+            for finding in findings:
+                self._world.ledger.withdraw(finding)
 
     def stop(self) -> None:
         """Cancel every timer set so far."""
@@ -76,9 +78,11 @@ class Clock:
         self.stop()
         self._shut = True
 
-    def _run(self, action: Callable[[], None]) -> None:
+    def _run(self, action: Callable[[], None], timer: Timer) -> None:
         ledger = self._world.ledger
         before = ledger.count
         action()
-        now = self._world.deadlines.now
-        self._missed.extend((now, ledger.issued[id]) for id in range(before + 1, ledger.count + 1))
+        if findings := [ledger.issued[id] for id in range(before + 1, ledger.count + 1)]:
+            self._missed.append((self._world.deadlines.now, timer, findings))
+        else:
+            timer.cancel()

@@ -16,6 +16,10 @@ from vance_inspect.protocol.catalog import MessageType, Side
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.handshake import Hello
 
+_LASTING = ("session", "registry", "channels")
+_ALTERED_MS = 60_000
+"""How long a change to one request, call or transfer may have consequences."""
+
 
 @dataclass(slots=True, eq=False)
 class Step:
@@ -80,10 +84,14 @@ class Connection:
         """The Brain has left something unanswered."""
         self.lapsed: Finding | None = None
         """The client has let its lease lapse."""
-        self.garbled: dict[Side, Finding] = {}
-        """This side's latest frame that may have been the answer that someone is waiting for."""
+        self.garbled: dict[tuple[Side, str | None], Finding] = {}
+        """The latest frame that failed to do its job, by sender and the type it was meant to be."""
+        self.refusal: Entry | None = None
+        """A close with 1009 that no frame has explained so far."""
+        self.answers_without_id = False
+        """The shipped Brain does; to the spec, a frame without `id` expects no answer."""
         self.provocations: deque[Provocation] = deque(maxlen=20)
-        self.altered: dict[Topic, int] = {}
+        self.altered: dict[Topic, Entry] = {}
         self.last_altered: Entry | None = None
         self._drifts: set[str] = set()
 
@@ -101,13 +109,18 @@ class Connection:
         if entry.action in ("injected", "edited") and blame == entry.sender:
             rule, blame, because = ALTERED, None, None
             message = f"{message} You {entry.action} this frame."
-        elif rule.topic in self.altered and rule.level != "note":
-            act = self.altered[rule.topic]
+        elif rule.level != "note" and (act := self._alteration(rule.topic, entry)):
             rule, blame, because, related = ALTERED, None, None, [act, *related]
             message = f"{message} This may follow from your change at #{act}."
         return self.world.ledger.flag(
             rule, entry, message, blame, path=path, related=related, because=because
         )
+
+    def _alteration(self, topic: Topic | None, entry: Entry) -> int | None:
+        act = self.altered.get(topic) if topic else None
+        if act and (topic in _LASTING or entry.event.at - act.event.at <= _ALTERED_MS):
+            return act.number
+        return None
 
     def accuse(
         self,
@@ -151,10 +164,14 @@ class Connection:
         """The finding at which the Brain fell silent, if it has sent no frame since."""
         return self.mute if self.mute and (self.mute.event or 0) > self.last_brain_frame else None
 
-    def explanation_from(self, side: Side, since: int) -> Finding | None:
-        """A garbled frame that `side` sent after event `since`."""
-        finding = self.garbled.get(side)
-        return finding if finding and (finding.event or 0) > since else None
+    def explanation_from(self, side: Side, since: int, *types: str | None) -> Finding | None:
+        """A garbled frame that `side` sent after event `since`, and that may be of these types."""
+        found = (self.garbled.get((side, name)) for name in (*types, None))
+        return next((each for each in found if each and (each.event or 0) > since), None)
+
+    def expects_answer(self, request: Step) -> bool:
+        message = request.message
+        return message.id is not None or self.answers_without_id or message.type == "ping"
 
 
 class Watcher:

@@ -9,7 +9,7 @@ Level = Literal["note", "drift", "warning", "error"]
 LEVELS: tuple[Level, ...] = ("note", "drift", "warning", "error")
 RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}
 
-Topic = Literal["replies", "session", "tools", "transfers", "channels"]
+Topic = Literal["replies", "session", "registry", "tools", "transfers", "channels"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,7 @@ from vance_inspect.recording.events import (
 _UNNUMBERED = frozenset({Tick, Gap, Hold, Damage})
 # A comment may be written days after the traffic, and these markers have no time at all.
 _TIMELESS = frozenset({Comment, Gap, Damage})
+_NOTICEABLE_HOLD_MS = 5000
 _CLOSED_KEPT = 64
 """Frames may cross a close on the wire, so the latest closed connections stay known."""
 
@@ -121,6 +122,8 @@ class Inspector:
         clock = connection.clock
         if isinstance(event, Frame) and event.held_ms:
             clock.held(event.at - event.held_ms, event.at)
+            if event.held_ms > _NOTICEABLE_HOLD_MS:
+                connection.last_altered = entry
         if entry.number:
             clock.last_event_at = event.at
             if connection.last_gap < 0:
@@ -174,8 +177,8 @@ class Inspector:
         elif isinstance(event, Damage):
             intake.flag_damage(self._world, entry, event)
             for each in filter(None, self._watched.values()):
-                each.gap()
                 self._world.gap(each.connection.session, self.count)
+                each.gap()
         elif watched:
             entry.session = watched.connection.session
             self._connection_event(watched, entry)
@@ -198,8 +201,8 @@ class Inspector:
                 closing.check_close(connection, entry, event)
                 self._retire(connection, event.connection)
             case Gap():
-                watched.gap()
                 self._world.gap(connection.session, self.count)
+                watched.gap()
             case Hold():
                 connection.clock.holding = event.holding
                 connection.clock.resume()

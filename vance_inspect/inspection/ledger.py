@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from vance_inspect.inspection.describe import excerpt
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import Family, Finding, Rule
+from vance_inspect.inspection.findings import DEFINED, Family, Finding, Rule
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import visible
 
@@ -73,6 +73,12 @@ class Ledger:
             if fresh and len(finding.related) < MAX_RELATED:
                 finding.related.append(number)
                 self.issued[finding.id] = finding
+
+    def discard(self, entry: Entry, family: str) -> None:
+        """Take back what this family has said of the current event, before anyone has seen it."""
+        for finding in list(self.issued.values()):
+            if finding.event == entry.number and DEFINED[finding.rule].family == family:
+                del self.issued[finding.id]
 
     def withdraw(self, finding: Finding) -> None:
         finding.withdrawn = True

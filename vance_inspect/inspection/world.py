@@ -9,7 +9,7 @@ from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.ledger import Ledger
 
 if TYPE_CHECKING:
-    from vance_inspect.inspection.connection import Connection
+    from vance_inspect.inspection.connection import Connection, Step
 
 WINDOW = 10_000
 """How many ids, open requests, tool calls or transfers of a connection are remembered."""
@@ -44,6 +44,8 @@ class Session:
     """By user, the open connection that bound it last."""
     logout: int | None = None
     last_pause: int = 0
+    calls: "Window[str, Step]" = field(default_factory=lambda: Window(20))
+    """Its latest open tool calls, whose results may come on a later connection."""
     last_takeover: tuple[int, float] | None = None
     """The number and time of the latest request to take it over."""
 

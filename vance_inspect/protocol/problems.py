@@ -73,11 +73,16 @@ def stand_in_for(field: str, sent: Collection[str], known: Collection[str]) -> s
     return next((key for key in sent if key not in known and near_miss(key, [field], sent)), None)
 
 
-def did_you_mean(name: str, choices: Collection[str]) -> str:
-    """A sentence to append to a message, or nothing."""
+def closest(name: str, choices: Collection[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     close = get_close_matches(name[:60].lower(), by_lower, n=1, cutoff=0.7)
-    return f" Did you mean {by_lower[close[0]]}?" if close else ""
+    return by_lower[close[0]] if close else None
+
+
+def did_you_mean(name: str, choices: Collection[str]) -> str:
+    """A sentence to append to a message, or nothing."""
+    meant = closest(name, choices)
+    return f" Did you mean {meant}?" if meant else ""
 
 
 @cache

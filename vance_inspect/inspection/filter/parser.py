@@ -26,6 +26,8 @@ class Filter:
     matches: Predicate = field(compare=False)
     terms: tuple[tuple[str, str], ...] = ()
     """The field and value of each test, in lower case."""
+    doubt: FilterError | None = field(default=None, compare=False)
+    """A name that the catalog lacks: the likely mistake, should the filter match nothing."""
 
     def __call__(self, entry: Entry) -> bool:
         return self.matches(entry)
@@ -41,10 +43,11 @@ def parse_filter(text: str) -> Filter:
         tree = _parser().parse(text)
     except UnexpectedInput as error:
         raise _explain(text, error) from None
-    predicate = _compile(text, tree, 0)
+    doubts: list[FilterError] = []
+    predicate = _compile(text, tree, 0, doubts)
     tests = (test.children for test in tree.find_data("test"))
     terms = tuple((str(name).lower(), str(value).strip("'\"").lower()) for name, _, value in tests)
-    return Filter(text, predicate, terms)
+    return Filter(text, predicate, terms, next(iter(doubts), None))
 
 
 @cache
@@ -52,27 +55,27 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
-def _compile(text: str, tree: Tree[Token], depth: int) -> Predicate:
+def _compile(text: str, tree: Tree[Token], depth: int, doubts: list[FilterError]) -> Predicate:
     if depth > _MAX_DEPTH:
         raise FilterError(text, 1, f"A filter may nest at most {_MAX_DEPTH} levels deep.")
-    terms = [_term(text, child) for child in tree.children if isinstance(child, Token)]
+    terms = [_term(text, child, doubts) for child in tree.children if isinstance(child, Token)]
     if tree.data == "test":
         return compile_test(*terms)
     if tree.data == "search":
         return compile_search(terms[0])
-    parts = [_compile(text, child, depth + 1) for child in tree.children if isinstance(child, Tree)]
+    parts = [_compile(text, child, depth + 1, doubts) for child in tree.children if isinstance(child, Tree)]
     if tree.data == "negation":
         return lambda entry: not parts[0](entry)
     combine = any if tree.data == "either" else all
     return lambda entry: combine(part(entry) for part in parts)
 
 
-def _term(text: str, token: Token) -> Term:
+def _term(text: str, token: Token, doubts: list[FilterError]) -> Term:
     value, quoted = str(token), token.type == "QUOTED"
     if quoted:
         # Other backslashes stay, for they belong to a regex.
         value = value[1:-1].replace('\\"', '"') if value[0] == '"' else value[1:-1]
-    return Term(value, quoted, text, (token.start_pos or 0) + 1)
+    return Term(value, quoted, text, (token.start_pos or 0) + 1, doubts)
 
 
 def _explain(text: str, error: UnexpectedInput) -> FilterError:

@@ -10,7 +10,7 @@ from typing import Any
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.describe import label
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.filter.fields import FIELDS, STATES, Field, data_fields, json_field
+from vance_inspect.inspection.filter.fields import FIELDS, STATES, Field, all_fields, data_fields, json_field
 from vance_inspect.inspection.findings import RANK
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.problems import did_you_mean, near_miss
@@ -40,13 +40,22 @@ class Term:
     quoted: bool
     source: str
     column: int
+    doubts: list[FilterError]
+    """Of the whole filter."""
 
     def mistake(self, advice: str) -> FilterError:
         return FilterError(self.source, self.column, advice)
 
+    def doubt(self, advice: str) -> None:
+        self.doubts.append(self.mistake(advice))
+
 
 def compile_search(word: Term) -> Predicate:
     needle = word.text.casefold()
+    if not word.quoted and re.match(r"-\w+[:=~<>]", needle):
+        raise word.mistake(f"Write not {word.text[1:]}.")
+    if not word.quoted and needle.startswith(("data.", "payload.")):
+        word.doubt(f"This searches for text. To ask for the field, write {word.text}:*.")
 
     def search(entry: Entry) -> bool:
         event = entry.event
@@ -105,6 +114,10 @@ def _field(name: Term) -> Field:
         if path and path[0] not in known and (meant := near_miss(path[0], known, ())):
             exact = f" (payload.data.{path[0]} looks for it as typed)" * (root.lower() == "data")
             raise name.mistake(f"No message has {name.text}. Did you mean {root}.{meant}?{exact}")
+        every = {"*", "id", "replyTo", "type", "data", *all_fields()}
+        for key in path:
+            if key not in every and not key.isdecimal():
+                name.doubt(f"No known message has a field {key}.{did_you_mean(key, every)}")
         return json_field(root.lower(), path)
     for known_name, field in FIELDS.items():
         if known_name.lower() == name.text.lower():
@@ -141,7 +154,7 @@ def _equals(value: Term) -> _Check:
     return lambda seen: (
         seen == float(value.text)
         if numeric and type(seen) in (int, float)
-        else _as_text(seen) == value.text
+        else _as_text(seen) == (value.text if isinstance(seen, str) else value.text.lower())
     )
 
 
@@ -152,18 +165,25 @@ def _glob(name: str, field: Field, value: Term) -> _Check:
     if field.choices and not value.quoted and not any(map(pattern.match, field.choices)):
         if field.closed:
             raise value.mistake(_unknown(name, value.text, field.choices))
-        if "/" not in text and (
-            hint := did_you_mean(text.replace("*", ""), field.choices) or _stem(text, field.choices)
-        ):
-            advice = f"No known {name} is {quote(text)}.{hint} Quote it to look for it anyway."
-            raise value.mistake(advice)
+        _unknown_type(value, field.choices)
     return lambda seen: pattern.match(_as_text(seen))
 
 
-def _stem(text: str, choices: Collection[str]) -> str:
-    """A suggestion for a misspelt `chta-*`, or for `chat` without its star."""
-    stems = {choice.partition("-")[0] + "-*" for choice in choices if "-" in choice}
-    return did_you_mean(text, stems)
+def _unknown_type(value: Term, types: Collection[str]) -> None:
+    """Traffic may hold types that the catalog lacks, so only a near miss is surely a mistake."""
+    text = value.text.lower().rpartition("/")[2]
+    if fnmatch.filter(types, text):
+        return
+    if re.search("[,|]", text):
+        raise value.mistake(f"Write {' or '.join(f'type:{t}' for t in re.split('[,|]', text))}.")
+    stems = {name.partition("-")[0] + "-*" for name in types if "-" in name}
+    hint = did_you_mean(text.replace("*", ""), types) or did_you_mean(text, stems)
+    if not hint and fnmatch.filter(types, f"*{text}*"):
+        hint = f" Did you mean *{text}*?"
+    advice = f"No known type is {quote(value.text)}.{hint}"
+    if hint:
+        raise value.mistake(f"{advice} Quote it to look for it anyway.")
+    value.doubt(f"{advice} Try a pattern such as type:chat-*.")
 
 
 def _number(value: Term, units: dict[str, int]) -> float:

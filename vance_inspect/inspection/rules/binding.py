@@ -9,6 +9,7 @@ from collections import deque
 from vance_inspect.inspection.connection import Connection, Step, Watcher
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.rules.sessions import Logout, check_bound
+from vance_inspect.inspection.rules.waiting import REQUEST_MS
 from vance_inspect.inspection.world import WINDOW
 from vance_inspect.protocol.catalog import BINDS
 from vance_inspect.protocol.text import clip, quote
@@ -68,13 +69,15 @@ class Binding(Watcher):
             self._from_brain(step)
         elif not self._logout.forbids(step) and step.row and not step.message.bare:
             self._note_takeover(step)
+            if self._queue and step.entry.event.at - self._queue[0].entry.event.at > REQUEST_MS:
+                self.gap()  # Its outcome will never be known.
             if not self._queue:
                 self._judge(step)
             elif len(self._queue) < WINDOW:
                 self._queue.append(step)
 
     def gap(self) -> None:
-        self._known, self._refused = False, None
+        self._known, self._refused, self.connection.session = False, None, None
         self._queue.clear()
 
     def _from_brain(self, step: Step) -> None:
@@ -82,16 +85,19 @@ class Binding(Watcher):
         named, asked = message.session_id, step.asked
         if asked is not None or message.type in _CHANGES:
             request = asked.message.type if asked else message.type
-            if request in _CHANGES and step.row:
+            if request in _CHANGES and message.type in (request, "error"):
                 self._outcome(step, request)
                 return
+            if request in _CHANGES:
+                self.gap()
             if request == "logout" and message.type == "error":
                 self._logout.refused()
         if named is None or (named == connection.session and self._known):
             if named is None and message.type == "welcome" and connection.session is None:
                 self._known = connection.last_gap == 0 or self._known
         elif self._queue:
-            self._pushed = step.entry.session = named
+            step.entry.session = named
+            self._pushed = self._pushed if named in self._former else named
         elif not self._known:
             self._known, connection.session = True, named
         elif connection.session and named not in self._former:
@@ -106,6 +112,8 @@ class Binding(Watcher):
             connection.session = bound if request in BINDS else None
             self._known, self._refused = bound is not None or request not in BINDS, None
             if connection.session:
+                if asked and not (asked.entry.action or step.entry.action):
+                    connection.altered.pop("session", None)
                 check_bound(connection, step, connection.session)
         elif request == "session-bootstrap" and (named := message.session_id or self._pushed):
             # A bootstrap that fails after its bind step leaves the connection bound.

@@ -20,11 +20,11 @@ BAD_PREFIX = Family("Tools, transfers and channels")(
     "End it with `/`, put something before that, and use neither `..` nor a backslash.",
 )
 
+_PREFIXED = ("subscribePrefix", "unsubscribePrefix")
+
 
 class Channels(Watcher):
-    types = frozenset(
-        {"subscribe", "unsubscribe", "unsubscribe-all", "pointer-move", "subscribePrefix"}
-    )
+    types = frozenset({"subscribe", "unsubscribe", "unsubscribe-all", "pointer-move", *_PREFIXED})
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
@@ -33,7 +33,7 @@ class Channels(Watcher):
     def frame(self, step: Step) -> None:
         message, connection = step.message, self.connection
         name, path = message.type, message.text("path")
-        if name == "subscribePrefix":
+        if name in _PREFIXED:
             self._check_prefix(step)
         elif message.channel != "pointers":
             return
@@ -41,14 +41,14 @@ class Channels(Watcher):
             self._paths.clear()
         elif path is None:
             if step.flaw:
-                connection.garbled["client"] = step.flaw
+                connection.garbled["client", name] = step.flaw
         elif name == "subscribe":
             self._paths.put(path, None)
         elif name == "unsubscribe":
             self._paths.pop(path, None)
         elif path not in self._paths and connection.complete:
             text = f"{quote(path)} is not subscribed on the pointers channel."
-            cause = connection.explanation_from("client", step.entry.number - 10)
+            cause = connection.explanation_from("client", step.entry.number - 10, "subscribe")
             connection.accuse(NOT_SUBSCRIBED, step, text, path="payload.data.path", because=cause)
 
     def _check_prefix(self, step: Step) -> None:

@@ -67,7 +67,8 @@ def check_close(connection: Connection, entry: Entry, close: Close) -> None:
     if close.action:
         return
     # Requests from before a gap may have been answered in it.
-    waiting = [r for r in connection.requests.values() if r.entry.number >= connection.last_gap]
+    still_open = (r for r in connection.requests.values() if connection.expects_answer(r))
+    waiting = [request for request in still_open if request.entry.number >= connection.last_gap]
     related = [request.entry.number for request in waiting]
     message = _describe(close, waiting)
     if _is_takeover(connection, close):
@@ -81,11 +82,19 @@ def check_close(connection: Connection, entry: Entry, close: Close) -> None:
         return
     cause = _cause(connection, entry, close, rule, waiting)
     if cause is None and rule.level == "warning":
-        if act := _recent_alteration(connection, close):
+        if connection.clock.holding:
+            rule, message = ALTERED, f"{message} You were holding frames of this connection."
+        elif act := _recent_alteration(connection, close):
             rule, related = ALTERED, [act, *related]
             message += f" This may follow from your change at #{act}."
         elif _follows_gap(connection, entry, close):
             rule = UNEXPLAINED
+        elif (close.sender, close.code) == ("brain", 1009):
+            connection.refusal = entry
+            if invoke := next(reversed(connection.invokes.values()), None):
+                tool = clip(invoke.message.text("name") or "a tool")
+                message += f" Most likely that was the result of {tool}, still under way."
+                related.insert(0, invoke.entry.number)
     blame = _blame(close) if rule.level == "warning" else None
     connection.flag(rule, entry, message, blame, related=related, because=cause)
 
@@ -120,7 +129,7 @@ def _cause(
     for finding, closer, until in reversed(connection.provocations):
         if closer == close.sender and now <= until and rule.level == "warning":
             return finding
-    if close.code == LOST and (known := connection.deaf or _blocked_by(connection)):
+    if close.code == LOST and (known := connection.deaf or _blocked_by(connection, entry, waiting)):
         return known
     excuses = [request.overdue or request.breach for request in waiting]
     return excuses[0] if rule is not ABNORMAL and excuses and all(excuses) else None
@@ -140,8 +149,16 @@ def _eviction(connection: Connection, entry: Entry) -> Finding | None:
     return None
 
 
-def _blocked_by(connection: Connection) -> Finding | None:
-    return connection.blocker.overdue if connection.blocker else None
+def _blocked_by(connection: Connection, entry: Entry, waiting: list[Step]) -> Finding | None:
+    """foot gives up on a ping after 10 s, which may be just before our own deadline."""
+    if (blocker := connection.blocker) is None:
+        return None
+    for request in waiting:
+        ping = request.entry
+        if ping.type == "ping" and ping.number > blocker.entry.number and entry.event.at - ping.event.at > 5000:
+            symptom = f"the ping at #{ping.number} went unanswered until the connection was dropped"
+            return blame_blocker(connection, blocker, symptom, [ping.number])
+    return blocker.overdue
 
 
 def _recent_alteration(connection: Connection, close: Close) -> int | None:

@@ -70,8 +70,9 @@ class ErrorFrames(Watcher):
         related = [asked.entry.number] if asked else []
         # The frame that it answers may be among the events that are missing.
         unseen = asked is None and connection.last_gap != 0 and code != 401
-        if asked and asked.flaw:
-            connection.flag(FAILURE, step.entry, message, related=related, because=asked.flaw)
+        # What the Brain merely tolerates or misroutes does not make a handler fail.
+        if asked and (cause := asked.breach if code == 500 else asked.flaw):
+            connection.flag(FAILURE, step.entry, message, related=related, because=cause)
         elif asked and code == 400 and _only_blocks(asked):
             message += " The shipped Brain ignores blocks, and the message had no content."
             connection.flag(BLOCKS_IGNORED, step.entry, message, "brain", related=related)
@@ -82,8 +83,7 @@ class ErrorFrames(Watcher):
                 FAILURE, step.entry, message, "client" if code == 401 else "brain", related=related
             )
             step.flaw = step.flaw or finding
-            if code == 401:
-                connection.provoke(finding, "brain")
+            connection.provoke(finding, "brain", 10_000 if code == 401 else 1000)
 
 
 def _describe(step: Step, code: int) -> str:

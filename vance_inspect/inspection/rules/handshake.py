@@ -179,6 +179,8 @@ def _guess(hello: Hello, event: Handshake, status: int) -> tuple[str, Side]:
         return "The source does not show the token: it may be missing, expired or stale.", "client"
     if status == 401 and event.signature_valid:
         return "The token is in order and its signature holds under --jwt-key.", "brain"
+    if status == 401 and tenant is None:
+        return "The token has no tid claim, which the shipped Brain requires.", "client"
     if status == 401:
         stale = "a stale cookie" if "cookie" in (hello.token_source or "") else "a stale token"
         return (

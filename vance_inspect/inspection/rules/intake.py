@@ -2,10 +2,12 @@
 
 from vance_inspect.inspection.connection import Connection, Step
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import Family, Violation
+from vance_inspect.inspection.findings import Family, Finding, Violation
 from vance_inspect.inspection.world import World
-from vance_inspect.protocol.catalog import OTHER
+from vance_inspect.protocol.catalog import CATALOG, OTHER
 from vance_inspect.protocol.jsontext import MAX_DEPTH
+from vance_inspect.protocol.problems import closest
+from vance_inspect.inspection.ledger import FOLLOW_ON
 from vance_inspect.protocol.text import byte_size, clip
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Damage, Framing
 
@@ -43,6 +45,8 @@ FAILED = rule(
     "Please report it, with the recording.",
 )
 
+_TYPES = {name for rows in CATALOG.values() for name in rows}
+
 
 def flag_frame(connection: Connection, step: Step, violations: list[Violation]) -> None:
     for rule, message, path in violations:
@@ -52,7 +56,19 @@ def flag_frame(connection: Connection, step: Step, violations: list[Violation]) 
             connection.accuse(rule, step, message, path=path)
     if step.row is None and step.flaw:
         step.breach = step.breach or step.flaw
-        connection.garbled[step.sender] = step.flaw
+        name = step.message.type
+        meant = name and (closest(name, _TYPES) or "")
+        connection.garbled[step.sender, meant] = step.flaw
+    if connection.refusal and step.sender == "client" and step.breach:
+        _explain_refusal(connection, connection.refusal, step.breach)
+
+
+def _explain_refusal(connection: Connection, close: Entry, cause: Finding) -> None:
+    """The Brain closes as soon as a message passes its limit, so the close may overtake it."""
+    ledger, connection.refusal = connection.world.ledger, None
+    for finding in close.findings:
+        ledger.withdraw(finding)
+    ledger.flag(FOLLOW_ON, close, "The Brain closed with 1009.", because=cause)
 
 
 def flag_framing(connection: Connection, entry: Entry, event: Framing) -> None:

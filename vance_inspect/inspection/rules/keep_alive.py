@@ -22,7 +22,7 @@ NO_PING = rule(
     "pings while it sends anything else.",
     "Send `ping` at every interval if the client must work with any Brain.",
 )
-LEASE_LAPSED = rule(
+LEASE_LAPSED = Family("Time", "session")(
     "lease-lapsed",
     "warning",
     "A bound client sent no session frame for 2 minutes, so its lease on the session lapsed.",
@@ -51,7 +51,9 @@ class KeepAlive(Watcher):
         self._skew_noted = False
 
     def frame(self, step: Step) -> None:
-        name = step.message.type
+        name, lapsed = step.message.type, self.connection.lapsed
+        if lapsed and step.asked and step.asked.entry.number > (lapsed.event or 0) and name != "error":
+            self.connection.lapsed = None  # The lease was retaken.
         if step.sender == "client":
             if step.message.channel == "session":
                 self._renew(step.entry)
@@ -105,7 +107,7 @@ class KeepAlive(Watcher):
 
     def _lapse(self, last: Entry) -> None:
         connection = self.connection
-        if connection.session is None or "session" in connection.altered:
+        if connection.session is None:
             return
         streaming = connection.last_sign > last.number
         message = (
@@ -114,8 +116,7 @@ class KeepAlive(Watcher):
             f"{clip(connection.session)} has lapsed, and the Brain may close with 1008."
         )
         related = [connection.last_sign] if streaming else []
-        # Blamed as a silence, not as this frame, which the user may have injected.
-        finding = connection.world.ledger.flag(
+        finding = connection.flag(
             LEASE_LAPSED, last, message, "client", related=related, because=connection.deaf
         )
         connection.lapsed = connection.deaf or finding

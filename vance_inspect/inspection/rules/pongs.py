@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from vance_inspect.inspection.connection import Connection
+from vance_inspect.inspection.connection import Connection, Step
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.rules.waiting import blame_blocker
@@ -28,6 +28,8 @@ BLOCKED = rule(
 )
 
 _PONG_MS = 20_000
+_CALL_MS = 30_000
+"""Pings come every 20 s, so an older call did not begin this silence."""
 
 
 def check_control(connection: Connection, entry: Entry, event: Control) -> None:
@@ -51,8 +53,7 @@ def flag_deaf_client(connection: Connection, ping: Entry) -> Finding:
     if connection.deaf and not connection.deaf.withdrawn:
         return connection.deaf
     waited = duration(connection.world.deadlines.now - ping.event.at)
-    calls = (step for step in connection.invokes.values() if step.entry.number < ping.number)
-    if invoke := next(calls, None):
+    if invoke := _blocking_call(connection, ping):
         tool = clip(invoke.message.text("name") or "a tool")
         message = (
             f"The client has gone silent on this call of {tool}: "
@@ -68,6 +69,17 @@ def flag_deaf_client(connection: Connection, ping: Entry) -> Finding:
         message = f"The client has not answered this control ping for {waited}: it is not reading."
         connection.deaf = connection.flag(NO_PONG, ping, message, "client")
     return connection.deaf
+
+
+def _blocking_call(connection: Connection, ping: Entry) -> Step | None:
+    """The first call since the client last showed that it reads; failing that, the latest."""
+    calls = [
+        step
+        for step in connection.invokes.values()
+        if step.entry.number < ping.number and ping.event.at - step.entry.event.at < _CALL_MS
+    ]
+    reading = max(connection.last_pongs, default=0)
+    return next((step for step in calls if step.entry.number > reading), calls[-1] if calls else None)
 
 
 def _overdue(connection: Connection, side: Side, ping: Entry) -> None:

@@ -8,7 +8,7 @@ from collections import deque
 
 from vance_inspect.inspection.connection import Connection, Step, Watcher
 from vance_inspect.inspection.findings import Family, Finding
-from vance_inspect.inspection.world import Window
+from vance_inspect.inspection.world import WINDOW, Window
 from vance_inspect.protocol.catalog import OTHER, Side
 from vance_inspect.protocol.envelope import CHANNELS
 from vance_inspect.protocol.text import clip, quote
@@ -134,6 +134,9 @@ class Replies(Watcher):
             return None
         message = f"{request.message.type} was answered with {quote(seen)}, not {expected}."
         related = [request.entry.number]
+        # Its data was checked against the model of the wrong type.
+        self.connection.world.ledger.discard(step.entry, "Payload")
+        step.flaw = step.breach = None
         return self.connection.accuse(
             WRONG_TYPE, step, message, path="payload.type", related=related
         )
@@ -158,9 +161,11 @@ class Replies(Watcher):
         if channel == "session":
             suspects += self._without_id
         if suspects:
-            self._pair_without_id(step, min(suspects, key=lambda sent: sent.entry.number))
+            self._pair_without_id(step, min(suspects, key=_turn_to_fail))
         elif loose:
-            self._pair(step, loose[-1])
+            step.asked = loose[-1]
+            self._loose.remove(step.asked)
+            step.entry.answers(step.asked.entry)
         elif channel == "session" and step.message.integer("errorCode") != 401:
             # A 401 comes unasked, when the token is revoked.
             newest = next(reversed(self.connection.requests.values()), None)
@@ -203,14 +208,18 @@ class Replies(Watcher):
 
     def _unknown(self, step: Step, what: str) -> None:
         connection = self.connection
-        if connection.complete:
+        if connection.complete and len(self._ids[OTHER[step.sender]]) < WINDOW:
             message = f"{what}, but no such request is known on this connection."
             path = None if step.message.reply_to is None else "payload.replyTo"
-            cause = step.flaw or connection.explanation_from(
-                OTHER[step.sender], step.entry.number - 10
-            )
+            name, recent = step.message.type, step.entry.number - 10
+            cause = step.flaw or connection.explanation_from(OTHER[step.sender], recent, name)
             finding = connection.accuse(UNKNOWN_REQUEST, step, message, path=path, because=cause)
-            connection.garbled[step.sender] = cause or finding
+            connection.garbled[step.sender, name if step.row else ""] = cause or finding
+
+
+def _turn_to_fail(sent: Step) -> tuple[bool, int]:
+    """In order, but a steer is answered only after its turn, and holds nothing up."""
+    return sent.message.type == "process-steer" and not sent.breach, sent.entry.number
 
 
 def _error_channel(sent: Step) -> str:

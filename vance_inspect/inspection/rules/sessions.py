@@ -94,6 +94,8 @@ class Logout:
     def sent(self, step: Step) -> None:
         connection = self._connection
         self._step = step
+        if connection.blocker:
+            return  # The Brain has yet to read it.
         connection.world.session(connection.session).logout = step.entry.number
         self._timer = connection.clock.at(connection.clock.now + _LOGOUT_MS, self._still_open)
 

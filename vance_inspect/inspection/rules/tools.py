@@ -25,7 +25,7 @@ NO_RESULT = rule(
     "The Brain fails the call without telling the client, and drops a later result.",
     "Answer every invoke, with `error` if need be, and run long work as a background job.",
 )
-UNREGISTERED = rule(
+UNREGISTERED = Family(rule.name, "registry")(
     "tool-not-registered",
     "warning",
     "The Brain invoked a tool that the client never registered.",
@@ -35,7 +35,7 @@ UNREGISTERED = rule(
 LATE_RESULT = rule(
     "tool-result-after-cancel",
     "note",
-    "A tool result came after a pause or an unbind had cancelled its invoke.",
+    "A tool result came after a pause, an unbind or a reconnect had cancelled its invoke.",
     "The Brain drops it. No frame announces the cancellation, so the client could not know.",
     "Nothing to change.",
 )
@@ -52,7 +52,7 @@ _CANCELS = ("process-pause", "session-unbind")
 
 
 class Tools(Watcher):
-    types = frozenset({*_REGISTERS, *_CANCELS, "client-tool-invoke", "client-tool-result"})
+    types = frozenset({*_REGISTERS, *_CANCELS, "error", "client-tool-invoke", "client-tool-result"})
     client_side = True
 
     def __init__(self, connection: Connection) -> None:
@@ -60,22 +60,29 @@ class Tools(Watcher):
         self._registered: set[str] = set()
         self._bad_registration: Finding | None = None
         self._cancelled_at = 0
+        self._before_cancel = (0, 0)
+        """To go back to, should the pause or unbind be refused."""
         self._answered: Window[str, int] = Window()
 
     def frame(self, step: Step) -> None:
         connection, name = self.connection, step.message.type or ""
+        session = connection.world.session(connection.session)
         if name.startswith("client-tool") and connection.profile == "web":
             message = f"{name} is used under the web profile."
             connection.drift(ON_WEB, step.entry, message, step.sender)
         if name in _CANCELS:
+            self._before_cancel = (self._cancelled_at, session.last_pause)
             self._cancelled_at = step.entry.number
             if name == "process-pause":
-                connection.world.session(connection.session).last_pause = step.entry.number
+                session.last_pause = step.entry.number
+        elif name == "error":
+            if step.asked and step.asked.entry.number == self._cancelled_at:
+                self._cancelled_at, session.last_pause = self._before_cancel
         elif name in _REGISTERS:
             self._register(step)
         elif (call := step.message.text("correlationId")) is None:
             if step.flaw:
-                connection.garbled[step.sender] = step.flaw
+                connection.garbled[step.sender, name] = step.flaw
         elif step.sender == "brain":
             self._invoke(step, call)
         else:
@@ -104,6 +111,7 @@ class Tools(Watcher):
         step.entry.awaits = True
         step.entry.session = connection.session
         connection.invokes.put(call, step)
+        connection.world.session(connection.session).calls.put(call, step)
         seconds = 60 if connection.profile in ("daemon", None) else 30
         overdue = partial(self._overdue, step, call, seconds)
         step.timer = connection.clock.at(connection.clock.now + seconds * 1000, overdue)
@@ -118,7 +126,7 @@ class Tools(Watcher):
         cause = (
             connection.deaf
             or invoke.flaw
-            or connection.explanation_from("client", invoke.entry.number)
+            or connection.explanation_from("client", invoke.entry.number, "client-tool-result")
         )
         tool = clip(invoke.message.text("name") or "")
         message = f"The call {clip(call)} of {tool} has had no result for {seconds} s."
@@ -127,7 +135,8 @@ class Tools(Watcher):
 
     def _result(self, step: Step, call: str) -> None:
         connection = self.connection
-        invoke = connection.invokes.pop(call, None)
+        earlier = connection.world.session(connection.session).calls.pop(call, None)
+        invoke = connection.invokes.pop(call, earlier)
         if invoke is None:
             self._stray(step, call)
             return
@@ -139,10 +148,10 @@ class Tools(Watcher):
         related = [invoke.entry.number]
         if step.breach:
             connection.world.ledger.link(step.breach, *related)
-        if invoke.overdue:
+        if invoke.overdue and not invoke.overdue.withdrawn:
             message = f"The result of {clip(call)} comes after the Brain has given up on it."
             connection.flag(STRAY_RESULT, step.entry, message, because=invoke.overdue)
-        elif self._cancelled(invoke):
+        elif self._cancelled(invoke) or invoke.entry.event.connection != step.entry.event.connection:
             message = f"The call {clip(call)} had been cancelled; the Brain drops this result."
             connection.flag(LATE_RESULT, step.entry, message, related=related)
 
@@ -157,10 +166,10 @@ class Tools(Watcher):
             f"The correlationId {quote(call)} {what}.",
             path="payload.data.correlationId",
             related=[first] if first else [],
-            because=connection.explanation_from("brain", step.entry.number - 10),
+            because=connection.explanation_from("brain", step.entry.number - 10, "client-tool-invoke"),
         )
         if first is None:
-            connection.garbled["client"] = finding
+            connection.garbled["client", "client-tool-result"] = finding
 
     def _cancelled(self, invoke: Step) -> bool:
         paused = self.connection.world.session(invoke.entry.session).last_pause

@@ -5,6 +5,7 @@ from typing import Literal
 
 from vance_inspect.inspection.connection import Connection, Step, Watcher
 from vance_inspect.inspection.findings import Family, Finding, Rule
+from vance_inspect.inspection.rules.payloads import BRAIN_FIELD
 from vance_inspect.inspection.world import SHARED_WINDOW, Window
 from vance_inspect.protocol.catalog import OTHER, TRANSFERS, Side
 from vance_inspect.protocol.payloads.base import decode_base64
@@ -86,8 +87,8 @@ class Transfers(Watcher):
         step.entry.group = transfer.first
         if name == "transfer-finish":
             step.entry.total_ms = round(step.entry.event.at - transfer.began_at, 1)
-        if step.breach:
-            transfer.due, transfer.flaw = None, transfer.flaw or step.breach
+        if step.breach or (step.flaw and step.flaw.rule == BRAIN_FIELD.name):
+            transfer.due, transfer.flaw = None, transfer.flaw or step.flaw
         elif name in _VERDICTS and step.message.data.get("ok") is not True:
             self._give_up(step, transfer)
         elif transfer.due is not None and name in _ORDER:
@@ -151,7 +152,7 @@ class Transfers(Watcher):
         self, rule: Rule, step: Step, transfer: _Transfer, message: str, path: str | None = None
     ) -> None:
         connection = self.connection
-        cause = connection.explanation_from(step.sender, transfer.first)
+        cause = connection.explanation_from(step.sender, transfer.first, *_ORDER)
         finding = connection.accuse(
             rule, step, message, path=path, related=[transfer.init], because=cause
         )

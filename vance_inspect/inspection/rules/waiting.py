@@ -68,6 +68,8 @@ class Waiting(Watcher):
             self._reading_since = connection.clock.now
             still_open = (r for r in connection.requests.values() if r.message.type in _BLOCKERS)
             connection.blocker = next(still_open, None)
+        elif connection.blocker and asked.entry.number > connection.blocker.entry.number:
+            connection.blocker = None  # This Brain reads on.
         if asked.breach:
             connection.forgive(asked.breach)
 
@@ -79,12 +81,17 @@ class Waiting(Watcher):
         if name in _BLOCKERS and connection.blocker is None:
             connection.blocker = step
         limit = PING_MS if name == "ping" else TURN_MS if name in WAIT_FOR_TURN else REQUEST_MS
-        step.timer = connection.clock.at(start + limit, partial(self._expire, step, start))
+        if connection.expects_answer(step):
+            step.timer = connection.clock.at(start + limit, partial(self._expire, step, start))
 
     def _expire(self, step: Step, start: float) -> None:
         connection, waits_for_turn = self.connection, step.message.type in WAIT_FOR_TURN
         fresh = max(self._reading_since, connection.last_activity if waits_for_turn else 0)
         blocker = connection.blocker
+        if step.entry.number not in connection.requests:
+            return
+        if step.overdue and step.overdue.withdrawn:
+            step.overdue = None
         if fresh > start:
             self._arm(step, fresh)
         elif blocker and blocker.entry.number < step.entry.number:
@@ -126,11 +133,11 @@ class Waiting(Watcher):
         return cause or finding
 
     def _excuse(self, step: Step, began: bool) -> Finding | None:
-        connection = self.connection
+        connection, reply = self.connection, step.row.reply if step.row else None
         return (
             (None if began else step.breach)
             or connection.deaf
-            or connection.explanation_from("brain", step.entry.number)
+            or connection.explanation_from("brain", step.entry.number, reply, "error")
             or connection.silence()
         )
 
