@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -42,12 +43,7 @@ def _take_keys_from_terminal() -> None:
 
 
 def _view(loader: "Loader") -> None:
-    import asyncio
-
-    from vance_inspect.cli.live import stop_on_signals
+    gc.disable()  # Importing makes little garbage, and looking for it would delay the first rows.
     from vance_inspect.tui.launch import run_file
 
-    async def run() -> None:
-        await run_file(loader, stop_on_signals())
-
-    asyncio.run(run())
+    run_file(loader)

@@ -67,7 +67,7 @@ class Browser(Screen[None]):
                 await PACER.rest()
             searching = self.frames.list.rows.advance(PACER.deadline())
             self.caught_up = not (reading or searching)
-            if self.index.count and not self.frames.list.count:
+            if self.index.count and not self.frames.list.length:
                 self.sync()
             await (asyncio.sleep(_TAIL_SECONDS) if self.caught_up else PACER.rest())
 
@@ -75,9 +75,6 @@ class Browser(Screen[None]):
         if isinstance(self.source, FileSource) and self.source.loader.failed_at_once:
             self.app.exit()
         self.notify(message, severity="error" if self.source.trouble else "warning", timeout=15)
-
-    def on_table_moved(self) -> None:
-        self.status.report(self.source, self.frames.list)
 
     def on_reveal(self, message: Reveal) -> None:
         self.action_reveal(message.event)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import io
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
 
 _FIRST_WORD_SECONDS = 1.0
+_SWITCH_SECONDS = 0.001
+"""Keys and drawing pass through threads, which each wait this long for a busy one."""
 
 
 async def run_live(proxy: "ProxyProcess", stop: asyncio.Event) -> None:
@@ -23,13 +26,20 @@ async def run_live(proxy: "ProxyProcess", stop: asyncio.Event) -> None:
     await _run(LiveSource(proxy), stop)
 
 
-async def run_file(loader: Loader, stop: asyncio.Event) -> None:
+def run_file(loader: Loader) -> None:
     """Raises InspectError if the file could not be read to its end; at once if not at all."""
     loader.listen(_FIRST_WORD_SECONDS)
     if not loader.failed_at_once:
-        await _run(FileSource(loader), stop)
+        asyncio.run(_run_until_signal(FileSource(loader)))
     if loader.error:
         raise InspectError(loader.error)
+
+
+async def _run_until_signal(source: Source) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await _run(source, stop)
 
 
 async def _run(source: Source, stop: asyncio.Event) -> None:
@@ -37,6 +47,8 @@ async def _run(source: Source, stop: asyncio.Event) -> None:
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.
+    gc.enable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # Textual draws on `__stderr__`, which the user may have sent to a log.
     stderr, sys.__stderr__ = sys.__stderr__, _Screen(1, "w", closefd=False).text()  # type: ignore[misc]
     try:

@@ -18,6 +18,7 @@ _COLOURS = {
     "surface": ("#1b1e2b", "#f1efe9"),
     "panel": ("#272b3d", "#e2dfd6"),
     "cursor": ("#31406b", "#cddcfa"),
+    "edge": ("#444b68", "#b9b6ab"),
     "text": ("#d5d9e8", "#23262f"),
     "faint": ("#8a91ad", "#636878"),
     "blue": ("#82aaff", "#1f56c4"),
@@ -51,6 +52,7 @@ _ROLES = {
     "alarm": "bold {background} on {red}",
     "notice": "bold {background} on {amber}",
     "tab": "bold {background} on {blue}",
+    "edge": "{edge}",
     "columns": "bold {faint} on {surface}",
     "cursor": "on {cursor}",
     "resting-cursor": "on {panel}",
@@ -91,7 +93,7 @@ def roles(theme: str) -> dict[str, Style]:
 
 
 @cache
-def console(theme: str) -> Console:
+def console_for(theme: str) -> Console:
     """Renders `drawing`'s output. It reads no markup, even from a plain string."""
     styles = RichTheme(roles(theme))
     return Console(theme=styles, markup=False, emoji=False, highlight=False, legacy_windows=False)

@@ -159,6 +159,7 @@ class Composer(ModalScreen[int | None]):
         draft, connection = self._draft, self._connection.value
         assert isinstance(connection, int)
         self.add_class("-sent")
+        self.reply.entitle(line((" Outcome ", "strong")))
         self._tell(("Sending, and waiting for a reply…", "faint"))
         try:
             result = await self._source.control.inject(

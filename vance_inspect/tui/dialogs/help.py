@@ -32,11 +32,10 @@ class Help(ModalScreen[None]):
         self._live, self.reader = live, Reader()
 
     def compose(self) -> ComposeResult:
-        self.reader.add_class("dialog")
-        self.reader.border_title, self.reader.border_subtitle = "Help", "↑↓ scroll · esc closes"
         yield self.reader
 
     def on_mount(self) -> None:
+        self.reader.entitle(line((" Help ", "strong"), ("↑↓ scroll · esc closes ", "faint")))
         self.reader.show("help", self._draw)
 
     def _draw(self) -> Drawing:

@@ -50,8 +50,11 @@ def sentence(error: InspectError) -> str:
 
 def link(number: int) -> Text:
     """An event's number, which a click goes to."""
-    text = line((f"#{number}", "link"))
-    text.stylize(Style(meta={"@click": f"screen.reveal({number:d})"}))
+    return clickable(line((f"#{number}", "link")), f"reveal({number:d})")
+
+
+def clickable(text: Text, action: str) -> Text:
+    text.stylize(Style(meta={"@click": f"screen.{action}"}))
     return text
 
 

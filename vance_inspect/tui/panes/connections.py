@@ -33,7 +33,7 @@ class ConnectionsPane(Pane):
 
     @property
     def event(self) -> int | None:
-        return self._all[self.table.cursor].first if self.table.count else None
+        return self._all[self.table.cursor].first if self.table.length else None
 
     def state(self) -> object:
         return self._index.count
@@ -54,7 +54,7 @@ class ConnectionsPane(Pane):
         ]
 
     def describe(self) -> None:
-        if self.table.count:
+        if self.table.length:
             connection = self._all[self.table.cursor]
             self.reader.show(connection.place, partial(self._draw, connection), connection.events)
 

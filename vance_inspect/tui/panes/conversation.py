@@ -31,7 +31,7 @@ class ConversationPane(Pane):
 
     @property
     def event(self) -> int | None:
-        return self._turns.firsts[self.table.cursor] if self.table.count else None
+        return self._turns.firsts[self.table.cursor] if self.table.length else None
 
     def state(self) -> object:
         return self._index.count
@@ -55,7 +55,7 @@ class ConversationPane(Pane):
         ]
 
     def describe(self) -> None:
-        if self.table.count:
+        if self.table.length:
             turns = self._following(self.table.cursor)
             state = (len(self._index.revised), *(self._turns.lasts[turn] for turn in turns))
             self.reader.show(turns[0], partial(self._draw, turns), state)

@@ -7,13 +7,11 @@ from itertools import cycle, islice
 from time import monotonic
 
 from textual.app import ComposeResult
-from textual.content import Content
-from textual.style import Style
 
 from vance_inspect.inspection.filter import parse_filter
 from vance_inspect.protocol.text import clip
 from vance_inspect.tui.drawing import events
-from vance_inspect.tui.drawing.lines import Drawing
+from vance_inspect.tui.drawing.lines import Drawing, clickable, line
 from vance_inspect.tui.drawing.welcome import draw_welcome
 from vance_inspect.tui.model.index import CHUNK
 from vance_inspect.tui.model.rows import Lens
@@ -131,13 +129,11 @@ class FramesPane(Pane):
             return
         self._titled = titled
         if number is None:
-            self.reader.border_title = None
+            self.reader.entitle(line())
             return
-        name = Content(f" #{number} {clip(self._index.brief(number).label, 28)} ").stylize("bold")
-        tabs = (
-            Content(f"[{view}]" if view == self.view else f" {view} ").stylize(
-                Style.from_meta({"@click": f"screen.detail('{view}')"})
-            )
-            for view in VIEWS
-        )
-        self.reader.border_title = Content("").join([name, Content("─ d:"), *tabs])
+        title = line((f" #{number} {clip(self._index.brief(number).label, 28)} ", "strong"))
+        title.append("─ d:", "faint")
+        for view in VIEWS:
+            tab = (f"[{view}]", "heading") if view == self.view else (f" {view} ", "faint")
+            title.append_text(clickable(line(tab), f"detail('{view}')"))
+        self.reader.entitle(title)

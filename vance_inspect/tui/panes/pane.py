@@ -35,6 +35,7 @@ class Pane(Container):
         super().__init__(id=self.TITLE.lower())
         self.table = Table(self.COLUMNS, self.cells, self.EMPTY) if table is None else table
         self.reader = Reader()
+        self.table.moved = self.describe
         self._synced: object = None
 
     def compose(self) -> ComposeResult:
@@ -64,7 +65,4 @@ class Pane(Container):
         if self._synced != (state := self.state()):
             self._synced = state
             self.reload()
-        self.describe()
-
-    def on_table_moved(self) -> None:
         self.describe()

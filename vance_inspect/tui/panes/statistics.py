@@ -32,6 +32,7 @@ class StatisticsPane(Pane):
         self._index, self._statistics = index, index.statistics
         self._tallies: list[Tally] = []
         self.reader.can_focus = False
+        self.reader.entitle(line((" Traffic ", "strong")))
 
     def state(self) -> object:
         return self._index.count
@@ -61,7 +62,7 @@ class StatisticsPane(Pane):
             self.post_message(Narrow(type_filter(label)))
 
     def _draw(self) -> Drawing:
-        counts, period = self._statistics.traffic(self.reader.size.width - 1)
+        counts, period = self._statistics.traffic(self.reader.text_width)
         if not counts:
             return
         peak, size = max(counts), sum(tally.bytes for tally in self._statistics.tallies)

@@ -46,7 +46,7 @@ class FrameList(Table):
     def sync(self) -> None:
         """Catch up with the rows."""
         rows = self.rows
-        state = (rows, self.index.version, rows.scanned, len(rows), self.clock, self.size)
+        state = (rows, self.index.version, rows.scanned, len(rows), self.clock)
         if state == self._shown:
             return
         self._shown, self._steering = state, True
@@ -63,17 +63,21 @@ class FrameList(Table):
 
     def move(self, row: int) -> None:
         self._pause()
-        super().move(row)
+        self.place(row)
         self._anchor, self._centre = self.selected or self._anchor, False
+        self.moved()
 
     def action_last(self) -> None:
         self.following, self._shown = True, None
         self.sync()
-        self.post_message(self.Moved())
+        self.moved()
 
-    def on_resize(self) -> None:
+    def resized(self) -> None:
         self._shown = None
         self.sync()
+        self._steering = True
+        super().resized()
+        self._steering = False
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -86,7 +90,7 @@ class FrameList(Table):
             self._anchor = self.selected or 0
 
     def _columns(self) -> list[Column]:
-        index, width = self.index, self.size.width
+        index, width = self.index, self.width
         latest = len(self._time(index.brief(index.count).at)) if index.count else 0
         connections = len(str(max(index.connections.by_number, default=0))) + 1
         return [

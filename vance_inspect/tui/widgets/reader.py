@@ -1,6 +1,7 @@
 """Scrolls through a drawing of any length, which it lays out between other work."""
 
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
 from typing import ClassVar
 
@@ -10,18 +11,21 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
-from textual.strip import Strip
 
-from vance_inspect.tui import themes
 from vance_inspect.tui.drawing.lines import Cue, Drawing, line
 from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.themes import console_for, roles
 from vance_inspect.tui.widgets.scroller import Scroller
 
 MAX_LINES = 20_000
-_FIRST_SECONDS = 0.012
+_FIRST_SECONDS = 0.02
+
+_Line = tuple[Segment, ...]
+_Content = tuple[_Line, bool, bool]
+"""With whether it is the heading, and whether the reader has the focus."""
 
 
-class Reader(Scroller):
+class Reader(Scroller[_Content]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "scroll_up", show=False),
         Binding("j", "scroll_down", show=False),
@@ -31,16 +35,21 @@ class Reader(Scroller):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.lines: list[Strip] = []
+        self.lines: list[_Line] = []
         self._draw: Callable[[], Drawing] = lambda: iter(())
         self._subject: Hashable = None
         self._state: Hashable = None
         self._drawn_for = (0, "")
         self._drawing: Drawing | None = None
-        self._fresh: list[Strip] = []
-        self._look = (0, 0, Style())
+        self._fresh: list[_Line] = []
+        self._title = Text()
+        self._heading: _Line = ()
         self._seeking = False
         self._target: int | None = None
+
+    @property
+    def text_width(self) -> int:
+        return self.width - 2
 
     @property
     def busy(self) -> bool:
@@ -55,26 +64,29 @@ class Reader(Scroller):
             self._state, self._draw = state, draw
             self._begin(anew=False)
 
-    def on_resize(self) -> None:
-        if self._drawn_for != (self._width, self.app.theme):
+    def entitle(self, title: Text) -> None:
+        self._title = title
+        self._heading = self._segments(title)
+        self.refresh(Region(0, 0, self.width, 1))
+
+    def resized(self) -> None:
+        self.entitle(self._title)
+        if self._drawn_for != (self.text_width, self.app.theme):
             self._begin(anew=not self.lines)
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+    def content(self, y: int) -> _Content:
+        place = self.top + y - 1
+        segments = self.lines[place] if 0 <= place < len(self.lines) else ()
+        return (self._heading if y == 0 else segments), y == 0, self.has_focus
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._look = (self.scroll_offset.y, self._width, self.rich_style)
-        return super().render_lines(crop)
-
-    def render_line(self, y: int) -> Strip:
-        top, width, style = self._look
-        if top + y >= len(self.lines):
-            return Strip.blank(width, style)
-        return self.lines[top + y].adjust_cell_length(width).apply_style(style)
-
-    @property
-    def _width(self) -> int:
-        return self.size.width - 1  # The scrollbar's.
+    def draw(self, content: _Content, base: Style) -> Iterable[Segment]:
+        segments, is_heading, focused = content
+        edge = base + roles(self.app.theme)["heading" if focused else "edge"]
+        corner, side, rule = "┏┃━" if focused else "┌│─"
+        drawn = [Segment(corner + rule if is_heading else f"{side} ", edge)]
+        drawn += (Segment(text, base + style) for text, style, _ in segments)
+        drawn += [Segment(rule * self.width, edge)] * is_heading
+        return Segment.adjust_line_length(drawn, self.width, base)
 
     def _begin(self, *, anew: bool) -> None:
         self._drawing, self._drawn_for = None, (0, "")
@@ -82,22 +94,22 @@ class Reader(Scroller):
         if anew:
             self.lines = self._fresh
             self.set_top(0)
-        if self._width < 8:
+        if self.text_width < 8:
             return
-        self._drawn_for, self._drawing = (self._width, self.app.theme), self._draw()
-        self._lay_out(perf_counter() + _FIRST_SECONDS)
+        self._drawn_for, self._drawing = (self.text_width, self.app.theme), self._draw()
+        self._lay_out(perf_counter() + _FIRST_SECONDS, enough=self.page if anew else math.inf)
         self.refresh()
         if self.busy:
-            self.run_worker(self._finish, exclusive=True)  # type: ignore[arg-type]
+            self.run_worker(self._lay_out_rest, exclusive=True)  # type: ignore[arg-type]
 
-    async def _finish(self) -> None:
+    async def _lay_out_rest(self) -> None:
         while self.busy:
             await PACER.rest()
             self._lay_out(PACER.deadline())
 
-    def _lay_out(self, deadline: float) -> None:
+    def _lay_out(self, deadline: float, enough: float = math.inf) -> None:
         shown = len(self.lines)
-        while self._drawing and perf_counter() < deadline:
+        while self._drawing and len(self._fresh) <= enough and perf_counter() < deadline:
             part = next(self._drawing, None)
             if len(self._fresh) >= MAX_LINES:
                 self._add(line(("… the rest is not shown; w saves the whole frame", "warning")))
@@ -108,10 +120,10 @@ class Reader(Scroller):
                 self._seeking, self._target = False, len(self._fresh)
             elif not isinstance(part, Cue):
                 self._add(part)
-        height = self.size.height
+        height = self.page
         self.set_length(len(self.lines))
-        self.set_top(self.scroll_offset.y)
-        if shown < self.scroll_offset.y + height:
+        self.set_top(self.top)
+        if shown < self.top + height:
             self.refresh()
         if self._target is not None and not (self.busy and len(self.lines) < self._target + height):
             if self._target >= height:
@@ -119,10 +131,12 @@ class Reader(Scroller):
             self._target = None
 
     def _add(self, part: RenderableType) -> None:
-        width, theme = self._drawn_for
-        console = themes.console(theme)
-        if isinstance(part, Text) and part.cell_len <= width:
-            self._fresh.append(Strip(part.render(console) if part else [Segment("")]))
+        if isinstance(part, Text) and part.cell_len <= self.text_width:
+            self._fresh.append(self._segments(part))
         else:
-            options = console.options.update(width=width, height=None)
-            self._fresh += map(Strip, console.render_lines(part, options, pad=False))
+            console = console_for(self.app.theme)
+            options = console.options.update(width=self.text_width, height=None)
+            self._fresh += map(tuple, console.render_lines(part, options, pad=False))
+
+    def _segments(self, text: Text) -> _Line:
+        return tuple(text.render(console_for(self.app.theme))) if text else ()
