@@ -39,6 +39,8 @@ class Workbench(Browser):
         return self.source
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "filter":  # Textual does not know that a slash is something to type.
+            return self.focused is not self.frames.bar.input
         if action == "last_tab":
             return self.panes[-1].id != "statistics"
         return action not in keys.LIVE_ACTIONS or isinstance(self.source, LiveSource)

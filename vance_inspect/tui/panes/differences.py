@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from vance_inspect.inspection.describe import excerpt, label
 from vance_inspect.replay.comparison import Difference, render
 from vance_inspect.tui.drawing.events import draw_text, exact_text
-from vance_inspect.tui.drawing.lines import SIGNS, Drawing, heading, line
+from vance_inspect.tui.drawing.lines import SIGNS, Drawing, facts, heading, line
 from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.panes.pane import Pane, Reveal
 from vance_inspect.tui.replay_source import ReplaySource
@@ -69,7 +70,8 @@ class DifferencesPane(Pane):
         item = self._items[row - 1]
         yield line((item.message, "strong"))
         runs = (("Recorded", self._recorded, item.a), ("Live", self._source.index, item.b))
-        for title, index, number in runs:
-            if number and number <= index.count:
-                yield from heading(f"{title} #{number} {index.brief(number).label}")
-                yield from draw_text(exact_text(index.entry(number)))
+        entries = {title: index.entry(n) for title, index, n in runs if n and n <= index.count}
+        yield from facts((title, excerpt(entry, item.path)) for title, entry in entries.items())
+        for title, entry in entries.items():
+            yield from heading(f"{title} #{entry.number} {label(entry)}")
+            yield from draw_text(exact_text(entry))

@@ -84,7 +84,10 @@ class FramesPane(Pane):
         self.describe()
 
     def sync(self) -> None:
-        self.set_class(not self._index.count, "-waiting")
+        if self.has_class("-waiting") != (waiting := not self._index.count):
+            self.set_class(waiting, "-waiting")
+            if self.screen.focused is not self.bar.input:
+                self.screen.set_focus(self.reader if waiting else self.list)
         searching = self.list.rows.backlog > 0
         self.list.empty = "Searching…" if searching else self._why_empty()
         self.list.sync()

@@ -110,7 +110,7 @@ class Reader(Scroller[_Content]):
     def _lay_out(self, deadline: float, enough: float = math.inf) -> None:
         shown = len(self.lines)
         while self._drawing and len(self._fresh) <= enough and perf_counter() < deadline:
-            part = next(self._drawing, None)
+            part = self._next(self._drawing)
             if len(self._fresh) >= MAX_LINES:
                 self._add(line(("… the rest is not shown; w saves the whole frame", "warning")))
                 part = None
@@ -129,6 +129,12 @@ class Reader(Scroller[_Content]):
             if self._target >= height:
                 self.set_top(self._target - height // 2)
             self._target = None
+
+    def _next(self, drawing: Drawing) -> RenderableType | Cue | None:
+        try:
+            return next(drawing, None)
+        except Exception as error:  # A crash would take the unsaved traffic with it.
+            return line((f"This cannot be drawn, which is a bug: {error!r:.200}", "error"))
 
     def _add(self, part: RenderableType) -> None:
         if isinstance(part, Text) and part.cell_len <= self.text_width:

@@ -1,0 +1,87 @@
+"""`view` of a large recording: the real command in a 160×50 pseudo-terminal. Linux only.
+
+A key's latency runs from writing it to reading the detail title of the row that it moves to.
+Run `python -m tests.benchmarks.view [FRAMES]`.
+"""
+
+import json
+import re
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median, quantiles
+
+from tests.benchmarks.offline import _write_recording
+from tests.tui.terminal import Terminal
+
+_KEY_EVERY = 0.15
+_PATIENCE = 900
+_FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
+
+
+def measure(frames=1_000_000):
+    with tempfile.TemporaryDirectory() as folder:
+        path = _write_recording(Path(folder, "large.jsonl"), frames)
+        events = 6 + frames // 50 * 50
+        first_rows = median(_first_rows(path) for _ in range(5))
+        start = time.perf_counter()
+        with Terminal("view", path) as terminal:
+            terminal.expect("#1 handshake")
+            peaks = {}
+            indexing = _keys(terminal, (2, 1), f" {events:,} events", peaks)
+            indexed = time.perf_counter()
+            terminal.press(f"/{_FILTER}\r")
+            terminal.expect("#7 process-steer")
+            filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
+            filtered = time.perf_counter()
+    return {
+        "frames": frames,
+        "first_rows_s": first_rows,
+        "indexing_s": indexed - start,
+        "filtering_s": filtered - indexed,
+        "keys": len(indexing + filtering),
+        "key_median_ms": median(indexing + filtering),
+        "key_p95_ms": quantiles(indexing + filtering, n=20)[-1],
+        "key_worst_indexing_ms": max(indexing),
+        "key_worst_filtering_ms": max(filtering),
+        "key_worst_ms": max(indexing + filtering),
+        "peak_rss_mib": sum(peaks.values()) / 1024,
+    }
+
+
+def _first_rows(path):
+    start = time.perf_counter()
+    with Terminal("view", path) as terminal:
+        terminal.expect("session-create")
+        return time.perf_counter() - start
+
+
+def _keys(terminal, rows, finished, peaks):
+    """Step down and up between two events until the status bar says `finished`."""
+    latencies, done, deadline = [], False, time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        turn = len(latencies) % 2
+        start = time.perf_counter()
+        terminal.press("jk"[turn])
+        terminal.expect(f"#{rows[turn]} [a-z-]+ ─")
+        latencies.append((time.perf_counter() - start) * 1000)
+        while (left := start + _KEY_EVERY - time.perf_counter()) > 0:
+            terminal.read(left)
+        _note_peaks(terminal, peaks)
+        done = done or finished in terminal.text
+        if done and turn:
+            return latencies
+    raise TimeoutError(f"the status bar never said {finished!r}")
+
+
+def _note_peaks(terminal, peaks):
+    for pid in (terminal.process.pid, *terminal.children):
+        with suppress(OSError):  # The reader has just ended.
+            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+                peaks[pid] = int(peak[1])
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*map(int, sys.argv[1:])), indent=2))

@@ -1,0 +1,126 @@
+import json
+import math
+import random
+import tempfile
+from itertools import islice
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Group
+
+from tests.support.conversation import captures
+from vance_inspect.inspection.filter import parse_filter
+from vance_inspect.inspection.hindsight import review
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.inspection.rules.frames import lint
+from vance_inspect.protocol.catalog import OTHER
+from vance_inspect.proxy.injection import compose
+from vance_inspect.recording.sources import read_events
+from vance_inspect.tui.dialogs.composer import templates
+from vance_inspect.tui.drawing.jsonview import compact, spread
+from vance_inspect.tui.drawing.lines import Cue
+from vance_inspect.tui.drawing.turns import draw_turn
+from vance_inspect.tui.model.index import Index
+from vance_inspect.tui.model.rows import Lens, Rows
+from vance_inspect.tui.panes.frames import VIEWS
+from vance_inspect.tui.themes import DARK, console_for
+
+
+@pytest.fixture
+def feed():
+    """Gives the index after each event."""
+    with tempfile.TemporaryFile(buffering=0) as journal:
+        index, inspector = Index(journal.fileno()), Inspector()
+
+        def steps(events):
+            for event in events:
+                journal.write(journal_lines(inspector.feed(event)))
+                index.advance(math.inf)
+                yield index
+
+        yield steps
+
+
+@pytest.mark.parametrize("text", ["is:unanswered", "is:flagged", "not level>=warning", "Because"])
+def test_rows_found_bit_by_bit_are_those_found_in_hindsight(talk, feed, text):
+    dice, line = random.Random(5), talk.bound()
+    moves = [
+        lambda: line.ask("project-list"),
+        lambda: line.answer("project-list", {"projects": []}),
+        lambda: talk.wait(40),
+        line.chunk,
+    ]
+    for _ in range(200):
+        dice.choice(moves)()
+    wanted, rows = parse_filter(text), None
+    for index in feed(talk.events):
+        rows = Rows(index, Lens(wanted)) if rows is None else rows
+        rows.advance(math.inf)
+    expected = [entry.number for entry in review(talk.events) if entry.number and wanted(entry)]
+    assert list(rows.numbers) == expected != []
+    assert index.findings.totals.total() == len(talk.findings)
+
+
+def test_each_connection_folds_its_own_run(talk, feed):
+    ada, grace = talk.bound(), talk.bound(user="grace")
+    first, second, third = ada.chunk(), grace.chunk(), ada.chunk()
+    grace.chunk()
+    message, later = ada.appended(), ada.chunk()
+    *_, index = feed(talk.events)
+    rows = Rows(index, Lens(fold=True))
+    rows.advance(math.inf)
+    assert list(rows.numbers)[-4:] == [first, second, message, later]
+    assert list(rows.run(first)) == [first, third]
+
+
+def test_percentiles_go_by_nearest_rank(talk, feed):
+    line = talk.connect()
+    for ms in range(10, 1010, 10):
+        line.ask("project-list")
+        talk.now += ms - 10
+        line.answer("project-list", {"projects": []})
+    *_, index = feed(talk.events)
+    tally = index.statistics.tallies[-1]
+    assert [tally.percentile(p) for p in (50, 95, 99, 100)] == [500, 950, 990, 1000]
+    assert sum(index.statistics.traffic(70)[0]) == 202
+
+
+@pytest.mark.parametrize("to", ["brain", "client"])
+def test_every_template_is_valid(to):
+    for name, frame in templates(to).items():
+        found = lint(compose(json.dumps(frame), to, "sess_1"), OTHER[to])
+        assert [v.message for v in found if v.rule.level in ("error", "warning")] == [], name
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+@given(VALUES)
+def test_spreading_json_for_the_editor_keeps_its_meaning(value):
+    shown = spread(json.dumps(value, ensure_ascii=False))
+    assert json.loads(compact(shown)) == value
+    assert len(shown.splitlines()) == shown.count("\n") + 1
+
+
+def test_json_is_shown_as_it_was_sent():
+    text = '{"a":1.50,"a":123456789012345678901234567890,"b":[{},[]]}'
+    assert compact(spread(text)) == text
+
+
+@pytest.mark.parametrize("path", captures("*/*.jsonl"))
+def test_every_real_event_and_turn_can_be_drawn(path, feed):
+    *_, index = feed(read_events(path))
+    # One of each type, and each that is flagged.
+    numbers = {place: n for n, place in enumerate(index.statistics.places) if n}.values()
+    numbers = {*numbers, *(n for n, flag in enumerate(index.findings.flagged) if flag)}
+    drawings = [VIEWS["Overview"](index, index.entry(number)) for number in numbers]
+    drawings += [draw_turn(index, turn) for turn in range(min(len(index.turns), 3))]
+    for drawing in drawings:
+        parts = islice((part for part in drawing if not isinstance(part, Cue)), 15)
+        assert "".join(segment.text for segment in console_for(DARK).render(Group(*parts))).strip()

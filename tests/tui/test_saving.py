@@ -1,0 +1,54 @@
+import json
+from pathlib import Path
+
+from tests.support.live import recorded
+from tests.tui.driver import viewing
+
+
+async def test_a_comment_on_a_file_is_saved_elsewhere_and_not_lost_unasked(bug):
+    original = bug.read_bytes()
+    async with viewing(bug) as user:
+        await user.press("n", "c", *"odd", "enter")
+        await user.sees("✎ odd")
+        await user.press("q")
+        await user.sees("1 comment would be lost")
+        await user.press("escape", "s")
+        await user.is_told("Saved 23 events")
+        await user.press("q")
+        await user.until(lambda: user.app.return_code == 0)
+    [comment] = recorded(next(Path().glob("vance-*.jsonl")), "comment")
+    assert (comment["text"], comment["event"]) == ("odd", 20)
+    assert bug.read_bytes() == original
+
+
+async def test_export_takes_the_filtered_part_and_scrubs(bug):
+    async with viewing(bug) as user:
+        await user.filter("connection:1")
+        await user.press("e")
+        await user.fill(path=str(bug), force=True)
+        await user.press("enter")
+        await user.sees("is the file being exported")
+        await user.fill(path="part.jsonl", scrub=True)
+        await user.press("enter")
+        await user.is_told("scrubbed")
+        await user.press("e", "enter")
+        await user.is_told(".md")
+    assert {frame["connection"] for frame in recorded("part.jsonl", "frame")} == {1}
+    assert "sky blue" not in Path("part.jsonl").read_text()
+    assert "mermaid" in next(Path().glob("*.md")).read_text()
+
+
+async def test_a_frame_is_copied_or_written_exactly(bug, talk, monkeypatch):
+    async with viewing(bug) as user:
+        await user.press("j", "y")
+        await user.is_told("Asked the terminal")
+        assert user.app.clipboard == talk.events[1].text
+        monkeypatch.setenv("TERM", "linux")
+        await user.press("y")
+        await user.is_told("This terminal cannot copy")
+        await user.press("w", "enter")
+        await user.is_told("Saved #2")
+        await user.press("w", "enter")
+        await user.sees("exists", "tick Overwrite")
+    assert Path("frame-2.json").read_text() == talk.events[1].text
+    assert json.loads(Path("frame-2.json").read_text())["payload"]["type"] == "welcome"
