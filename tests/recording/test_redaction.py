@@ -50,6 +50,11 @@ def test_headers(name, value, kept):
         (r'{"pass\u0077ord": "x"}', r'{"pass\u0077ord": "REDACTED"}'),
         ('{"refreshToken": "cut off', '{"refreshToken": "REDACTED"'),
         ('{"type": "PASSWORD", "value": "x"}', '{"type": "PASSWORD", "value": "REDACTED"}'),
+        ('{"password": {"value": "x"}}', '{"password": {"value": "REDACTED"}}'),
+        ('{"key": "ai.apiKey", "value": "x"}', '{"key": "ai.apiKey", "value": "REDACTED"}'),
+        ('{"name": "theme", "value": "dark"}', '{"name": "theme", "value": "dark"}'),
+        ('{"urls": ["http://u:p@h?token=x"]}', '{"urls": ["http://REDACTED@h?token=REDACTED"]}'),
+        (r'{"a": "{\"secret\":\"x\"}"}', r'{"a": "{\"secret\":\"REDACTED\"}"}'),
         ('{"text": "my password: is long"}', '{"text": "my password: is long"}'),
     ],
 )
@@ -84,8 +89,8 @@ def test_a_jwt_in_a_binary_frame():
     assert base64.b64decode(frame.base64) == b"\xff" + SAFE.encode()
 
 
-@pytest.mark.parametrize("width", [40, 41, 57])
-@pytest.mark.parametrize("offset", range(40))
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 21, 40, 57])
+@pytest.mark.parametrize("offset", range(21))
 def test_a_jwt_that_a_stream_splits_across_chunks(width, offset):
     long_token = JWT.replace(SIGNATURE, "Z" * 86)
     text, redactor, streamed = f"{'.' * offset} {long_token} is it.", Redactor(), ""
@@ -93,7 +98,7 @@ def test_a_jwt_that_a_stream_splits_across_chunks(width, offset):
         data = {"thinkProcessId": "p", "chunk": text[start : start + width]}
         frame = redactor(Frame(0, 1, "brain", encode("chat-message-stream-chunk", data)))
         streamed += decode(frame.text).text("chunk")
-    assert "Z" * 2 not in streamed.replace(SAFE.removesuffix("REDACTED"), "")
+    assert "ZZ" not in streamed.replace(SAFE.removesuffix("REDACTED"), "")
     assert SAFE in streamed
     assert streamed.endswith(" is it.")
 

@@ -44,7 +44,8 @@ _MEMBER = re.compile(
     rf"({_STRING})(?:(\s*+:\s*+)({_STRING}|-?\d[\w.+-]*+|\[(?:\s*+{_STRING}\s*+,?)++\]))?",
     re.DOTALL,
 )
-_SECRET_SETTING = re.compile(r'"type"\s*:\s*"(PASSWORD|SECRET)"')
+_STRINGS = re.compile(_STRING, re.DOTALL)
+_SETTING_NAME = re.compile(r'"(?:key|name|type)"\s*:\s*"([^"]{1,200})"|"([\w.-]{1,200})"\s*:\s*\{')
 
 
 class Redactor:
@@ -81,9 +82,9 @@ class Redactor:
         text = frame.text
         if text is None:
             return replace(frame, base64=frame.base64 and self._binary(frame.base64))
-        if "eyJ" in text or self._chunks.tails:
+        if self._chunks.concerned(text):
             text = self._chunks.redact(frame.connection, text)
-        elif not self._patterns and frame.original is None:
+        elif "eyJ" not in text and not self._patterns and frame.original is None:
             return frame
         original = frame.original and self.text(frame.original)
         return replace(frame, text=self.text(text), original=original)
@@ -152,13 +153,16 @@ class Redactor:
     def _body(self, body: str | None, resource: str, found: list[str] | None = None) -> str | None:
         if not body:
             return body
-        # A setting such as an API key is written as {"value": …} under its own name.
-        setting = _SECRET_NAME.search(resource) or _SECRET_SETTING.search(body)
+        # A setting such as an API key is a "value", with its name in the URL or beside it.
+        names = (resource, *(name for match in _SETTING_NAME.findall(body) for name in match))
+        setting = any(map(_SECRET_NAME.search, names))
 
         def member(match: re.Match[str]) -> str:
-            key, value = _key(match[1]), match[3]
-            if not value or not (_SECRET_NAME.search(key) or (setting and key == "value")):
-                return match[0]
+            key, value = _unquoted(match[1]), match[3]
+            if not value:
+                return self._string(match[1], found)
+            if not (_SECRET_NAME.search(key) or (setting and key == "value")):
+                return match[1] + match[2] + _STRINGS.sub(lambda s: self._string(s[0], found), value)
             value = value.strip('"')
             if found is not None and len(value) > 3:
                 found.append(value)
@@ -166,8 +170,14 @@ class Redactor:
 
         return self.text(_MEMBER.sub(member, body))
 
+    def _string(self, quoted: str, found: list[str] | None) -> str:
+        """A string of a body may be a URL, or JSON once more."""
+        text = _unquoted(quoted)
+        clean = self._body(text, "", found) if text.startswith(("{", "[")) else self._url(text)
+        return quoted if clean == text else jsontext.dumps(clean)
 
-def _key(quoted: str) -> str:
+
+def _unquoted(quoted: str) -> str:
     try:
         return str(jsontext.loads(quoted))
     except ValueError:

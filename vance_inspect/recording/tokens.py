@@ -13,6 +13,8 @@ _JWT = re.compile(r"(eyJ[\w-]*+)(?:(\.e[wy3][\w-]++\.)[\w-]++)?", re.ASCII)
 _CHUNK = re.compile(r'("chunk"\s*:\s*")([\w.-]*)', re.ASCII)
 _CLAIMS = re.compile(r"\.eyJ[\w-]{16,}+\.", re.ASCII)
 _TOKEN_CHARACTERS = re.compile(r"[\w.-]*", re.ASCII)
+_MAY_BEGIN = re.compile(r"(^|\W)ey?$")
+_ENDS_IN_EY = re.compile(r'(?:\W|\\[nrt])ey?"')
 _MAX_TOKEN = 8192
 _MAX_STREAMS = 1000
 
@@ -24,26 +26,29 @@ def without_signatures(text: str) -> str:
 
 
 class ChunkedTokens:
-    """A model that repeats a token sends it 40 characters at a time: no frame holds all of it."""
+    """A model that repeats a token sends it a few characters at a time: no frame holds all of it."""
 
     def __init__(self) -> None:
-        self.tails: dict[tuple[int, str | None, str | None], str] = {}
+        self._tails: dict[tuple[int, str | None, str | None], str] = {}
         """By stream: the possible start of a token with which its last chunk ended."""
 
+    def concerned(self, text: str) -> bool:
+        """A quick test; `redact` would do nothing with any other frame."""
+        start = text.rfind('"chunk"')
+        return start >= 0 and bool(self._tails or "eyJ" in text or _ENDS_IN_EY.search(text, start))
+
     def redact(self, connection: int, text: str) -> str:
-        if '"chunk"' not in text:
-            return text
         message = decode(text)
         chunk = message.text("chunk")
         if chunk is None:
             return text
         stream = (connection, message.type, message.text("thinkProcessId"))
-        tail = self.tails.pop(stream, "")
+        tail = self._tails.pop(stream, "")
         ending = _run((tail + chunk)[: -_MAX_TOKEN - 1 : -1])[::-1]
-        if "eyJ" in ending:
-            self.tails[stream] = ending
-            if len(self.tails) > _MAX_STREAMS:
-                del self.tails[next(iter(self.tails))]
+        if "eyJ" in ending or _MAY_BEGIN.search(ending[-3:]):
+            self._tails[stream] = ending
+            if len(self._tails) > _MAX_STREAMS:
+                del self._tails[next(iter(self._tails))]
         head = _run(chunk)
         claims = _CLAIMS.search(tail + head) if tail else None
         if claims is None:
