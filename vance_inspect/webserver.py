@@ -22,6 +22,7 @@ from websockets.frames import Frame, Opcode
 from websockets.protocol import Protocol, Side, State
 from websockets.server import ServerProtocol
 
+from vance_inspect.addresses import address
 from vance_inspect.errors import InspectError, cause
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -194,7 +195,7 @@ class WebServer:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return address(self.host, self.port)
 
     @property
     def url(self) -> str:

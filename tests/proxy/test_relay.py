@@ -255,6 +255,30 @@ def test_a_valid_notice_takes_no_error_from_the_client():
     assert bench.send(error) == [error]
 
 
+@pytest.mark.parametrize(
+    ("injected", "channel", "after_ms"),
+    [
+        (encode("subscribe", {}, channel="documents"), "session", 0),
+        (encode("process-pause", {}), "documents", 0),
+        (encode("process-pause", {}), "session", 2500),
+        (encode("exec-event", {}, id="mine"), "session", 0),
+    ],
+)
+def test_an_error_that_is_the_clients_own_reaches_it(injected, channel, after_ms):
+    bench, error = Bench(sender="brain"), encode("error", {"errorCode": 403}, channel=channel)
+    bench.relay.inject("brain", injected, 0, print)
+    assert bench.send(error, now=after_ms) == [error]
+
+
+@pytest.mark.parametrize("reused", [False, True])
+def test_the_result_of_an_injected_invoke_is_withheld_unless_the_brain_asks_too(reused):
+    bench, call = Bench(), {"correlationId": "ct-1", "name": "echo"}
+    invoke, result = encode("client-tool-invoke", call), encode("client-tool-result", call)
+    bench.relay.inject("client", invoke, 0, print)
+    bench.relay.receive("brain", wire(invoke) * reused, 0)
+    assert bench.send(result) == [result] * reused
+
+
 def test_compose_adds_only_what_is_missing():
     request = decode(compose('{"type": "session-who"}', "brain", "sess_1"))
     assert (request.channel, request.session_id, request.type) == ("session", "sess_1", "session-who")

@@ -22,6 +22,7 @@ from tests.support.live import (
     upgrade_request,
     wire,
 )
+from vance_inspect.demo.brain import StandInBrain
 
 
 def texts(tape):
@@ -45,6 +46,21 @@ async def test_the_recording_holds_the_frames_that_the_client_saw(brain, tape, c
     assert recorded(tape)[-1]["kind"] == "tick"
     assert tape.stat().st_mode & 0o777 == 0o600
     assert run("check", tape, "--fail-on", "note").returncode == 0
+
+
+async def test_a_brain_on_ipv6(tape):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("no IPv6 loopback")
+    async with (
+        StandInBrain("::1") as brain,
+        proxy(f"http://[::1]:{brain.port}", "--record", tape) as running,
+        client(running.url, brain.token()) as peer,
+    ):
+        await peer.ping()
+    assert recorded(tape, "handshake")[0]["url"] == f"ws://[::1]:{brain.port}/brain/acme/ws"
+    assert texts(tape) == peer.log
 
 
 @pytest.mark.parametrize("mode", ["reverse", "regular"])

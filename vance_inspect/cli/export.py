@@ -38,14 +38,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     help="A .md report, a .jsonl recording or a .har. Add .gz to pack the last two.",
 )
 @options.filter_
-@click.option(
-    "--connection",
-    "connections",
-    type=click.IntRange(min=1),
-    multiple=True,
-    metavar="N",
-    help="Only this connection. May be repeated.",
-)
+@options.connections
 @click.option(
     "--events",
     "span",

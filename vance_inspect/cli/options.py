@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from vance_inspect.addresses import is_loopback
+
 if TYPE_CHECKING:
     from vance_inspect.inspection.filter import Filter
 
@@ -62,13 +64,7 @@ def listen(default: str) -> Callable[[F], F]:
 
 
 def check_listen(host: str, allow_remote: bool) -> None:
-    from ipaddress import ip_address
-
-    try:
-        loopback = ip_address(host).is_loopback
-    except ValueError:
-        loopback = host.lower() == "localhost"
-    if loopback:
+    if is_loopback(host):
         return
     if not allow_remote:
         raise click.UsageError(f"{host} is not loopback; pass --allow-remote to listen there")
@@ -99,6 +95,14 @@ filter_ = click.option(
     metavar="EXPR",
     callback=_filter,
     help="Only events that match, such as 'type:chat-* and from:brain'.",
+)
+connections = click.option(
+    "--connection",
+    "connections",
+    type=click.IntRange(min=1),
+    multiple=True,
+    metavar="N",
+    help="Only this connection of the file. May be repeated.",
 )
 force = click.option("--force", is_flag=True, help="Overwrite the output file if it exists.")
 record = click.option(

@@ -27,16 +27,6 @@ def finite(_: click.Context, __: click.Parameter, number: float) -> float:
     return number
 
 
-connection = click.option(
-    "--connection",
-    "connections",
-    type=click.IntRange(min=1),
-    multiple=True,
-    metavar="N",
-    help="Only this recorded connection. May be repeated.",
-)
-
-
 @click.command(
     epilog=options.example(
         "replay bug.jsonl --to http://localhost:9990 --user ada",
@@ -63,7 +53,7 @@ connection = click.option(
 @options.ca_cert
 @options.insecure
 @click.option("--allow-plaintext", is_flag=True, help="Allow http or ws beyond loopback.")
-@connection
+@options.connections
 @options.filter_
 @click.option(
     "--speed",
@@ -106,6 +96,8 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     target = Target(given["to"], **take("tenant", "ca_cert", "insecure", "allow_plaintext"))
     events = list(read_events(file))
     chosen = [e.number for e in review(events) if e.number and filter_(e)] if filter_ else None
+    if filter_ and filter_.doubt and not chosen:
+        raise filter_.doubt
     how = take("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
     credentials = _credentials(given["tokens"], given["users"])
     with _recorder(given["record"], given["force"], file) as record, _progress() as show:

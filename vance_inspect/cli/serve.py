@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vance_inspect.cli import options
-from vance_inspect.cli.replay import connection, finite
+from vance_inspect.cli.replay import finite
 
 if TYPE_CHECKING:
     from vance_inspect.replay.server import RecordedBrain
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.argument("file", type=options.FILE)
 @options.listen("127.0.0.1:9980")
 @options.allow_remote
-@connection
+@options.connections
 @click.option(
     "--speed",
     type=click.FloatRange(min=0),

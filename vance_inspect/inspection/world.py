@@ -44,6 +44,7 @@ class Session:
     """By user, the open connection that bound it last."""
     logout: int | None = None
     last_pause: int = 0
+    last_gap: int = 0
     calls: "Window[str, Step]" = field(default_factory=lambda: Window(20))
     """Its latest open tool calls, whose results may come on a later connection."""
     last_takeover: tuple[int, float] | None = None
@@ -67,7 +68,7 @@ class World:
         """The missing events may have ended a loop, refused a logout or paused the session."""
         self.loops.clear()
         session = self.session(session_id)
-        session.logout, session.last_pause = None, after + 1
+        session.logout, session.last_gap = None, after
 
     def session(self, session_id: str | None) -> Session:
         """What is known of a session; for None, a blank that is not kept."""

@@ -87,6 +87,11 @@ def encode(
     return jsontext.dumps(_present(envelope))
 
 
+def error_channel(sent: Message) -> str:
+    """Where the Brain would complain of a frame: on `session` if it cannot unwrap it."""
+    return sent.channel if sent.channel in CHANNELS and sent.payload else "session"
+
+
 def tenant_of(url: str) -> str | None:
     """The tenant in a URL or path of the Vancetope socket; None for any other."""
     match = _ENDPOINT.match(url)

@@ -8,10 +8,11 @@ from mitmproxy import http
 
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import tenant_of
-from vance_inspect.proxy.settings import address
+from vance_inspect.addresses import address
 from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
 
 _IMPATIENT_MS = 5000
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 class _Tap:
@@ -73,7 +74,7 @@ class Exchange:
         return Handshake(
             now,
             connection,
-            "ws" + _printable(self._flow.request.url).removeprefix("http"),
+            "ws" + self._url().removeprefix("http"),
             self._headers,
             _headers(response),
             response.status_code if response else None,
@@ -87,7 +88,7 @@ class Exchange:
         return Http(
             now,
             request.method,
-            _printable(request.url),
+            self._url(),
             response.status_code if response else None,
             round(self._age(now), 1),
             self._headers,
@@ -96,6 +97,12 @@ class Exchange:
             self._response.json(response),
             self._error(),
         )
+
+    def _url(self) -> str:
+        """mitmproxy's own leaves an IPv6 address without its brackets."""
+        request = self._flow.request
+        origin = f"{request.scheme}://{address(request.host, request.port)}"
+        return _printable(origin.removesuffix(_DEFAULT_PORTS.get(request.scheme, "")) + request.path)
 
     def _age(self, now: float) -> float:
         return max(now - self._flow.request.timestamp_start * 1000, 0)

@@ -53,9 +53,10 @@ class Relay:
         """Whether messages from this side must be seen whole before they may pass."""
         if not self._injections:
             return bool(self._intercepts.active)
-        waiting = (each for each in self._injections if each.pending(now))
+        waiting = (each for each in self._injections if now < each.until)
         self._injections = deque(waiting, _MAX_INJECTIONS)
-        awaited = any(each.frame.sender != sender for each in self._injections)
+        # An injected invoke has both sides watched, since the Brain may come to use its id.
+        awaited = any("brain" in (sender, each.frame.sender) for each in self._injections)
         return awaited or bool(self._intercepts.active)
 
     def advance(self, now: float) -> None:
@@ -106,8 +107,10 @@ class Relay:
         message = entry.message
         entry.type, entry.channel = message.type, message.channel
         for injection in self._injections:
-            if injection.answered_by(frame, message):
+            if frame.at < injection.until and injection.answered_by(frame, message):
                 self._injections.remove(injection)
                 injection.on_reply(frame)
                 return Verdict("withheld")
+            if injection.superseded_by(message):
+                injection.until = 0
         return self._intercepts.judge(entry, frame)

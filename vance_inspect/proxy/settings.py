@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
+from vance_inspect.addresses import address
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import quote
 
@@ -57,7 +58,3 @@ def brain_origin(url: str) -> str:
             f"give a URL {example}"
         )
     return f"{scheme}://{address(host, port or (443 if scheme == 'https' else 80))}"
-
-
-def address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

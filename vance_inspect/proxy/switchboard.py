@@ -90,7 +90,8 @@ class Switchboard:
         if self._key:
             handshake.signature_valid = self._key.signed(hello.token)
         if handshake.status == 101 and hello.user:
-            self.tokens.put((brain_origin(handshake.url), hello.user), hello.token)
+            origin = "/".join(handshake.url.split("/", 3)[:3])
+            self.tokens.put((brain_origin(origin), hello.user), hello.token)
 
 
 def _journal(descriptor: int | None) -> BinaryIO:

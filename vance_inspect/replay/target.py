@@ -1,6 +1,5 @@
 """The Brain that a replay talks to, and how it gets in."""
 
-import ipaddress
 import re
 import ssl
 from collections.abc import Iterable, Mapping
@@ -10,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
+from vance_inspect.addresses import is_loopback
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import claims_of
@@ -41,7 +41,7 @@ class Target:
                 "such as http://localhost:9990"
             )
         host = parts.hostname or ""
-        if not (self.secure or self.allow_plaintext or _is_loopback(host)):
+        if not (self.secure or self.allow_plaintext or is_loopback(host)):
             raise InspectError(
                 f"credentials would travel to {clip(host)} in plain text; "
                 "use https, or --allow-plaintext"
@@ -154,10 +154,3 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
             "is that a Brain?"
         )
     return token
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -81,7 +81,7 @@ def check_close(connection: Connection, entry: Entry, close: Close) -> None:
     if rule is None:
         return
     cause = _cause(connection, entry, close, rule, waiting)
-    if cause is None and rule.level == "warning":
+    if (cause is None or cause.withdrawn) and rule.level == "warning":
         if connection.clock.holding:
             rule, message = ALTERED, f"{message} You were holding frames of this connection."
         elif act := _recent_alteration(connection, close):

@@ -10,7 +10,7 @@ from vance_inspect.inspection.connection import Connection, Step, Watcher
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.world import WINDOW, Window
 from vance_inspect.protocol.catalog import OTHER, Side
-from vance_inspect.protocol.envelope import CHANNELS
+from vance_inspect.protocol.envelope import error_channel
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Requests and replies", "replies")
@@ -155,7 +155,7 @@ class Replies(Watcher):
     def _bare_error(self, step: Step) -> None:
         channel, since = step.message.channel, step.entry.event.at - _LOOSE_MS
         loose = [
-            s for s in self._loose if _error_channel(s) == channel and s.entry.event.at > since
+            s for s in self._loose if error_channel(s.message) == channel and s.entry.event.at > since
         ]
         suspects = [sent for sent in loose if sent.breach]
         if channel == "session":
@@ -220,9 +220,3 @@ class Replies(Watcher):
 def _turn_to_fail(sent: Step) -> tuple[bool, int]:
     """In order, but a steer is answered only after its turn, and holds nothing up."""
     return sent.message.type == "process-steer" and not sent.breach, sent.entry.number
-
-
-def _error_channel(sent: Step) -> str:
-    """The Brain complains on `session` about what it could not unwrap."""
-    message = sent.message
-    return message.channel if message.channel in CHANNELS and message.payload else "session"

@@ -118,7 +118,8 @@ class Tools(Watcher):
 
     def _overdue(self, invoke: Step, call: str, seconds: int) -> None:
         connection = self.connection
-        if self._cancelled(invoke):
+        unseen = connection.world.session(invoke.entry.session).last_gap >= invoke.entry.number
+        if unseen or self._cancelled(invoke):
             return
         ping = connection.unponged.get("client")
         if ping and connection.world.deadlines.now - ping.event.at > 5000:

@@ -86,7 +86,8 @@ class Welcome(Watcher):
             connection.accuse(REPEATED, step, message, related=[self._welcome])
             return
         self._awaited, self._welcome = False, step.entry.number
-        server, connection.answers_without_id = data.get("server"), "editorId" in data
+        connection.answers_without_id = step.message.text("editorId") is not None
+        server = data.get("server")
         version = server.get("protocolVersion") if isinstance(server, dict) else None
         if type(version) is int and version != 1:
             message = f"The Brain speaks protocol version {version}, not 1."

@@ -59,7 +59,7 @@ class Actions:
         link.flush()
         ended = asyncio.ensure_future(link.ended.wait())
         await asyncio.wait([sent, ended], timeout=max(wait, 1), return_when="FIRST_COMPLETED")
-        patience = wait if injection.expects_reply else min(wait, (injection.bare_until - now()) / 1000)
+        patience = wait if injection.expects_reply else min(wait, (injection.until - now()) / 1000)
         if patience > 0:
             await asyncio.wait([replied, ended], timeout=patience, return_when="FIRST_COMPLETED")
         ended.cancel()
