@@ -214,3 +214,16 @@ def test_traffic_stays_text(healthy):
 def test_nothing_to_compare_is_not_the_same(healthy):
     with pytest.raises(InspectError, match="second recording holds no Vancetope connection"):
         compare(healthy, [])
+
+
+def test_the_form_of_chunks_counts_once_though_their_number_does_not(healthy):
+    other = edited(healthy, "chat-message-stream-chunk", role="USER")
+    assert differences(healthy, other) == [("value", "payload.data.role")]
+    assert differences(healthy, other, exact=True) == [("value", "payload.data.role")]
+
+
+def test_turns_that_no_longer_announce_their_end_differ_once(healthy):
+    other = [
+        event for event in healthy if "ENGINE_TURN_END" not in (getattr(event, "text", "") or "")
+    ]
+    assert differences(healthy, other) == differences(other, healthy) == [("push", None)]

@@ -117,7 +117,7 @@ async def test_a_turn_waits_for_the_result_of_its_tool_call(talk):
         socket = await dial(brain)
         await socket.send(encode("process-steer", STEER, id="s"))
         assert (await receive(socket)).type == "client-tool-invoke"
-        assert [message.type for message in await ask(socket, "ping", {})] == ["pong"]
+        assert [message.type for message in await ask(socket, "ping", {"seq": 2})] == ["pong"]
         await socket.send(encode("client-tool-result", {"correlationId": "ct-1"}))
         assert (await receive(socket)).reply_to == "s"
 

@@ -60,6 +60,7 @@ class _Comparer:
         """Steps that a difference or note covers, with whatever they caused."""
         self._twins: list[tuple[Step, Step]] = []
         """Frames whose values are to be compared once all ids are known."""
+        self._first_chunks: list[tuple[Step, Step]] = []
 
     def run(self, lines: Aligned[Line]) -> Comparison:
         for line in lines.only_a + lines.only_b:
@@ -199,8 +200,20 @@ class _Comparer:
         for steps, other in ((pushes.only_a, b), (pushes.only_b, a)):
             lone = [(step, by_cause(step) in answered) for step in steps]
             self._lone_pushes([] if other.gaps else lone, other)
-        if self._exact:
-            self._streams(old, new)
+        self._streams(old, new)
+        self._turn_marks(a, b)
+        self._turn_marks(b, a)
+
+    def _turn_marks(self, line: Line, other: Line) -> None:
+        """Most progress is the model's, but the start and end of a turn are the Brain's own."""
+        steers = (step for step in other.steps if step.type == "process-steer" and step.answer)
+        theirs = {_turn_mark(step) for step in other.steps}
+        if self._exact or other.gaps or theirs == {None} or all(map(self._is_explained, steers)):
+            return
+        for step in line.steps:
+            if (mark := _turn_mark(step)) not in theirs and not self._is_explained(step):
+                theirs.add(mark)
+                self._report_lone("push", f"the push process-progress {mark} is {{}}", step)
 
     def _lone_pushes(self, steps: list[tuple[Step, bool]], other: Line) -> None:
         """Each comes with whether its cause brought one of its kind in both runs."""
@@ -221,13 +234,14 @@ class _Comparer:
             self._explained.add(step)
 
     def _streams(self, a: list[Step], b: list[Step]) -> None:
-        """Where chunks are cut is chance; what they say together is not."""
-        if self._values.ignores(("payload", "data", "chunk")):
-            return
+        """Where chunks are cut is chance; their form, and what they say together, are not."""
+        with_text = self._exact and not self._values.ignores(("payload", "data", "chunk"))
         for kind in sorted(CHUNKS):
             old, new = ([step for step in steps if step.type == kind] for steps in (a, b))
+            if old and new:
+                self._first_chunks.append((old[0], new[0]))
             was, now = ("".join(s.message.text("chunk") or "" for s in x) for x in (old, new))
-            if old and new and not self._values.same_text(was, now):
+            if with_text and old and new and not self._values.same_text(was, now):
                 message = f"{kind}: the text was {quote(was)}, is {quote(now)}"
                 self._report("value", message, old[0], new[0], path="payload.data.chunk")
 
@@ -246,16 +260,17 @@ class _Comparer:
         self._twins.sort(key=lambda pair: pair[0].position)
         for a, b in self._twins:
             self._ids.learn(a.message.data, b.message.data)
-        for a, b in self._twins:
-            if a.type in CHUNKS or (
-                not self._exact and (a.by_client or a.type == "process-progress")
-            ):
+        whole = [pair for pair in self._twins if pair[0].type not in CHUNKS]
+        for a, b in whole + self._first_chunks:
+            if not self._exact and (a.by_client or a.type == "process-progress"):
                 continue
             session = a.message.session_id
             older = session is not None and session not in self._a.transcript.created
             changes = self._values.changes(a, b, inherited=older or a.type in _INHERITED_LISTS)
             name = f"the reply to {a.cause.label}" if a.role == "reply" and a.cause else a.label
             for change in changes:
+                if (change.kind, change.path) == ("value", "payload.data.chunk"):
+                    continue
                 path = clip(change.path, 200)
                 self._report(change.kind, f"{name}: {path} {change.phrase}", a, b, path=path)
                 self._explained.update((a, b))
@@ -268,6 +283,12 @@ class _Comparer:
             for event in (a.event, b.event)
         )
         return self._values.same_text(old, new)
+
+
+def _turn_mark(step: Step) -> str | None:
+    status = step.message.data.get("status") if step.type == "process-progress" else None
+    tag = status.get("tag") if isinstance(status, dict) else None
+    return str(tag) if tag in ("ENGINE_TURN_START", "ENGINE_TURN_END") else None
 
 
 def _frames_of(line: Line, *, by_client: bool) -> list[Step]:

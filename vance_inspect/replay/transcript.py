@@ -40,7 +40,7 @@ def is_keep_alive(message: Message) -> bool:
     """A faulty ping is none: it may be the bug."""
     if message.type != "ping" or message.channel != "session" or message.bare:
         return False
-    return not find_problems(PingData, message.payload.get("data"))
+    return all(p.kind == "unknown" for p in find_problems(PingData, message.payload.get("data")))
 
 
 def role_of(message: Message) -> Role:
