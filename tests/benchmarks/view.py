@@ -28,12 +28,12 @@ def measure(frames=1_000_000):
         first_rows = median(_first_rows(path) for _ in range(5))
         start = time.perf_counter()
         with Terminal("view", path) as terminal:
-            terminal.expect("#1 handshake")
+            terminal.expect("session-create")
             peaks = {}
             indexing = _keys(terminal, (2, 1), f" {events:,} events", peaks)
             indexed = time.perf_counter()
             terminal.press(f"/{_FILTER}\r")
-            terminal.expect("#7 process-steer")
+            terminal.expect(r"(?s)#7 process-steer.* 507 +5\.| 507 +5\..*#7 process-steer")
             filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
             filtered = time.perf_counter()
     return {

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from textual.app import ComposeResult
@@ -20,6 +21,7 @@ from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
+_FIRST_ROWS_SECONDS = 0.03
 
 
 class Browser(Screen[None]):
@@ -45,6 +47,7 @@ class Browser(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.frames.list)
+        self.index.advance(perf_counter() + _FIRST_ROWS_SECONDS)
         self.run_worker(self._keep_up())
         self.run_worker(self.source.watch(self._warn))
         self.set_interval(_SYNC_SECONDS, self.sync)

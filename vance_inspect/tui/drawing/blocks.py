@@ -103,8 +103,11 @@ def _buttons(block: _Part) -> _Parts:
     yield from block.items("buttons", _button)
 
 
-def _card(card: _Part, width: int = 46) -> Panel:
-    image, title = card.field("image_url", "faint", "▣ "), card.field("title", "strong")
+def _card(card: _Part, width: int = 50) -> Panel:
+    image, title = (
+        card.field("image_url", "faint", "▣\N{NO-BREAK SPACE}"),
+        card.field("title", "strong"),
+    )
     parts = [image, title, card.field("subtitle"), *card.items("buttons", _button)]
     return _framed(parts, width)
 

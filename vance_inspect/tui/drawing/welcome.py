@@ -1,17 +1,13 @@
 """What the screen says before there is any traffic."""
 
 from vance_inspect.tui.drawing.lines import Drawing, heading, indented, line
-from vance_inspect.tui.sources import LiveSource, Source
 
 
-def draw_welcome(source: Source) -> Drawing:
-    if not isinstance(source, LiveSource):
-        yield line((f"Waiting for the first event of {source.name}…", "faint"))
-        return
-    host, _, port = source.proxy.address.rpartition(":")
+def draw_welcome(listening: str, brain: str | None) -> Drawing:
+    host, _, port = listening.rpartition(":")
     address = f"{'localhost' if host in ('0.0.0.0', '[::]') else host}:{port}"
-    yield line("Listening on ", (source.proxy.address, "good"), ". No client has come yet.")
-    yield line((f"Traffic goes on to {source.proxy.settings.brain}.", "faint"))
+    yield line("Listening on ", (listening, "good"), ". No client has come yet.")
+    yield line((f"Traffic goes on to {brain}.", "faint"))
     yield from heading("Point foot at the proxy")
     yield indented(line((f"export VANCE_BRAIN_WSBASE=ws://{address}", "string")))
     yield indented(line((f"export VANCE_BRAIN_HTTPBASE=http://{address}", "string")))

@@ -17,7 +17,7 @@ from vance_inspect.tui.model.index import CHUNK
 from vance_inspect.tui.model.rows import Lens
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.pane import Pane
-from vance_inspect.tui.sources import Source
+from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.widgets.filter_bar import FilterBar
 from vance_inspect.tui.widgets.frame_list import FrameList
 
@@ -84,10 +84,7 @@ class FramesPane(Pane):
         self.describe()
 
     def sync(self) -> None:
-        if self.has_class("-waiting") != (waiting := not self._index.count):
-            self.set_class(waiting, "-waiting")
-            if self.screen.focused is not self.bar.input:
-                self.screen.set_focus(self.reader if waiting else self.list)
+        self.set_class(self._waiting, "-waiting")
         searching = self.list.rows.backlog > 0
         self.list.empty = "Searching…" if searching else self._why_empty()
         self.list.sync()
@@ -100,8 +97,7 @@ class FramesPane(Pane):
         self._described_at = monotonic()
         self._title(number)
         if number is None:
-            waiting = partial(draw_welcome, self._source)
-            self.reader.show(bool(index.count), (lambda: iter(())) if index.count else waiting)
+            self.reader.show(self._waiting, self._draw_nothing)
             return
         size, view = rows.run_size(number), VIEWS[self.view]
         draw: Callable[[], Drawing] = lambda: view(index, index.entry(number))  # noqa: E731
@@ -116,13 +112,23 @@ class FramesPane(Pane):
             self.look_through(replace(self.lens, filter=event.filter))
 
     def on_filter_bar_left(self) -> None:
-        self.screen.set_focus(self.list if self._index.count else self.reader)
+        self.screen.set_focus(self.reader if self._waiting else self.list)
 
     def on_table_chosen(self) -> None:
         self.add_class("-zoomed")
         self.screen.set_focus(self.reader)
 
+    @property
+    def _waiting(self) -> bool:
+        return isinstance(self._source, LiveSource) and not self._index.count
+
+    def _draw_nothing(self) -> Drawing:
+        if isinstance(self._source, LiveSource) and self._waiting:
+            yield from draw_welcome(self._source.proxy.address, self._source.proxy.settings.brain)
+
     def _why_empty(self) -> str:
+        if not self._index.count:
+            return "Waiting for the first event…"
         if self.lens.filter:
             return "Nothing matches the filter. Esc lifts it."
         return "Cleared. X brings everything back." if self.lens.cleared else "Nothing to show."

@@ -35,8 +35,13 @@ class InterceptsPane(Pane):
     EMPTY = "Nothing is intercepted. b holds, drops or delays the frames that match a filter."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "screen.release(False)", "Release"),
-        Binding("E", "edit", "Edit"),
-        Binding("D,delete", "discard", "Drop/remove"),
+        Binding("E", "edit", "Edit", tooltip="Edit this held frame"),
+        Binding(
+            "D,delete",
+            "discard",
+            "Drop/remove",
+            tooltip="Drop this held frame, or remove this intercept",
+        ),
     ]
 
     def __init__(self, source: LiveSource) -> None:

@@ -105,6 +105,11 @@ class Table(Scroller[_Content]):
             if event.chain == 2:
                 self.action_choose()
 
+    def on_show(self) -> None:
+        """While it was hidden, the focus had gone to the reader, or nowhere."""
+        if self.screen.focused is None or self.screen.focused in self.siblings:
+            self.screen.set_focus(self)
+
     def resized(self) -> None:
         self._contents.clear()
         self.place(self.cursor)
