@@ -71,12 +71,12 @@ class User:
 
 
 @contextlib.asynccontextmanager
-async def viewing(path, size=(120, 50), **options):
+async def viewing(path, size=(120, 50), whole=True, **options):
     with Loader(str(path), **options) as loader:
         app = InspectApp(FileSource(loader))
         async with app.run_test(size=size, notifications=True) as pilot:
             user = User(pilot)
-            await user.until(lambda: not app.source.activity and user.bench.caught_up)
+            await user.until(lambda: not (whole and app.source.activity) and user.bench.caught_up)
             await user.until(lambda: user.bench.frames.list.length)
             yield user
 

@@ -1,7 +1,10 @@
+import asyncio
 import json
+import os
 import re
 
 import pytest
+from textual import events
 
 from tests.support.conversation import captures
 from tests.tui.driver import viewing
@@ -11,6 +14,7 @@ from vance_inspect.recording.events import Comment, Frame, Http
 from vance_inspect.recording.format import to_line
 from vance_inspect.recording.sources import read_events
 from vance_inspect.tui.keys import KEYS
+from vance_inspect.tui.pacing import PACER
 
 HOSTILE = "[/x][b +\x1b[2J\x9b"
 
@@ -60,6 +64,9 @@ async def test_the_filter_applies_as_typed_completes_explains_and_remembers(bug)
         await user.until(lambda: user.rows == [16])
         await user.press("enter", "escape")
         await user.until(lambda: len(user.rows) == 22)
+        await user.filter("type:proces-lst")
+        await user.sees("Did you mean process-list?")
+        await user.filter("type:ping")
         await user.filter("latncy>5")
         await user.sees("^ There is no field", "latency")
         await user.press("up", "enter")
@@ -118,6 +125,8 @@ async def test_hostile_traffic_stays_text_everywhere(talk, tmp_path):
         for key in [*"j" * 11, "d", *"k" * 7, "d", *"jjjj2j345", "1", "=", "e", "escape", "c"]:
             await user.press(key)
             screens.append(user.screen)
+        user.app.post_message(events.Paste(HOSTILE))
+        await user.sees("Comment     [/x][b +\\u001b")
         user.app.notify(HOSTILE)
         await user.press("escape")
         await user.sees(" [/x][b +\\u001b[2J\\u009b ")
@@ -154,6 +163,32 @@ async def test_a_growing_file_is_followed_until_the_user_moves(bug, talk):
         assert [line[:79] for line in user.screen.split("\n")[:-2]] == before
         await user.press("f")
         assert user.selected == 59
+
+
+async def test_a_long_search_shows_progress_and_can_be_stopped(talk, tmp_path, monkeypatch):
+    line = talk.bound()
+    for _ in range(6000):
+        line.chunk()
+    async with viewing(talk.save(tmp_path / "a.jsonl")) as user:
+        monkeypatch.setattr(PACER, "rest", lambda: asyncio.sleep(1))
+        await user.filter("Because")
+        await user.sees("% (esc stops)")
+        await user.press("escape")
+        await user.sees("searched to #")
+        assert 0 < len(user.rows) < 6000
+
+
+async def test_reading_can_be_stopped(bug):
+    os.mkfifo("endless")
+    pipe = os.open("endless", os.O_RDWR)
+    os.write(pipe, bug.read_bytes())
+    async with viewing("endless", whole=False) as user:
+        await user.sees("22 events", "reading (esc stops)")
+        await user.press("escape")
+        await user.sees("this is not the whole file")
+        await user.press("s")
+        await user.is_told("That is what has been read so far")
+    os.close(pipe)
 
 
 async def test_help_and_the_palette_offer_every_action(bug):

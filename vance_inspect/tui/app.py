@@ -19,6 +19,7 @@ class InspectApp(App[None]):
     TITLE = "vance-inspect"
     CSS_PATH = "styles.tcss"
     COMMANDS: ClassVar[set[Any]] = set()
+    NOTIFICATION_TIMEOUT = 4
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
 

@@ -30,7 +30,7 @@ class Actions(Provider):
         assert isinstance(bench, Browser)
         for binding in bench.pane.BINDINGS:
             if isinstance(binding, Binding) and binding.tooltip:
-                key = Key(binding.key.partition(",")[0], binding.action, binding.tooltip)
+                key = Key(binding.key, binding.action, binding.tooltip)
                 yield key, partial(self.app.run_action, key.action, bench.pane)
         for key in KEYS:
             if key.key != ":" and bench.check_action(key.action.partition("(")[0], ()):

@@ -17,7 +17,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import quote, visible
 from vance_inspect.tui.drawing.lines import SIGNS, sentence
 from vance_inspect.tui.widgets.caption import Caption
-from vance_inspect.tui.widgets.choices import TickBox, menu
+from vance_inspect.tui.widgets.choices import TextLine, TickBox, menu
 from vance_inspect.tui.widgets.filter_bar import FilterInput
 
 Answers = dict[str, Any]
@@ -37,9 +37,9 @@ class Ask:
         if not isinstance(self.value, str):
             return menu(self.value, id=self.name)
         if self.name == "filter":
-            return FilterInput(visible(self.value), id=self.name)
+            return FilterInput(self.value, id=self.name)
         secret = self.name in ("password", "token")
-        return Input(visible(self.value), self.hint, password=secret, compact=True, id=self.name)
+        return TextLine(self.value, self.hint, password=secret, compact=True, id=self.name)
 
 
 def whole_number(text: str, what: str) -> int:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from vance_inspect.inspection.describe import summary
+from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import closes, jsontext
 from vance_inspect.protocol.blocks import CARRIERS, MESSAGES_ENDPOINT, find_blocks
@@ -71,7 +71,7 @@ def draw_overview(index: Index, entry: Entry) -> Drawing:
             yield from prose(event.text)
             yield line(("On ", "faint"), link(event.event)) if event.event else line()
         case _:
-            yield line(summary(entry))
+            yield line((f"{label(entry)} ", "strong"), summary(entry))
 
 
 def draw_structure(_: Index, entry: Entry) -> Drawing:

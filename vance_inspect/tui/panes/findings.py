@@ -25,7 +25,8 @@ class FindingsPane(Pane):
     COLUMNS = (Column("rule and finding"), Column("blame", 6), Column("level", 7))
     EMPTY = "No findings."
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space,left,right", "fold", "Open/shut", tooltip="Open or shut this rule"),
+        Binding("space", "fold", "Open/shut", tooltip="Open or shut this rule"),
+        Binding("left,right", "fold", show=False),
         Binding("O", "only", "Only this rule", tooltip="Only the frames with this rule"),
     ]
 

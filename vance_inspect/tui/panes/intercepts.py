@@ -34,10 +34,9 @@ class InterceptsPane(Pane):
     )
     EMPTY = "Nothing is intercepted. b holds, drops or delays the frames that match a filter."
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "screen.release(False)", "Release"),
         Binding("E", "edit", "Edit", tooltip="Edit this held frame"),
         Binding(
-            "D,delete",
+            "D",
             "discard",
             "Drop/remove",
             tooltip="Drop this held frame, or remove this intercept",

@@ -1,11 +1,11 @@
-"""A menu and a box to tick, each one line high."""
+"""A line of text, a menu and a box to tick, each one line high."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from rich.text import Text
 from textual.content import Content
-from textual.widgets import Checkbox, Select
+from textual.widgets import Checkbox, Input, Select
 
 from vance_inspect.protocol.text import visible
 
@@ -16,6 +16,12 @@ def options(choices: Iterable[tuple[str, Any]]) -> list[tuple[Any, Any]]:
 
 def menu(choices: Iterable[tuple[str, Any]], id: str) -> Select[Any]:
     return Select(options(choices), allow_blank=False, compact=True, id=id)
+
+
+class TextLine(Input):
+    def validate_value(self, value: str) -> str:
+        """What is pasted may be traffic."""
+        return visible(value)
 
 
 class TickBox(Checkbox):

@@ -1,5 +1,6 @@
 """The filter bar: it filters as the user types, completes, remembers and explains mistakes."""
 
+import asyncio
 import os
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,6 +16,7 @@ from textual.widgets import Input
 from vance_inspect.inspection.filter import Filter, FilterError, complete, parse_filter
 from vance_inspect.tui.drawing.lines import SIGNS, Span
 from vance_inspect.tui.widgets.caption import Caption
+from vance_inspect.tui.widgets.choices import TextLine
 
 _EXAMPLES = 'type:chat-*  from:brain  level>=warning  latency>250  is:unanswered  "some text"'
 
@@ -24,7 +26,7 @@ class _Completer(Suggester):
         return next(iter(complete(value)), None)
 
 
-class FilterInput(Input):
+class FilterInput(TextLine):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", "Complete")]
 
     def __init__(self, value: str = "", id: str | None = None) -> None:
@@ -68,6 +70,10 @@ class FilterBar(Vertical):
         yield Caption((" / ", "heading"), id="prompt")
         yield self.input
         yield self._hint
+
+    def on_mount(self) -> None:
+        # Building the parser would hold up the first key; building it now, the first rows.
+        self.set_timer(0.5, lambda: asyncio.to_thread(parse_filter, "warm"))
 
     def open(self) -> None:
         self._before, self._recalled = self._applied, len(self._history)
