@@ -60,8 +60,9 @@ def test_frames_of_an_unknown_kind_are_not_skipped_in_silence(read):
     assert ["line 4 looks like a frame" in warning for warning in read.warnings] == [True]
 
 
-def test_a_cut_off_end_is_a_warning(read):
-    assert read(CLEAN[:-9]) == EVENTS[:-1]
+@pytest.mark.parametrize("added", [b"", b"\n", b"\r\n\r\n", b"\n```\n"])
+def test_a_cut_off_end_is_a_warning(read, added):
+    assert read(CLEAN[:-9] + added) == EVENTS[:-1]
     assert f"line {len(EVENTS) + 1}, the last, is cut off" in read.warnings[0]
 
 

@@ -40,26 +40,22 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
 
     `first` is the number of the first of `lines`.
     """
-    damaged, latest, warned = 0, first, False
-    for number, line in enumerate(lines, first):
+    damaged, warned = 0, False
+    unfinished: Damage | None = None  # Only what follows tells damage from a cut-off end.
+    for number, line in _filled(lines, first, name):
+        if unfinished:
+            yield unfinished
+            unfinished = None
         try:
-            try:
-                record = orjson.loads(line)
-            except orjson.JSONDecodeError:
-                if is_blank(line):
-                    if number - latest >= MAX_UNREAD_LINES:
-                        raise _too_many(name, "blank lines in a row", number) from None
-                    continue
-                record = _second_look(line)
+            record = _parse(line)
             event = from_record(record) or _under_plain_kind(record)
-        except _CutOffError:
-            warn(f"{name}: line {number}, the last, is cut off and was left out")
-            return
         except ValueError as error:
             event, damaged = Damage(number, str(error)), damaged + 1
             if damaged > MAX_UNREAD_LINES:
                 raise _too_many(name, "damaged lines", number) from None
-        latest = number
+            if isinstance(error, _UnfinishedError):
+                unfinished = event
+                continue
         if event is not None:
             yield event
         elif record["kind"] == "recording":
@@ -69,20 +65,40 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
             warn(
                 f"{name}: line {number} looks like a frame, but its kind {kind} is unknown; skipped"
             )
+    if unfinished:
+        warn(f"{name}: line {unfinished.line}, the last, is cut off and was left out")
 
 
-class _CutOffError(ValueError):
-    pass
+def _filled(lines: Iterable[bytes], first: int, name: str) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank, with their numbers."""
+    latest = first
+    for number, line in enumerate(lines, first):
+        if line.startswith(b"{") or not is_blank(line):
+            latest = number
+            yield number, line
+        elif number - latest >= MAX_UNREAD_LINES:
+            raise _too_many(name, "blank lines in a row", number)
+
+
+class _UnfinishedError(ValueError):
+    """The line begins as an event and does not end as one."""
+
+
+def _parse(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return _second_look(line)
 
 
 def _second_look(line: bytes) -> Any:
     try:
         return jsontext.loads(line.decode("utf-8-sig"))
     except ValueError as error:
-        if not line.endswith(b"\n") and line.lstrip().startswith(b"{"):
-            raise _CutOffError from None
         encoding = isinstance(error, UnicodeDecodeError)
-        raise ValueError("it is not UTF-8" if encoding else f"it is not JSON ({error})") from None
+        reason = "it is not UTF-8" if encoding else f"it is not JSON ({error})"
+        begun = line.lstrip().startswith(b"{")
+        raise (_UnfinishedError if begun else ValueError)(reason) from None
 
 
 def _under_plain_kind(record: dict[str, Any]) -> Event | None:
