@@ -107,11 +107,19 @@ def test_a_browser_shows_a_refusal_only_as_an_error(read, error, status):
     assert [(e.status, e.error) for e in read(chrome, playwright)] == [(status, error)] * 2
 
 
-def test_http_toolkits_close(read):
-    closing = {"code": 4500, "reason": "Slow", "time": START / 1000 + 9}
-    assert read(socket(_webSocketClose=closing))[-1] == Close(
-        START + 9000, 1, "brain", 4500, "Slow"
-    )
+@pytest.mark.parametrize("status", [200, 0])
+def test_frames_prove_the_upgrade(read, status):
+    assert read(socket(status=status)) == read(socket())
+
+
+@pytest.mark.parametrize(("lasted", "timestamp"), [(9000, 812.5), (-1, START / 1000 + 9)])
+def test_http_toolkits_close(read, lasted, timestamp):
+    closing = {"code": 4500, "reason": "Slow", "timestamp": timestamp}
+    last = read(socket(time=lasted, _webSocketClose=closing))[-1]
+    assert last == Close(START + 9000, 1, "brain", 4500, "Slow")
+
+
+def test_an_aborted_socket_blames_nobody(read):
     aborted = read(entry(_webSocketMessages=messages(-1), _webSocketClose="aborted"))
     assert aborted[-1].code == 1006
     assert [blame for _, _, blame, _ in verdicts(aborted)] == [None]

@@ -71,7 +71,7 @@ class Message(Part):
 class Closing(Part):
     code: Annotated[int, Field(ge=0, lt=1 << 16)] | None = None
     reason: Text | None = None
-    time: Time = 0
+    timestamp: Time = 0
 
 
 class Entry(Part):

@@ -113,7 +113,8 @@ class _Reader:
         """Also completes the handshake with what its messages reveal."""
         messages = entry.messages or list(self._side_messages(response.content))
         errors = [message.data for message in messages if message.type == "error"]
-        if opening.status is None and len(errors) < len(messages):
+        if len(errors) < len(messages):
+            # Frames prove the upgrade, whose status may be missing, or 200 over HTTP/2.
             opening.status = 101
         if opening.status != 101:
             _explain_failure(opening, response, errors)
@@ -122,7 +123,7 @@ class _Reader:
             self._warn(f"{self._name}: the browser reported an error: {quote(error, 200)}")
         yield from (self._event(message) for message in messages if message.type != "error")
         if entry.closing is not None:
-            yield from _close(entry.closing)
+            yield from _close(entry.closing, opening.at + max(entry.time or 0, 0))
 
     def _event(self, message: Message) -> SocketEvent:
         sender: Side = "client" if message.type == "send" else "brain"
@@ -188,15 +189,17 @@ def _explain_failure(handshake: Handshake, response: Response, errors: list[str]
         handshake.body = refusal_of(_bytes(response.content))
 
 
-def _close(closing: Closing | str) -> Iterator[SocketEvent]:
+def _close(closing: Closing | str, end: float) -> Iterator[SocketEvent]:
     """HTTP Toolkit does not say who closed. Where the code does not either, nobody is blamed."""
     if isinstance(closing, str):
         closing = Closing(code=LOST)
     code = closing.code or _NO_CODE
+    # Its `timestamp` may count from the tool's start, but the entry lasts until the close.
+    at = round(max(closing.timestamp, end), 3)
     if code == LOST:
-        yield Gap(0, closing.time)
+        yield Gap(0, at)
     sender: Side = "client" if code in (LOST, *NORMAL["client"]) else "brain"
-    yield Close(closing.time, 0, sender, code, closing.reason or "")
+    yield Close(at, 0, sender, code, closing.reason or "")
 
 
 def _bytes(content: Content) -> bytes | None:
