@@ -39,6 +39,12 @@ def test_conditions_combine(tmp_path, source):
     assert [r["connection"] for r in records if r["kind"] == "frame"] == [2, 2]
 
 
+def test_a_redacted_report_does_not_ask_for_its_source(tmp_path):
+    export(medley(), out := tmp_path / "report.md", redact=["ACME-[0-9]+"], source="ACME-7.jsonl")
+    assert "ACME-7" not in out.read_text()
+    assert "replay report.jsonl" in out.read_text()
+
+
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_redact(tmp_path, suffix):
     export(medley(), plain := tmp_path / f"plain{suffix}")
@@ -65,6 +71,8 @@ def test_force_replaces_a_file_with_a_private_one(tmp_path, source):
         ("bug.jsonl -o out.md --redact (", "no regular expression"),
         ("bug.jsonl -o out.md --events 9-3", "no range"),
         ("bug.jsonl -o out.har --events 900", "matches none of"),
+        ("bug.jsonl -o out.md --filter type:welcom", "Did you mean welcome?"),
+        ("bug.jsonl -o out.jsonl --filter type:welcom", "Did you mean welcome?"),
         ("old.md -o out.jsonl", "is no recording"),
         ("gone.jsonl -o old.md --force", "cannot read gone.jsonl"),
     ],

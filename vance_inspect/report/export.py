@@ -3,7 +3,7 @@
 import gzip
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -30,7 +30,7 @@ def export(
     *,
     selection: Selection = EVERYTHING,
     scrub: bool = False,
-    redact: Iterable[str] = (),
+    redact: Collection[str] = (),
     force: bool = False,
     source: str | Path | None = None,
 ) -> int:
@@ -46,7 +46,8 @@ def export(
     given = _Counted(map(Redactor(redact), events))
     with _new_file(path, force) as file:
         if suffix == ".md":
-            known = source is not None and str(source) != "-" and not scrub
+            # The source still holds what was taken out, so the report must not ask for it.
+            known = source is not None and str(source) != "-" and not (scrub or redact)
             name = Path(source or "").name if known else f"{path.stem}.jsonl"
             exported = _write_report(file, given, selection, scrub, name)
         else:
@@ -56,6 +57,8 @@ def export(
             _write(file, har_pieces(kept) if suffix == ".har" else lines, packed)
             exported = kept.count
         if not exported:
+            if given.count and selection.filter and selection.filter.doubt:
+                raise selection.filter.doubt
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
     return exported
