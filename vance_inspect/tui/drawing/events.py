@@ -28,7 +28,7 @@ from vance_inspect.tui.drawing.lines import (
     link,
     prose,
 )
-from vance_inspect.tui.model.index import Index
+from vance_inspect.tui.model.index import MAX_PARSED, Index
 from vance_inspect.tui.model.rows import Rows
 
 _ACTIONS = {
@@ -59,7 +59,7 @@ def draw_overview(index: Index, entry: Entry) -> Drawing:
         yield line()
     match event := entry.event:
         case Frame():
-            yield from _frame(entry, event)
+            yield from _frame(index, entry, event)
         case Handshake():
             yield from _handshake(event)
         case Http():
@@ -76,7 +76,9 @@ def draw_overview(index: Index, entry: Entry) -> Drawing:
 
 def draw_structure(_: Index, entry: Entry) -> Drawing:
     text = exact_text(entry)
-    yield from prose(text) if entry.message.error else draw_json(text, entry.findings)
+    # A frame with a type is known to be JSON, which spares parsing a huge one again.
+    valid = entry.type is not None or (len(text) <= MAX_PARSED and is_json(text))
+    yield from draw_json(text, entry.findings) if valid else prose(text)
 
 
 def draw_raw(_: Index, entry: Entry) -> Drawing:
@@ -126,16 +128,15 @@ def _pairing(index: Index, entry: Entry) -> Text:
     return line((" · ", "faint"), ("no reply", "warning")) if entry.unanswered else line()
 
 
-def _frame(entry: Entry, frame: Frame) -> Drawing:
+def _frame(index: Index, entry: Entry, frame: Frame) -> Drawing:
     if frame.text is None:
         yield from _hex(frame.base64) if frame.base64 is not None else [line(summary(entry))]
         return
-    if entry.type in CARRIERS:
+    if entry.type in CARRIERS and '"blocks"' in frame.text:
         for path, blocks in find_blocks(entry.message.data):
             yield from draw_blocks(blocks, f"data.{path}", entry.findings)
             yield line()
-    drawn = prose(frame.text) if entry.message.error else draw_json(frame.text, entry.findings)
-    yield from (part for part in drawn if part is not Cue.LOOK_HERE)
+    yield from (part for part in draw_structure(index, entry) if part is not Cue.LOOK_HERE)
     if frame.original is not None:
         yield from heading("As it arrived")
         yield from draw_text(frame.original)

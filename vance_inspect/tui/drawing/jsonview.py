@@ -10,6 +10,7 @@ from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.text import clip, visible
 from vance_inspect.tui.drawing.lines import SIGNS, Cue, Drawing, Span, line
+from vance_inspect.tui.model.index import MAX_PARSED
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TOKEN = re.compile(rf'{_STRING}|\{{\s*+\}}|\[\s*+\]|[{{}}\[\]]|[^\s{{}}\[\],:"]++')
@@ -50,9 +51,9 @@ def compact(text: str) -> str:
     return _SPACE.sub(lambda match: match[1] or "", text) if is_json(text) else text
 
 
-def draw_json(text: str, findings: Iterable[Finding] = (), root: str = "") -> Drawing:
-    """`text` must be valid. `root` is what the findings' paths begin with."""
-    marks = _marks(text, findings, root)
+def draw_json(text: str, findings: Iterable[Finding] = ()) -> Drawing:
+    """`text` must be valid."""
+    marks = _marks(text, findings)
     for path, key, token, comma in _members(text):
         here = marks.pop(".".join(path), ()) if marks else ()
         missing = all(absent for absent, _ in here)
@@ -72,15 +73,15 @@ def draw_json(text: str, findings: Iterable[Finding] = (), root: str = "") -> Dr
         yield drawn if len(drawn) <= 60 else Padding(line(*spans), (0, 0, 0, indent))
 
 
-def _marks(
-    text: str, findings: Iterable[Finding], root: str
-) -> dict[str, list[tuple[str, Finding]]]:
+def _marks(text: str, findings: Iterable[Finding]) -> dict[str, list[tuple[str, Finding]]]:
     """By the deepest part of its path that exists: the rest of that path, and the finding."""
-    placed = [f for f in findings if f.path and f.path.startswith(root)]
+    placed = [f for f in findings if f.path]
+    if len(text) > MAX_PARSED:
+        return {(finding.path or ""): [("", finding)] for finding in placed}
     whole = jsontext.loads(text) if placed else None
     marks: dict[str, list[tuple[str, Finding]]] = {}
     for finding in placed:
-        steps, value, depth = (finding.path or "").removeprefix(root).split("."), whole, 0
+        steps, value, depth = (finding.path or "").split("."), whole, 0
         for step in steps:
             if isinstance(value, dict) and step in value:
                 value = value[step]

@@ -15,7 +15,8 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
 from vance_inspect.protocol.catalog import CHUNKS, Side
-from vance_inspect.recording.events import Comment
+from vance_inspect.protocol.text import byte_size
+from vance_inspect.recording.events import Comment, Frame
 from vance_inspect.recording.tail import Tail
 from vance_inspect.tui.model.connections import Connections
 from vance_inspect.tui.model.findings import Findings
@@ -23,6 +24,8 @@ from vance_inspect.tui.model.statistics import Statistics
 from vance_inspect.tui.model.turns import Turns
 
 CHUNK, KEEP_ALIVE, AWAITS = 1, 2, 4
+MAX_PARSED = 1 << 20
+"""A longer frame can take a second to parse, so it is listed and drawn without that."""
 _LARGE_BYTES = 128 << 10
 
 
@@ -148,5 +151,6 @@ class Index:
 def _brief_of(entry: Entry) -> Brief:
     event = entry.event
     latency, held = getattr(event, "duration_ms", entry.latency_ms), getattr(event, "held_ms", None)
-    words = label(entry), summary(entry)
+    size = event.byte_count if isinstance(event, Frame) and event.text else 0
+    words = label(entry), byte_size(size) if size > MAX_PARSED else summary(entry)
     return Brief(event.at, event.connection, entry.sender, *words, latency, entry.action, held)
