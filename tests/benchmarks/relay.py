@@ -107,10 +107,10 @@ def memory():
             visits(port, 200)
             flood(client := Client(port), 100_000)
             routes.settle(process)
-            before = routes.resident_mib(process)
+            before = routes.peak_mib(process)
             load(port, client)
             routes.settle(process)
-            after = routes.resident_mib(process)
+            after = routes.peak_mib(process)
             client.close()
         detail = f"{before:.0f} to {after:.0f} MiB, both processes"
-        yield at_most(f"Memory {name}", after - before, 10, "MiB more", detail)
+        yield at_most(f"Peak memory {name}", after - before, 10, "MiB more", detail)

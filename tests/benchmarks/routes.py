@@ -65,15 +65,16 @@ def ours_with_tui(brain_port):
     assert b"chat-message-stream" in drawn, "the TUI did not follow the traffic"
 
 
-def resident_mib(process):
-    """Of a process and its children."""
-    return sum(int(stat[21]) for stat in _family(process)) * os.sysconf("SC_PAGE_SIZE") / (1 << 20)
+def peak_mib(process):
+    """The most that a process and its children have each held so far."""
+    reports = (Path(f"/proc/{pid}/status").read_text() for pid, _ in _family(process))
+    return sum(int(report.partition("VmHWM:")[2].split()[0]) for report in reports) / 1024
 
 
 def settle(process):
     """Wait until it has finished starting, or working off a backlog."""
     used = -100
-    while process and used + 3 < (used := sum(int(s[11]) + int(s[12]) for s in _family(process))):
+    while process and used + 3 < (used := sum(int(s[11]) + int(s[12]) for _, s in _family(process))):
         time.sleep(0.4)
 
 
@@ -82,7 +83,7 @@ def _family(process):
         with contextlib.suppress(OSError):
             stat = path.read_text().rpartition(") ")[2].split()
             if process.pid in (int(path.parent.name), int(stat[1])):
-                yield stat
+                yield path.parent.name, stat
 
 
 def _free_port():

@@ -21,6 +21,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from tests.support.command import COMMAND, run
 from tests.support.live import RawBrain, alive, background, client, proxy, recorded, until, wire
 from vance_inspect.demo.brain import StandInBrain
+from vance_inspect.protocol.envelope import encode
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -236,3 +237,17 @@ async def test_a_deadline_fires_on_a_quiet_line_and_again_offline(tape):
         assert recorded(tape)[-1]["kind"] == "tick"
         offline = await asyncio.to_thread(run, "check", tape)
     assert ":#8: warning: open-after-logout" in offline.stdout
+
+
+@linux_only
+async def test_a_sender_faster_than_the_proxy_does_not_fill_its_memory():
+    async def peak_after(batches):
+        far.send(frames := wire(encode("switch-to", {"targetSessionId": "s" * 200})) * 1000 * batches)
+        assert await near.receive(len(frames)) == frames
+        status = Path(f"/proc/{running.relay_pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    async with RawBrain() as raw, proxy(raw.url) as running:
+        near, far = await raw.pair(running.port)
+        before = await peak_after(5)
+        assert await peak_after(80) - before < 6

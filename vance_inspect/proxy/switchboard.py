@@ -71,7 +71,7 @@ class Switchboard:
 
     def upgraded(self, flow: tcp.TCPFlow) -> None:
         transport = Transport(flow.client_conn)
-        transport.drain_apart()
+        transport.apply_back_pressure()
         if relay := self._upgrading.pop(flow.client_conn.id, None):
             link = Link(relay, flow, transport)
             self.by_client[flow.client_conn.id] = self.links[relay.number] = link

@@ -28,10 +28,32 @@ class Transport:
         """Version 11 has no option for its ten-minute idle timeout."""
         self._handler.timeout_watchdog.timeout = _TEN_YEARS
 
-    def drain_apart(self) -> None:
-        """Let a slow reader slow only the side that writes to it, not its own frames as well."""
+    def apply_back_pressure(self) -> None:
+        """Read from a side only as fast as its bytes leave again.
+
+        mitmproxy would queue what it reads, without limit, behind a running hook. And it would let
+        a side that does not read stop that side's own frames as well.
+        """
+        run_hook, idle, running = self._handler.hook_task, asyncio.Event(), 0
+        idle.set()
+
+        def hook_task(hook: object) -> Awaitable[None]:
+            nonlocal running
+            running += 1
+            idle.clear()
+            return finish_hook(hook)
+
+        async def finish_hook(hook: object) -> None:
+            nonlocal running
+            try:
+                await run_hook(hook)
+            finally:
+                running -= 1
+                if not running:
+                    idle.set()
 
         async def drain_the_other_side() -> None:
+            await idle.wait()
             reading = asyncio.current_task()
             for io in list(self._handler.transports.values()):
                 if io.writer is not None and io.handler is not reading:
@@ -40,6 +62,7 @@ class Transport:
                     except OSError as error:
                         io.handler.cancel(f"Error sending data: {error}")
 
+        self._handler.hook_task = hook_task
         self._handler.drain_writers = drain_the_other_side
 
     def watch_ends(self, before_end: Callable[[Side], Awaitable[None]]) -> None:

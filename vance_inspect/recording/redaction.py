@@ -116,7 +116,7 @@ class Redactor:
         return replace(self._exchange(event), request_body=request, response_body=response)
 
     def _headers(self, headers: Headers) -> Headers:
-        return [(name, self._header(name.lower(), value)) for name, value in headers]
+        return [(self.text(name), self._header(name.lower(), value)) for name, value in headers]
 
     def _header(self, name: str, value: str) -> str:
         if name == "cookie":
