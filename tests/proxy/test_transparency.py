@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import os
 import socket
 import struct
 
@@ -67,8 +68,10 @@ async def test_a_brain_on_ipv6(tape):
 async def test_the_addon_works_under_mitmdump(brain, tape, tmp_path, mode):
     async with background(
         *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "--listen-port", 0),
+        *("--listen-host", "127.0.0.1"),
         *("--set", f"vance_record={tape}", "--set", f"confdir={tmp_path}"),
         *("--mode", f"reverse:{brain.url}" if mode == "reverse" else mode),
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
         ready=r"listening at 127\.0\.0\.1:(\d+)",
     ) as running:
         url, via = (running.url, None) if mode == "reverse" else (brain.url, running.url)

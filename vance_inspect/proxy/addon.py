@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
 
+from vance_inspect.addresses import is_loopback
 from vance_inspect.errors import InspectError
-from vance_inspect.proxy.control.server import ControlServer
+from vance_inspect.proxy.control.server import ControlServer, listen_address
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.settings import Settings
 from vance_inspect.proxy.switchboard import Switchboard
@@ -49,7 +50,6 @@ class VanceAddon:
             # With the Brain down, the client gets a 502 and we get a hook, rather than a bare EOF.
             connection_strategy="lazy",
             keep_host_header=not (self._settings and self._settings.rewrite_host),
-            listen_host=ctx.options.listen_host or "127.0.0.1",
         )
 
     def running(self) -> None:
@@ -70,6 +70,9 @@ class VanceAddon:
                 _log.error("vance-inspect: %s", str(error).replace("--force", "--set vance_force"))
             self.done()
             ctx.master.shutdown()  # type: ignore[no-untyped-call]
+        # A script may load after mitmdump has opened its port, too late to choose the address.
+        if self._settings is None and (bound := listen_address()) and not is_loopback(bound[0]):
+            _log.warning("vance-inspect: listening beyond loopback; see --listen-host 127.0.0.1")
         gc.freeze()
 
     def done(self) -> None:
