@@ -26,7 +26,7 @@ _MEASURE = (
 
 
 def _chat(frames):
-    """Healthy turns of 50 frames: a steer, progress, a tool call, chunks, the message, the reply."""
+    """Healthy turns of 50 frames: steer, progress, a tool call, chunks, message, reply."""
     talk = Conversation()
     line = talk.bound()
     line.register()
@@ -44,7 +44,7 @@ def _chat(frames):
         talk.events.clear()
 
 
-def _write_recording(path, frames):
+def write_recording(path, frames):
     with RecordingWriter.create(path) as writer:
         for event in _chat(frames):
             writer.write(event)
@@ -54,7 +54,9 @@ def _write_recording(path, frames):
 def _write_flows(path, frames):
     flow = tflow.twebsocketflow()
     flow.websocket.messages = [
-        websocket.WebSocketMessage(1, event.sender == "client", event.text.encode(), event.at / 1000)
+        websocket.WebSocketMessage(
+            1, event.sender == "client", event.text.encode(), event.at / 1000
+        )
         for event in _chat(frames)
         if isinstance(event, Frame)
     ]
@@ -73,8 +75,8 @@ def _cost(*command):
 def check(frames=200_000):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        small, flows = _write_recording(folder / "a", frames), _write_flows(folder / "b", frames)
-        large = _write_recording(folder / "c", 5 * frames)
+        small, flows = write_recording(folder / "a", frames), _write_flows(folder / "b", frames)
+        large = write_recording(folder / "c", 5 * frames)
         commands = [
             (COMMAND, "check", small),
             (BIN / "mitmdump", "-q", "-nr", flows, "--set", f"confdir={folder}"),
@@ -82,7 +84,8 @@ def check(frames=200_000):
         ]
         rounds = [[_cost(*command) for command in commands] for _ in range(3)]
     (ours, memory), (bare, _), (longer, more) = (
-        [median(values) for values in zip(*costs, strict=True)] for costs in zip(*rounds, strict=True)
+        [median(values) for values in zip(*costs, strict=True)]
+        for costs in zip(*rounds, strict=True)
     )
     detail = f"{frames / ours:,.0f} frames/s; `mitmdump -nr` {frames / bare:,.0f}"
     yield at_least("`check`", bare / ours, 3, "× `mitmdump -nr`", detail)

@@ -19,7 +19,9 @@ from vance_inspect.protocol.envelope import encode
 
 WORDS = ["The sky clears at nine, and the Moon ", "sets early. Grüße, 日本語 and 🙂 too. "]
 _SERVER = {"version": "0.3.0", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
-WELCOME = encode("welcome", {"userId": "ada", "tenantId": "acme", "editorId": "e", "server": _SERVER})
+WELCOME = encode(
+    "welcome", {"userId": "ada", "tenantId": "acme", "editorId": "e", "server": _SERVER}
+)
 
 
 def chunk(text):
@@ -30,7 +32,11 @@ def chunk(text):
 class Peer:
     def __init__(self, connection, *, masked):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket, self.input, self.masked = connection, connection.makefile("rb", 1 << 16), masked
+        self.socket, self.input, self.masked = (
+            connection,
+            connection.makefile("rb", 1 << 16),
+            masked,
+        )
 
     def head(self):
         return b"".join(iter(self.input.readline, b"\r\n"))
@@ -108,7 +114,9 @@ def _turn(peer, order):
 
 def _converse(connection):
     peer = Peer(connection, masked=False)
-    key = next(line for line in peer.head().split(b"\r\n") if line.lower().startswith(b"sec-websocket-key"))
+    key = next(
+        line for line in peer.head().split(b"\r\n") if line.lower().startswith(b"sec-websocket-key")
+    )
     digest = hashlib.sha1(key.split()[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest()
     connection.sendall(
         b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -123,7 +131,11 @@ def _converse(connection):
         if name == "ping":
             name, data = "pong", data | {"serverTimestamp": int(time.time() * 1000)}
         else:
-            data = _turn(peer, data["content"]) if name == "process-steer" else data | {"sessionId": SESSION}
+            data = (
+                _turn(peer, data["content"])
+                if name == "process-steer"
+                else data | {"sessionId": SESSION}
+            )
         peer.send(encode(name, data, session_id=SESSION, reply_to=request["id"]))
     connection.sendall(wire(b"\x03\xe8", 8))
     peer.close()

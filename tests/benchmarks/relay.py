@@ -81,7 +81,9 @@ def following():
 
     headless, tui = _interleaved(work, (routes.ours, routes.ours_with_tui))
     detail = f"{tui:.2f} ms; headless {headless:.2f}"
-    yield at_most("Relay p99 at 1,000 frames/s, TUI following", tui - headless, 2, "ms more", detail)
+    yield at_most(
+        "Relay p99 at 1,000 frames/s, TUI following", tui - headless, 2, "ms more", detail
+    )
 
 
 def memory():

@@ -74,7 +74,9 @@ def peak_mib(process):
 def settle(process):
     """Wait until it has finished starting, or working off a backlog."""
     used = -100
-    while process and used + 3 < (used := sum(int(s[11]) + int(s[12]) for _, s in _family(process))):
+    while process and used + 3 < (
+        used := sum(int(s[11]) + int(s[12]) for _, s in _family(process))
+    ):
         time.sleep(0.4)
 
 

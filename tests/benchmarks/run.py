@@ -1,11 +1,11 @@
-"""`make bench`: measure, and print a Markdown table. Exits with 1 if a target is missed. Linux only."""
+"""`make bench`: prints a Markdown table, and exits with 1 if a target is missed. Linux only."""
 
 import os
 import platform
 import sys
 from importlib.metadata import version
 
-from tests.benchmarks import offline, relay
+from tests.benchmarks import offline, relay, view
 
 BENCHMARKS = {
     work.__name__: work
@@ -16,6 +16,7 @@ BENCHMARKS = {
         relay.memory,
         relay.following,
         offline.check,
+        view.view,
     )
 }
 

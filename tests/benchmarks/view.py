@@ -1,19 +1,17 @@
 """`view` of a large recording: the real command in a 160×50 pseudo-terminal. Linux only.
 
 A key's latency runs from writing it to reading the detail title of the row that it moves to.
-Run `python -m tests.benchmarks.view [FRAMES]`.
 """
 
-import json
 import re
-import sys
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import median, quantiles
 
-from tests.benchmarks.offline import _write_recording
+from tests.benchmarks.offline import write_recording
+from tests.benchmarks.results import at_most
 from tests.tui.terminal import Terminal
 
 _KEY_EVERY = 0.15
@@ -21,9 +19,9 @@ _PATIENCE = 900
 _FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
 
 
-def measure(frames=1_000_000):
+def view(frames=1_000_000):
     with tempfile.TemporaryDirectory() as folder:
-        path = _write_recording(Path(folder, "large.jsonl"), frames)
+        path = write_recording(Path(folder, "large.jsonl"), frames)
         events = 6 + frames // 50 * 50
         first_rows = median(_first_rows(path) for _ in range(5))
         start = time.perf_counter()
@@ -36,19 +34,15 @@ def measure(frames=1_000_000):
             terminal.expect(r"(?s)#7 process-steer.* 507 +5\.| 507 +5\..*#7 process-steer")
             filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
             filtered = time.perf_counter()
-    return {
-        "frames": frames,
-        "first_rows_s": first_rows,
-        "indexing_s": indexed - start,
-        "filtering_s": filtered - indexed,
-        "keys": len(indexing + filtering),
-        "key_median_ms": median(indexing + filtering),
-        "key_p95_ms": quantiles(indexing + filtering, n=20)[-1],
-        "key_worst_indexing_ms": max(indexing),
-        "key_worst_filtering_ms": max(filtering),
-        "key_worst_ms": max(indexing + filtering),
-        "peak_rss_mib": sum(peaks.values()) / 1024,
-    }
+    yield at_most(f"`view` of {frames:,} frames: first rows", first_rows, 1.5, "s")
+    for name, keys, seconds in (
+        ("indexing", indexing, indexed - start),
+        ("filtering", filtering, filtered - indexed),
+    ):
+        usual = f"median {median(keys):.0f} ms, p95 {quantiles(keys, n=20)[-1]:.0f}"
+        detail = f"{usual}; {len(keys)} keys in {seconds:.0f} s"
+        yield at_most(f"`view`: slowest key while {name}", max(keys), 50, "ms", detail)
+    yield at_most("`view`: peak memory", sum(peaks.values()) / 1024, 300, "MiB", "both processes")
 
 
 def _first_rows(path):
@@ -81,7 +75,3 @@ def _note_peaks(terminal, peaks):
         with suppress(OSError):  # The reader has just ended.
             if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
                 peaks[pid] = int(peak[1])
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(*map(int, sys.argv[1:])), indent=2))

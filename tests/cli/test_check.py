@@ -72,7 +72,9 @@ def test_exit_status(faulty, options, status):
 
 def test_a_closed_pipe_is_no_error_and_hides_no_failure(faulty):
     for command, status in (("show", 0), ("check", 1)):
-        with subprocess.Popen([COMMAND, command, faulty], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            [COMMAND, command, faulty], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
             process.stdout.close()
             assert (process.stderr.read(), process.wait()) == (b"", status)
 
@@ -87,7 +89,9 @@ def test_the_python_api(faulty):
 
 def test_show_prints_a_safe_line_for_each_event(faulty):
     lines = run("show", faulty).stdout.splitlines()
-    assert lines[3] == "    4     0.030 c1  ← brain  session-create sess_a1a1a1a1… in demo ↩ #3 10 ms"
+    assert (
+        lines[3] == "    4     0.030 c1  ← brain  session-create sess_a1a1a1a1… in demo ↩ #3 10 ms"
+    )
     assert lines[5].strip().startswith("error: block-invalid: ")
     assert len(lines) == 9 + 5
     assert all(line.isprintable() for line in lines)

@@ -46,7 +46,9 @@ def test_bash_completes_commands_and_rules():
         f'_vance_inspect_completion {COMMAND}; echo "${{COMPREPLY[@]}}"'
     )
     for words, completed in ((["che"], "check"), (["rules", "lease"], "lease-lapsed")):
-        done = subprocess.run(["bash", "-c", script, "-", *words], capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            ["bash", "-c", script, "-", *words], capture_output=True, text=True, check=True
+        )
         assert done.stdout.split() == [completed]
 
 
@@ -60,7 +62,9 @@ def test_rules_are_listed_and_explained():
 
 
 def test_the_rule_reference_is_current():
-    assert (ROOT / "docs" / "rules.md").read_text() == run("rules", "--format", "markdown").stdout, "run `make docs`"
+    assert (ROOT / "docs" / "rules.md").read_text() == run(
+        "rules", "--format", "markdown"
+    ).stdout, "run `make docs`"
 
 
 def test_the_demo_ends_by_itself_with_its_six_mistakes(tmp_path):

@@ -20,7 +20,26 @@ STATEFUL = [
     if row.name.startswith(("session-", "transfer-", "client-", "chat-", "process-p", "process-st"))
     or row.name in ("welcome", "ping", "pong", "error", "logout")
 ]
-ODD = [None, True, 0, -1, 1.5, 2**63, 1_800_000_000, "", "a", "\x1b[2J\x9b", "\ud83d", SESSION, [], {}, [[]], [{}], {"tag": []}, {"tag": "ENGINE_TURN_END"}]
+ODD = [
+    None,
+    True,
+    0,
+    -1,
+    1.5,
+    2**63,
+    1_800_000_000,
+    "",
+    "a",
+    "\x1b[2J\x9b",
+    "\ud83d",
+    SESSION,
+    [],
+    {},
+    [[]],
+    [{}],
+    {"tag": []},
+    {"tag": "ENGINE_TURN_END"},
+]
 
 
 def mutate(value, chance):
@@ -30,7 +49,10 @@ def mutate(value, chance):
         return [mutate(item, chance) for item in value]
     if isinstance(value, dict):
         kept = {key: item for key, item in value.items() if chance.random() > 0.02}
-        return {key.lower() if chance.random() < 0.02 else key: mutate(item, chance) for key, item in kept.items()}
+        return {
+            key.lower() if chance.random() < 0.02 else key: mutate(item, chance)
+            for key, item in kept.items()
+        }
     return value
 
 
@@ -38,12 +60,18 @@ def frame_text(sender, chance):
     channel, row = chance.choice(chance.choice([ROWS, STATEFUL, STATEFUL]))
     payload = template(row, sender, START)
     if model := row.model_from(sender):
-        payload["data"] |= {name: chance.choice(ODD) for name in fields_of(model) if chance.random() < 0.1}
+        payload["data"] |= {
+            name: chance.choice(ODD) for name in fields_of(model) if chance.random() < 0.1
+        }
         if chance.random() < 0.2:
             payload["data"]["blocks"] = list(BLOCK_TEMPLATES.values())
     if chance.random() < 0.7:
         payload["id" if sender == "client" else "replyTo"] = chance.choice("abc")
-    envelope = {"channel": channel, "sessionId": chance.choice([None, SESSION, "x"]), "payload": payload}
+    envelope = {
+        "channel": channel,
+        "sessionId": chance.choice([None, SESSION, "x"]),
+        "payload": payload,
+    }
     text = json.dumps(mutate(chance.choice([envelope] * 20 + [payload]), chance))
     return text[: chance.randrange(len(text))] if chance.random() < 0.02 else text
 
@@ -55,19 +83,45 @@ def any_event(at, chance):
         action = pick([None] * 30 + ["injected", "edited", "dropped", "withheld"])
         original = frame_text(sender, chance) if action == "edited" else None
         held = pick([None] * 20 + [40_000])
-        return e.Frame(at, number, sender, frame_text(sender, chance), None, None, None, held, action, original)
+        return e.Frame(
+            at, number, sender, frame_text(sender, chance), None, None, None, held, action, original
+        )
     headers = [("Authorization", f"Bearer {token(**{pick(['sub', 'exp', 'tid']): pick(ODD)})}")]
     url = pick(["ws://h/brain/acme/ws?profile=%ff&token=..", "ws://[/brain/a/ws", "", "ws://h/hot"])
     body = json.dumps(mutate({"blocks": list(BLOCK_TEMPLATES.values())}, chance))
     return pick(
         [
-            e.Handshake(at, number, url, headers, [], pick([101] * 5 + [None, 400, 401]), partial=chance.random() < 0.3),
+            e.Handshake(
+                at,
+                number,
+                url,
+                headers,
+                [],
+                pick([101] * 5 + [None, 400, 401]),
+                partial=chance.random() < 0.3,
+            ),
             e.Frame(at, number, sender, base64="?", opcode=pick([None, 1, 2])),
             e.Frame(at, number, sender, size=pick([1, 1 << 30])),
             e.Framing(at, number, sender, "why"),
             e.Control(at, number, sender, pick(["ping", "pong"])),
-            e.Close(at, number, sender, pick([1000, 1006, 1008, 1009, 4500]), pick(["", "Replaced by newer connection"])),
-            e.Http(at, "POST", "/api/conversations/1/messages", pick([None, 200]), 1, [], [], body, body),
+            e.Close(
+                at,
+                number,
+                sender,
+                pick([1000, 1006, 1008, 1009, 4500]),
+                pick(["", "Replaced by newer connection"]),
+            ),
+            e.Http(
+                at,
+                "POST",
+                "/api/conversations/1/messages",
+                pick([None, 200]),
+                1,
+                [],
+                [],
+                body,
+                body,
+            ),
             e.Comment(at, "\x1b", pick([None, 1, 10**6])),
             e.Tick(at),
             e.Gap(number),

@@ -44,7 +44,11 @@ def test_a_stale_cookie_is_retried_for_ever(talk):
         ({"Authorization": f"Bearer {token(tt='refresh')}"}, 401, "refresh token"),
         ({"Authorization": f"Bearer {token(exp=1)}"}, 401, "expired"),
         ({"Authorization": f"Bearer {token(tid='other')}"}, 401, 'tenant "other"'),
-        ({"X-Vance-Client-Version": None, "X-Vancetope-Client-Version": "1.0.0"}, 400, "X-Vancetope"),
+        (
+            {"X-Vance-Client-Version": None, "X-Vancetope-Client-Version": "1.0.0"},
+            400,
+            "X-Vancetope",
+        ),
         ({"X-Vance-Profile": "Foot"}, 400, '"Foot"'),
         ({}, 503, "gateway"),
     ],

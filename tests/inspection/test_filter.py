@@ -102,7 +102,23 @@ def test_a_mistake_has_a_column_and_a_suggestion(text, column, advice):
     assert advice in mistake.value.advice
 
 
-WORDS = ["type", "level", "is", "size", "data.", "data.x.0", "payload", "session", "and", "or", "not", "ping", "5k", "²", *":=~<>!()\"'*[\\ "]
+WORDS = [
+    "type",
+    "level",
+    "is",
+    "size",
+    "data.",
+    "data.x.0",
+    "payload",
+    "session",
+    "and",
+    "or",
+    "not",
+    "ping",
+    "5k",
+    "²",
+    *":=~<>!()\"'*[\\ ",
+]
 
 
 @settings(max_examples=600)

@@ -172,7 +172,9 @@ def frame_too_large(talk, bad):
 @case("client")
 def framing_broken(talk, bad):
     line = talk.connect()
-    return talk.add(Framing(talk.now, 1, "client", "why")) if bad else line.control("client", "pong")
+    return (
+        talk.add(Framing(talk.now, 1, "client", "why")) if bad else line.control("client", "pong")
+    )
 
 
 @case("client")
@@ -206,7 +208,9 @@ def type_from_wrong_side(talk, bad):
 
 @case("client")
 def type_unknown(talk, bad):
-    return talk.connect().client("subscribe", {"path": "a"}, channel="session" if bad else "signals")
+    return talk.connect().client(
+        "subscribe", {"path": "a"}, channel="session" if bad else "signals"
+    )
 
 
 @case("brain")
@@ -259,7 +263,9 @@ def field_misspelt(talk, bad):
 
 @case("client", "field-misspelt")
 def envelope_field_misspelt(talk, bad):
-    return sent(talk, {"id": "a", "type": "project-list"}, **{"session_id" if bad else "trace": "x"})
+    return sent(
+        talk, {"id": "a", "type": "project-list"}, **{"session_id" if bad else "trace": "x"}
+    )
 
 
 # Requests and replies
@@ -721,7 +727,9 @@ def block_invalid(talk, bad):
 
 @case("client")
 def button_without_action(talk, bad):
-    return block(talk, {"type": "buttons", "buttons": [{"title": "A", "payload": "" if bad else "0"}]})
+    return block(
+        talk, {"type": "buttons", "buttons": [{"title": "A", "payload": "" if bad else "0"}]}
+    )
 
 
 @case("client")
@@ -745,7 +753,9 @@ def block_type_unknown(talk, bad):
 
 @case("brain")
 def block_type_new(talk, bad):
-    return talk.bound().appended(meta={"blocks": [{"type": "video" if bad else "text", "text": "A"}]})
+    return talk.bound().appended(
+        meta={"blocks": [{"type": "video" if bad else "text", "text": "A"}]}
+    )
 
 
 @case("client")

@@ -14,7 +14,10 @@ from vance_inspect.protocol.templates import template
 
 ROWS = {(channel, name): row for channel, rows in CATALOG.items() for name, row in rows.items()}
 # Where a Brain that follows the written spec differs from the shipped one.
-OPTIONAL_BY_SPEC = {"editorId": ["WelcomeData"], "addressedToAgent": ["ChatMessageAppendedData", "ChatMessageDto"]}
+OPTIONAL_BY_SPEC = {
+    "editorId": ["WelcomeData"],
+    "addressedToAgent": ["ChatMessageAppendedData", "ChatMessageDto"],
+}
 FIELDS_BY_SPEC = {"SessionSummary": {"userId"}}
 VALUES_BY_SPEC = {"OPEN", "metrics", "plan", "status", "reply"}
 
@@ -102,7 +105,10 @@ def test_every_summary_names_fields_of_its_model():
     silent = set()
     for row in ROWS.values():
         for model in filter(None, (row.model, row.reply_model)):
-            named = {part.partition("{")[2].replace(":", ".").replace("}", ".").split(".")[0] for part in model.shown}
+            named = {
+                part.partition("{")[2].replace(":", ".").replace("}", ".").split(".")[0]
+                for part in model.shown
+            }
             assert named - {"blocks"} <= fields_of(model).keys()
             silent |= set() if named else {row.name}
     assert silent == {"ping", "pong", "logout"}
@@ -111,10 +117,25 @@ def test_every_summary_names_fields_of_its_model():
 @pytest.mark.parametrize(
     ("name", "side", "data", "summary"),
     [
-        ("process-steer", "client", {"processName": "chat", "content": "why\nis"}, r'chat "why\nis"'),
+        (
+            "process-steer",
+            "client",
+            {"processName": "chat", "content": "why\nis"},
+            r'chat "why\nis"',
+        ),
         ("process-steer", "brain", {"processName": "chat", "status": "IDLE"}, "chat IDLE"),
-        ("error", "brain", {"errorCode": 409, "reason": "session_bound_elsewhere"}, "409 session_bound_elsewhere"),
-        ("client-tool-register", "client", {"tools": [{"name": "a"}, 7, {"name": "b"}]}, "3 tools a, b"),
+        (
+            "error",
+            "brain",
+            {"errorCode": 409, "reason": "session_bound_elsewhere"},
+            "409 session_bound_elsewhere",
+        ),
+        (
+            "client-tool-register",
+            "client",
+            {"tools": [{"name": "a"}, 7, {"name": "b"}]},
+            "3 tools a, b",
+        ),
         ("session-resume", "client", {"sessionId": 5, "takeover": True}, "5 takeover"),
         ("made-up", "client", {"x": "\x9b"}, r'{"x":"\u009b"}'),
     ],

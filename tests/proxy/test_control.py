@@ -26,7 +26,9 @@ async def test_inject_prints_the_reply_and_keeps_it_from_the_client(brain, tape)
         async with client(running.url, brain.token(), bind=True, compression="deflate") as peer:
             seen = len(peer.log)
             who = await command("inject", "--to", "brain", '{"type": "session-who"}')
-            typo = await command("inject", "--to", "brain", "-", input=b'\xef\xbb\xbf{"type":"sesion-who"}\r\n')
+            typo = await command(
+                "inject", "--to", "brain", "-", input=b'\xef\xbb\xbf{"type":"sesion-who"}\r\n'
+            )
             broken = await command("inject", "--to", "brain", "--raw", "{oops")
             await peer.ping()
     assert (who.returncode, decode(who.stdout).data["participants"][0]["userId"]) == (0, "ada")
@@ -46,7 +48,9 @@ async def test_injected_bytes_arrive_exactly_behind_a_fragmented_message():
         near, far = await raw.pair(running.port)
         far.send(first := wire("first half", fin=False))
         assert await near.receive(len(first)) == first
-        waiting = await command("inject", "--to", "client", "--raw", "--timeout", 0, "-", input=euros.encode())
+        waiting = await command(
+            "inject", "--to", "client", "--raw", "--timeout", 0, "-", input=euros.encode()
+        )
         assert "waiting behind a message" in waiting.stderr
         far.send(second := wire("second half", Opcode.CONT))
         assert await near.receive(len(second + wire(euros))) == second + wire(euros)
@@ -98,14 +102,19 @@ async def held_frames(running):
 
 @pytest.mark.parametrize("code", [4001, 1006])
 async def test_a_connection_can_be_closed_or_cut(brain, tape, code):
-    async with proxy(brain.url, "--record", tape) as running, client(running.url, brain.token()) as peer:
+    async with (
+        proxy(brain.url, "--record", tape) as running,
+        client(running.url, brain.token()) as peer,
+    ):
         with pytest.raises(InspectError, match="no close code"):
             await running.control.close(1, 999)
         await running.control.close(1, code, "on purpose")
         with pytest.raises(ConnectionClosed):
             await peer.next()
         assert peer.socket.close_code == code
-    assert [(close["code"], close["action"]) for close in recorded(tape, "close")] == [(code, "injected")]
+    assert [(close["code"], close["action"]) for close in recorded(tape, "close")] == [
+        (code, "injected")
+    ]
     assert vance_inspect.check(tape).findings == []
 
 
@@ -117,12 +126,17 @@ async def test_a_recording_begun_in_mid_connection_has_its_past_and_no_false_fin
     ):
         await peer.ask("client-tool-register", {"tools": [{"name": "client_echo"}]})
         await peer.ping()
-        steer = await peer.send("process-steer", {"processName": "chat", "content": "Please call client_echo {}"})
+        steer = await peer.send(
+            "process-steer", {"processName": "chat", "content": "Please call client_echo {}"}
+        )
         while (invoke := await peer.next()).type != "client-tool-invoke":
             pass
         await running.control.start_recording(tape)
         await running.control.comment("the bind", 3)
-        result = {"type": "client-tool-result", "data": {"correlationId": invoke.text("correlationId")}}
+        result = {
+            "type": "client-tool-result",
+            "data": {"correlationId": invoke.text("correlationId")},
+        }
         await peer.socket.send(json.dumps({"channel": "session", "payload": result}))
         await peer.reply(steer)
         await running.control.stop_recording()

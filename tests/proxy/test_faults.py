@@ -55,19 +55,26 @@ def certificate(tmp_path):
     day = datetime.timedelta(days=1)
     signed = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+        .add_extension(
+            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+        )
         .sign(key, hashes.SHA256())
     )
     pem, formats = serialization.Encoding.PEM, serialization.PrivateFormat
     (path := tmp_path / "dev.pem").write_bytes(signed.public_bytes(pem))
-    (tmp_path / "key.pem").write_bytes(key.private_bytes(pem, formats.PKCS8, serialization.NoEncryption()))
+    (tmp_path / "key.pem").write_bytes(
+        key.private_bytes(pem, formats.PKCS8, serialization.NoEncryption())
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(path, tmp_path / "key.pem")
     return path, context
 
 
 async def test_a_bad_certificate_is_refused_with_the_remedy(certificate):
-    async with StandInBrain(ssl=certificate[1]) as brain, proxy(f"wss://{brain.address}") as running:
+    async with (
+        StandInBrain(ssl=certificate[1]) as brain,
+        proxy(f"wss://{brain.address}") as running,
+    ):
         assert await refusal(running.url, brain.token()) == 502
         await until(lambda: "--ca-cert" in running.stdout)
     assert "self-signed" in running.stdout
@@ -130,7 +137,10 @@ def test_a_url_that_names_no_brain_is_refused(url):
 
 
 async def test_listening_beyond_loopback_warns():
-    async with RawBrain() as raw, proxy(raw.url, "--listen", "0.0.0.0:0", "--allow-remote") as running:
+    async with (
+        RawBrain() as raw,
+        proxy(raw.url, "--listen", "0.0.0.0:0", "--allow-remote") as running,
+    ):
         assert "warning: listening beyond loopback" in running.stderr
 
 
@@ -138,7 +148,10 @@ async def test_a_full_disk_stops_the_files_but_not_the_relay(tape):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    async with RawBrain() as raw, proxy(raw.url, "--record", tape, preexec_fn=small_disk) as running:
+    async with (
+        RawBrain() as raw,
+        proxy(raw.url, "--record", tape, preexec_fn=small_disk) as running,
+    ):
         near, far = await raw.pair(running.port)
         for _ in range(2):
             far.send(frames := wire("x" * 100) * 300)
@@ -183,7 +196,9 @@ async def test_output_that_nobody_reads_does_not_hold_up_the_traffic():
     read_end, write_end = os.pipe()
     async with (
         RawBrain() as raw,
-        background("sh", "-c", command, raw.url, f"/dev/fd/{write_end}", pass_fds=[write_end]) as running,
+        background(
+            "sh", "-c", command, raw.url, f"/dev/fd/{write_end}", pass_fds=[write_end]
+        ) as running,
     ):
         near, far = await raw.pair(running.port)
         for _ in range(10):
@@ -198,7 +213,11 @@ async def test_output_that_nobody_reads_does_not_hold_up_the_traffic():
 async def test_no_credential_reaches_any_file(brain, tape):
     async with proxy(brain.url, "--record", tape, "--redact", r"team-\d+") as running:
         async with httpx.AsyncClient(trust_env=False) as web:
-            login = {"password": "hunter2hunter2", "requestRefreshToken": True, "requestCookies": True}
+            login = {
+                "password": "hunter2hunter2",
+                "requestRefreshToken": True,
+                "requestCookies": True,
+            }
             grant = (await web.post(f"{running.url}/brain/acme/access/ada", json=login)).json()
             await web.get(f"{running.url}/brain/acme/x?token={grant['token']}&api_key=hunter3")
             await web.post(f"{running.url}/login", data={"password": "hunter4"})
@@ -242,7 +261,9 @@ async def test_a_deadline_fires_on_a_quiet_line_and_again_offline(tape):
 @linux_only
 async def test_a_sender_faster_than_the_proxy_does_not_fill_its_memory():
     async def peak_after(batches):
-        far.send(frames := wire(encode("switch-to", {"targetSessionId": "s" * 200})) * 1000 * batches)
+        far.send(
+            frames := wire(encode("switch-to", {"targetSessionId": "s" * 200})) * 1000 * batches
+        )
         assert await near.receive(len(frames)) == frames
         status = Path(f"/proc/{running.relay_pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -144,7 +144,9 @@ def test_a_message_past_the_limit_passes_and_is_recorded_by_size(orders, deflate
     bench.lane.deframer = Deframer(masked=True, deflate=deflate, limit=1000)
     large = random.Random(1).randbytes(2500).hex()
     stream = b"".join(map(bench.wire, [LIST, large, WHO]))
-    received = [text for at in range(0, len(stream), 300) for text in bench.feed(stream[at : at + 300])]
+    received = [
+        text for at in range(0, len(stream), 300) for text in bench.feed(stream[at : at + 300])
+    ]
     assert "".join(received) == (large + WHO if orders else LIST + large + WHO)
     assert [(frame.text, frame.size) for frame in bench.frames()[1:]] == [(None, 5000), (WHO, None)]
 
@@ -281,7 +283,11 @@ def test_the_result_of_an_injected_invoke_is_withheld_unless_the_brain_asks_too(
 
 def test_compose_adds_only_what_is_missing():
     request = decode(compose('{"type": "session-who"}', "brain", "sess_1"))
-    assert (request.channel, request.session_id, request.type) == ("session", "sess_1", "session-who")
+    assert (request.channel, request.session_id, request.type) == (
+        "session",
+        "sess_1",
+        "session-who",
+    )
     assert request.id != decode(compose('{"type": "session-who"}', "brain", None)).id
     push = decode(compose('{"type": "notify", "data": {}}', "client", "sess_1"))
     assert (push.id, push.session_id) == (None, "sess_1")

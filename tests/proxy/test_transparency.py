@@ -91,7 +91,10 @@ async def test_the_same_bytes_arrive_however_tcp_splits_them(tape):
         assert far.head == upgrade_request()
         assert await near.receive(14) == wire("with the 101")
         for source, sink in ((near, far), (far, near)):
-            options = {"masked": source is near, "extensions": [PerMessageDeflate(False, False, 15, 15)]}
+            options = {
+                "masked": source is near,
+                "extensions": [PerMessageDeflate(False, False, 15, 15)],
+            }
             stream = (
                 wire("€uro €uro ", fin=False, **options)
                 + wire("beat", Opcode.PING, **options)
@@ -144,7 +147,10 @@ async def test_each_way_of_ending_arrives_as_it_is(tape):
 
 
 async def test_the_end_of_tcp_waits_behind_delayed_frames(tape):
-    async with RawBrain() as raw, proxy(raw.url, "--record", tape, "--delay", 200, "last") as running:
+    async with (
+        RawBrain() as raw,
+        proxy(raw.url, "--record", tape, "--delay", 200, "last") as running,
+    ):
         near, far = await raw.pair(running.port)
         far.send(stream := wire("last words") + wire("and half of this")[:9])
         far.writer.close()
@@ -191,7 +197,9 @@ async def test_a_websocket_on_another_path_passes_unjudged(tape):
         near, far = await raw.pair(running.port, "/@vite/client")
         far.send(frame := wire("hot reload"))
         assert await near.receive(len(frame)) == frame
-    assert [(event["kind"], event.get("status")) for event in recorded(tape)[:-1]] == [("http", 101)]
+    assert [(event["kind"], event.get("status")) for event in recorded(tape)[:-1]] == [
+        ("http", 101)
+    ]
 
 
 async def test_two_hundred_connections_are_kept_apart(brain, tape):
@@ -235,7 +243,10 @@ async def test_http_is_streamed_both_ways_with_its_cookies(tape):
     answer, headers_arrived = gzip.compress(b'{"ok": true}'), asyncio.Event()
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        async with proxy(url, "--record", tape) as running, httpx.AsyncClient(trust_env=False) as web:
+        async with (
+            proxy(url, "--record", tape) as running,
+            httpx.AsyncClient(trust_env=False) as web,
+        ):
             headers = {"Cookie": "c=3", "Upgrade": "h2c", "Connection": "Upgrade, HTTP2-Settings"}
             async with web.stream("POST", running.url, content=body(), headers=headers) as response:
                 headers_arrived.set()

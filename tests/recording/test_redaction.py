@@ -24,7 +24,11 @@ def redact(event):
         ("Authorization", f"Bearer {JWT}", f"Bearer {SAFE}"),
         ("authorization", "Basic dTpw", "Basic REDACTED"),
         ("Proxy-Authorization", "opaque", "REDACTED"),
-        ("Cookie", f"vance_access={JWT}; vance_data=%7B; bare", f"vance_access={SAFE}; vance_data=REDACTED;REDACTED"),
+        (
+            "Cookie",
+            f"vance_access={JWT}; vance_data=%7B; bare",
+            f"vance_access={SAFE}; vance_data=REDACTED;REDACTED",
+        ),
         ("Set-Cookie", "sid=abc; Path=/; HttpOnly", "sid=REDACTED; Path=/; HttpOnly"),
         ("Set-Cookie", "sid=; Max-Age=0", "sid=; Max-Age=0"),
         ("X-Vance-Internal-Token", "pod-secret", "REDACTED"),
@@ -44,7 +48,10 @@ def test_headers(name, value, kept):
 @pytest.mark.parametrize(
     ("body", "kept"),
     [
-        ('{ "password" : "a\\"b", "requestRefreshToken": true }', '{ "password" : "REDACTED", "requestRefreshToken": true }'),
+        (
+            '{ "password" : "a\\"b", "requestRefreshToken": true }',
+            '{ "password" : "REDACTED", "requestRefreshToken": true }',
+        ),
         (f'{{"token":"{JWT}","tokensIn":9}}', f'{{"token":"{SAFE}","tokensIn":9}}'),
         ('[{"user": {"newPassword": 1234}}]', '[{"user": {"newPassword": "REDACTED"}}]'),
         (r'{"pass\u0077ord": "x"}', r'{"pass\u0077ord": "REDACTED"}'),
@@ -103,7 +110,9 @@ def test_a_jwt_that_a_stream_splits_across_chunks(width, offset):
     assert streamed.endswith(" is it.")
 
 
-@pytest.mark.parametrize("text", ["keyJson.field.name", "eyJ" * 100_000, '{"password": "chat"}'], ids=len)
+@pytest.mark.parametrize(
+    "text", ["keyJson.field.name", "eyJ" * 100_000, '{"password": "chat"}'], ids=len
+)
 def test_other_text_in_a_frame_stays_exactly_as_sent(text):
     assert redact(Frame(0, 1, "client", text)).text == text
 

@@ -62,7 +62,9 @@ async def _stand_in(host: str, port: int) -> None:
     stop = stop_on_signals()
     async with StandInBrain(host, port, chunk_delay=_CHUNK_SECONDS / 5) as brain:
         click.echo(f"listening on {brain.address}", err=True)
-        click.echo("This is a stand-in Brain: any tenant, user, project and password will do.", err=True)
+        click.echo(
+            "This is a stand-in Brain: any tenant, user, project and password will do.", err=True
+        )
         await stop.wait()
 
 

@@ -26,4 +26,6 @@ def command(release: str | None, drop: str | None, control: str | None) -> None:
             asyncio.run(act(None if given == "all" else int(given)))
     for frame in asyncio.run(client.status()).held:
         what = f"{frame.label} {frame.summary}".rstrip()
-        print(f"{frame.id:>4} c{frame.connection} from {frame.sender}: {what} ({frame.behind} behind)")
+        print(
+            f"{frame.id:>4} c{frame.connection} from {frame.sender}: {what} ({frame.behind} behind)"
+        )

@@ -44,11 +44,17 @@ def command(
     from vance_inspect.proxy.control.location import find_proxy
 
     try:
-        text = sys.stdin.buffer.read().decode("utf-8" if raw else "utf-8-sig") if frame == "-" else frame
+        text = (
+            sys.stdin.buffer.read().decode("utf-8" if raw else "utf-8-sig")
+            if frame == "-"
+            else frame
+        )
     except UnicodeDecodeError as error:
         raise InspectError(f"stdin is not UTF-8: {error}") from None
     client = ControlClient(control or find_proxy())
-    sending = client.inject(to, text if raw else text.strip(), connection=connection, raw=raw, wait=timeout)
+    sending = client.inject(
+        to, text if raw else text.strip(), connection=connection, raw=raw, wait=timeout
+    )
     raise SystemExit(_report(asyncio.run(sending), to, timeout))
 
 

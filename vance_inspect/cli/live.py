@@ -1,4 +1,4 @@
-"""What `proxy` and `demo` share: run the proxy, and show its journal until the user has had enough."""
+"""What `proxy` and `demo` share: running the proxy, and showing its journal."""
 
 import asyncio
 import signal
@@ -51,7 +51,9 @@ async def _print_events(
     proxy: ProxyProcess, stop: asyncio.Event, making: asyncio.Task[None] | None
 ) -> None:
     loop = asyncio.get_running_loop()
-    printer = Printer(proxy.journal.fileno(), painter(), lambda: loop.call_soon_threadsafe(stop.set))
+    printer = Printer(
+        proxy.journal.fileno(), painter(), lambda: loop.call_soon_threadsafe(stop.set)
+    )
     printer.start()
     warnings = asyncio.create_task(_print_notices(proxy))
     died, stopped = asyncio.create_task(proxy.wait()), asyncio.create_task(stop.wait())

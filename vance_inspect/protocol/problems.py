@@ -88,7 +88,6 @@ def did_you_mean(name: str, choices: Collection[str]) -> str:
 @cache
 def fields_of(model: type[Payload]) -> dict[str, tuple[bool, type[Payload] | None]]:
     """By wire name: whether the field is required, and the model of the objects that it holds."""
-    model.model_rebuild()
     return {
         field.alias or name: (field.is_required(), _model_in(field.annotation))
         for name, field in model.model_fields.items()

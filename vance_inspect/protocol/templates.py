@@ -64,7 +64,6 @@ def template(row: MessageType, sender: Side, now: float) -> dict[str, Any]:
 
 
 def _object(model: type[Payload], now: int) -> dict[str, Any]:
-    model.model_rebuild()
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     return {
         name: _value(name, field.annotation, now)

@@ -110,7 +110,12 @@ class Deframer:
             mask = buffer[start : start + 4] if self._masked else b""
             start += 4 * self._masked
             end = start + length
-            if first == _FIN | TEXT and end <= size and self._opcode is None and length <= self._limit:
+            if (
+                first == _FIN | TEXT
+                and end <= size
+                and self._opcode is None
+                and length <= self._limit
+            ):
                 # A small, plain text message: nearly all traffic.
                 payload = apply_mask(buffer[start:end], mask) if mask else buffer[start:end]
                 mark = self._mark

@@ -6,9 +6,9 @@ import zlib
 
 from mitmproxy import http
 
+from vance_inspect.addresses import address
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import tenant_of
-from vance_inspect.addresses import address
 from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
 
 _IMPATIENT_MS = 5000
@@ -28,7 +28,10 @@ class _Tap:
     def text(self, message: http.Message | None) -> str | None:
         body = self._copy
         try:
-            if message and message.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
+            if message and message.headers.get("content-encoding", "").lower() in (
+                "gzip",
+                "deflate",
+            ):
                 body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BODY_BYTES + 1)
             return body.decode() if 0 < len(body) <= MAX_BODY_BYTES else None
         except (zlib.error, UnicodeDecodeError):
@@ -102,7 +105,9 @@ class Exchange:
         """mitmproxy's own leaves an IPv6 address without its brackets."""
         request = self._flow.request
         origin = f"{request.scheme}://{address(request.host, request.port)}"
-        return _printable(origin.removesuffix(_DEFAULT_PORTS.get(request.scheme, "")) + request.path)
+        return _printable(
+            origin.removesuffix(_DEFAULT_PORTS.get(request.scheme, "")) + request.path
+        )
 
     def _age(self, now: float) -> float:
         return max(now - self._flow.request.timestamp_start * 1000, 0)
@@ -120,7 +125,9 @@ class Exchange:
 
 def _headers(message: http.Message | None) -> Headers:
     fields = message.headers.fields if message else ()
-    return [(name.decode(errors="replace"), value.decode(errors="replace")) for name, value in fields]
+    return [
+        (name.decode(errors="replace"), value.decode(errors="replace")) for name, value in fields
+    ]
 
 
 def _printable(text: str) -> str:

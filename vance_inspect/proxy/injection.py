@@ -35,8 +35,16 @@ def compose(text: str, to: Side, session: str | None) -> str:
         envelope |= {"sessionId": inner.pop("sessionId")} if "sessionId" in inner else {}
         envelope["payload"] = inner
     payload = envelope["payload"]
-    if session and "sessionId" not in envelope and (to == "client" or envelope.get("channel") == "session"):
-        envelope = {key: envelope[key] for key in envelope.keys() & ["channel"]} | {"sessionId": session} | envelope
+    if (
+        session
+        and "sessionId" not in envelope
+        and (to == "client" or envelope.get("channel") == "session")
+    ):
+        envelope = (
+            {key: envelope[key] for key in envelope.keys() & ["channel"]}
+            | {"sessionId": session}
+            | envelope
+        )
     if to == "brain" and envelope.get("channel") == "session" and isinstance(payload, dict):
         row = lookup("session", str(payload.get("type")))
         if not payload.keys() & {"id", "replyTo"} and (row is None or row.reply):

@@ -42,7 +42,9 @@ class Intercepts:
             raise InspectError("a delay must be a positive number of milliseconds")
         # Holding `from:client` must not get the client evicted, so keep-alives wait only if named.
         named = order.action == "drop" or not _KEEP_ALIVE_TERMS.isdisjoint(compiled.terms)
-        findings = any(term[0] in _FINDING_FIELDS or term == ("is", "flagged") for term in compiled.terms)
+        findings = any(
+            term[0] in _FINDING_FIELDS or term == ("is", "flagged") for term in compiled.terms
+        )
         id = next(self._ids)
         self.active[id] = _Compiled(order, compiled, named, findings)
         return id

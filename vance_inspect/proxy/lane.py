@@ -179,7 +179,9 @@ class Lane:
             except UnicodeDecodeError:
                 pass
         if kind in (deframer.TEXT, deframer.BINARY):
-            return Frame(now, number, sender, base64=base64.b64encode(payload).decode(), opcode=kind)
+            return Frame(
+                now, number, sender, base64=base64.b64encode(payload).decode(), opcode=kind
+            )
         if kind in (deframer.PING, deframer.PONG):
             return Control(now, number, sender, "ping" if kind == deframer.PING else "pong")
         if kind == deframer.OVERSIZE:
@@ -195,4 +197,6 @@ class Lane:
             problem = f"the close frame is malformed: {error}"
             self._emit(Framing(now, self._connection, self._sender, problem))
         code = int.from_bytes(payload[:2]) if len(payload) > 1 else 1005
-        return Close(now, self._connection, self._sender, code, payload[2:].decode(errors="replace"))
+        return Close(
+            now, self._connection, self._sender, code, payload[2:].decode(errors="replace")
+        )

@@ -38,7 +38,9 @@ class Relay:
     @property
     def next_due(self) -> float:
         """When `advance` has a delayed frame to pass on."""
-        return min((lane.queue[0].due for lane in self.lanes.values() if lane.queue), default=math.inf)
+        return min(
+            (lane.queue[0].due for lane in self.lanes.values() if lane.queue), default=math.inf
+        )
 
     def receive(self, sender: Side, data: bytes, now: float) -> bytes:
         """Returns the bytes for the other side. Empty `data` collects what actions have queued."""
@@ -67,7 +69,9 @@ class Relay:
             self._holding = holding
             self._emit(Hold(now, self.number, holding))
 
-    def inject(self, to: Side, text: str, now: float, on_reply: Callable[[Frame], None]) -> Injection:
+    def inject(
+        self, to: Side, text: str, now: float, on_reply: Callable[[Frame], None]
+    ) -> Injection:
         if self.closing:
             raise InspectError(f"connection {self.number} is closing")
         frame = Frame(now, self.number, OTHER[to], text, action="injected")

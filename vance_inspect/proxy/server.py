@@ -19,10 +19,10 @@ from mitmproxy.addons import core, next_layer, proxyserver, tlsconfig
 from mitmproxy.master import Master
 from pydantic import TypeAdapter
 
+from vance_inspect.addresses import address
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.control.server import listen_address
-from vance_inspect.addresses import address
 from vance_inspect.proxy.settings import Settings
 
 _log = logging.getLogger("vance_inspect.proxy")

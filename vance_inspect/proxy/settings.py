@@ -51,7 +51,9 @@ def brain_origin(url: str) -> str:
     if not host or port == 0:
         raise InspectError(f"the Brain's URL must be an http, https, ws or wss URL, {example}")
     if parts.username is not None:
-        raise InspectError("the Brain's URL must not hold a user or password: clients log in themselves")
+        raise InspectError(
+            "the Brain's URL must not hold a user or password: clients log in themselves"
+        )
     if parts.path.strip("/") and "/brain/" not in parts.path + "/":
         raise InspectError(
             f"the proxy leaves each request's path as it is, so it cannot add {quote(parts.path)}; "

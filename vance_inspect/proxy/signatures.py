@@ -13,7 +13,9 @@ from cryptography.hazmat.primitives import serialization
 from vance_inspect.errors import InspectError, cause
 
 _SHARED = ["HS256", "HS384", "HS512"]
-_PUBLIC = [family + bits for family in ("ES", "RS", "PS") for bits in ("256", "384", "512")] + ["EdDSA"]
+_PUBLIC = [family + bits for family in ("ES", "RS", "PS") for bits in ("256", "384", "512")] + [
+    "EdDSA"
+]
 
 
 class JwtKey:

@@ -19,8 +19,8 @@ from vance_inspect.recording.events import (
     Comment,
     Damage,
     Event,
-    Framing,
     Frame,
+    Framing,
     Handshake,
     Headers,
     Http,
@@ -162,7 +162,9 @@ class Redactor:
             if not value:
                 return self._string(match[1], found)
             if not (_SECRET_NAME.search(key) or (setting and key == "value")):
-                return match[1] + match[2] + _STRINGS.sub(lambda s: self._string(s[0], found), value)
+                return (
+                    match[1] + match[2] + _STRINGS.sub(lambda s: self._string(s[0], found), value)
+                )
             value = value.strip('"')
             if found is not None and len(value) > 3:
                 found.append(value)

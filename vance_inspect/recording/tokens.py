@@ -26,7 +26,7 @@ def without_signatures(text: str) -> str:
 
 
 class ChunkedTokens:
-    """A model that repeats a token sends it a few characters at a time: no frame holds all of it."""
+    """A model that repeats a token sends it a few characters at a time: no frame holds it all."""
 
     def __init__(self) -> None:
         self._tails: dict[tuple[int, str | None, str | None], str] = {}

@@ -144,7 +144,6 @@ def _field_kinds(model: Model) -> tuple[frozenset[str], frozenset[str]]:
     enums, free = set(_CODES), set()
     if model is None:
         return frozenset(enums), frozenset()
-    model.model_rebuild()
     for name, field in model.model_fields.items():
         options = (field.annotation, *get_args(field.annotation))
         if any(get_origin(option) is Literal for option in options):

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import ContentSwitcher
 
+from vance_inspect.inspection.filter import parse_filter
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.connections import ConnectionsPane
 from vance_inspect.tui.panes.conversation import ConversationPane
@@ -51,6 +52,8 @@ class Browser(Screen[None]):
         self.run_worker(self._keep_up())
         self.run_worker(self.source.watch(self._warn))
         self.set_interval(_SYNC_SECONDS, self.sync)
+        # Building the parser would hold up the first key of the first filter.
+        self.set_timer(1, lambda: self.run_worker(lambda: parse_filter("data.x=1"), thread=True))
 
     def on_resize(self) -> None:
         self._mark_tab()

@@ -63,7 +63,11 @@ def _compile(text: str, tree: Tree[Token], depth: int, doubts: list[FilterError]
         return compile_test(*terms)
     if tree.data == "search":
         return compile_search(terms[0])
-    parts = [_compile(text, child, depth + 1, doubts) for child in tree.children if isinstance(child, Tree)]
+    parts = [
+        _compile(text, child, depth + 1, doubts)
+        for child in tree.children
+        if isinstance(child, Tree)
+    ]
     if tree.data == "negation":
         return lambda entry: not parts[0](entry)
     combine = any if tree.data == "either" else all

@@ -10,7 +10,14 @@ from typing import Any
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.describe import label
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.filter.fields import FIELDS, STATES, Field, all_fields, data_fields, json_field
+from vance_inspect.inspection.filter.fields import (
+    FIELDS,
+    STATES,
+    Field,
+    all_fields,
+    data_fields,
+    json_field,
+)
 from vance_inspect.inspection.findings import RANK
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.problems import did_you_mean, near_miss

@@ -155,7 +155,11 @@ def _blocked_by(connection: Connection, entry: Entry, waiting: list[Step]) -> Fi
         return None
     for request in waiting:
         ping = request.entry
-        if ping.type == "ping" and ping.number > blocker.entry.number and entry.event.at - ping.event.at > 5000:
+        if (
+            ping.type == "ping"
+            and ping.number > blocker.entry.number
+            and entry.event.at - ping.event.at > 5000
+        ):
             symptom = f"the ping at #{ping.number} went unanswered until the connection was dropped"
             return blame_blocker(connection, blocker, symptom, [ping.number])
     return blocker.overdue

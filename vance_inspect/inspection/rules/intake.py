@@ -3,11 +3,11 @@
 from vance_inspect.inspection.connection import Connection, Step
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Family, Finding, Violation
+from vance_inspect.inspection.ledger import FOLLOW_ON
 from vance_inspect.inspection.world import World
 from vance_inspect.protocol.catalog import CATALOG, OTHER
 from vance_inspect.protocol.jsontext import MAX_DEPTH
 from vance_inspect.protocol.problems import closest
-from vance_inspect.inspection.ledger import FOLLOW_ON
 from vance_inspect.protocol.text import byte_size, clip
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Damage, Framing
 

@@ -52,7 +52,12 @@ class KeepAlive(Watcher):
 
     def frame(self, step: Step) -> None:
         name, lapsed = step.message.type, self.connection.lapsed
-        if lapsed and step.asked and step.asked.entry.number > (lapsed.event or 0) and name != "error":
+        if (
+            lapsed
+            and step.asked
+            and step.asked.entry.number > (lapsed.event or 0)
+            and name != "error"
+        ):
             self.connection.lapsed = None  # The lease was retaken.
         if step.sender == "client":
             if step.message.channel == "session":

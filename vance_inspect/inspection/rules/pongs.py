@@ -79,7 +79,9 @@ def _blocking_call(connection: Connection, ping: Entry) -> Step | None:
         if step.entry.number < ping.number and ping.event.at - step.entry.event.at < _CALL_MS
     ]
     reading = max(connection.last_pongs, default=0)
-    return next((step for step in calls if step.entry.number > reading), calls[-1] if calls else None)
+    return next(
+        (step for step in calls if step.entry.number > reading), calls[-1] if calls else None
+    )
 
 
 def _overdue(connection: Connection, side: Side, ping: Entry) -> None:

@@ -155,7 +155,9 @@ class Replies(Watcher):
     def _bare_error(self, step: Step) -> None:
         channel, since = step.message.channel, step.entry.event.at - _LOOSE_MS
         loose = [
-            s for s in self._loose if error_channel(s.message) == channel and s.entry.event.at > since
+            s
+            for s in self._loose
+            if error_channel(s.message) == channel and s.entry.event.at > since
         ]
         suspects = [sent for sent in loose if sent.breach]
         if channel == "session":

@@ -152,7 +152,9 @@ class Tools(Watcher):
         if invoke.overdue and not invoke.overdue.withdrawn:
             message = f"The result of {clip(call)} comes after the Brain has given up on it."
             connection.flag(STRAY_RESULT, step.entry, message, because=invoke.overdue)
-        elif self._cancelled(invoke) or invoke.entry.event.connection != step.entry.event.connection:
+        elif (
+            self._cancelled(invoke) or invoke.entry.event.connection != step.entry.event.connection
+        ):
             message = f"The call {clip(call)} had been cancelled; the Brain drops this result."
             connection.flag(LATE_RESULT, step.entry, message, related=related)
 
@@ -167,7 +169,9 @@ class Tools(Watcher):
             f"The correlationId {quote(call)} {what}.",
             path="payload.data.correlationId",
             related=[first] if first else [],
-            because=connection.explanation_from("brain", step.entry.number - 10, "client-tool-invoke"),
+            because=connection.explanation_from(
+                "brain", step.entry.number - 10, "client-tool-invoke"
+            ),
         )
         if first is None:
             connection.garbled["client", "client-tool-result"] = finding

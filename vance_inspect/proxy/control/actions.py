@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from websockets.frames import EXTERNAL_CLOSE_CODES
 
@@ -12,7 +13,6 @@ from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import clip
-from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.proxy.control.messages import HeldFrame, Injected, OpenConnection, Status
 from vance_inspect.proxy.injection import compose
 from vance_inspect.proxy.lane import Lane, Waiting
@@ -21,6 +21,7 @@ from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.settings import Action, Intercept, brain_origin
 from vance_inspect.proxy.switchboard import Switchboard
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick
+from vance_inspect.recording.tokens import without_signatures
 
 _MAX_REASON_BYTES = 123
 
@@ -52,12 +53,14 @@ class Actions:
 
         def on_reply(frame: Frame) -> None:
             replies.append(frame)
-            self._recorder.entry_of(frame).add_done_callback(lambda f: replied.set_result(f.result()))
+            self._recorder.entry_of(frame).add_done_callback(
+                lambda f: replied.set_result(f.result())
+            )
 
         injection = link.relay.inject(to, text, now(), on_reply)
         sent = self._recorder.entry_of(injection.frame)
         link.flush()
-        ended = asyncio.ensure_future(link.ended.wait())
+        ended: asyncio.Future[Any] = asyncio.ensure_future(link.ended.wait())
         await asyncio.wait([sent, ended], timeout=max(wait, 1), return_when="FIRST_COMPLETED")
         patience = wait if injection.expects_reply else min(wait, (injection.until - now()) / 1000)
         if patience > 0:
@@ -112,7 +115,9 @@ class Actions:
 
     def tokens(self, url: str) -> dict[str, str]:
         wanted = brain_origin(url)
-        return {user: token for (origin, user), token in self._board.tokens.items() if origin == wanted}
+        return {
+            user: token for (origin, user), token in self._board.tokens.items() if origin == wanted
+        }
 
     def _open(self) -> list[int]:
         return [number for number, link in self._board.links.items() if not link.relay.closing]

@@ -12,14 +12,19 @@ from vance_inspect.errors import InspectError, cause
 def socket_folder() -> Path:
     """A folder that only this user can enter."""
     base = os.environ.get("XDG_RUNTIME_DIR", "")
-    folder = Path(base if os.path.isdir(base) else tempfile.gettempdir()) / f"vance-inspect-{os.getuid()}"
+    folder = (
+        Path(base if os.path.isdir(base) else tempfile.gettempdir())
+        / f"vance-inspect-{os.getuid()}"
+    )
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         info = folder.lstat()
     except OSError as error:
         raise InspectError(f"cannot create {folder}: {cause(error)}") from None
     if not stat.S_ISDIR(info.st_mode) or info.st_uid != os.getuid() or info.st_mode & 0o077:
-        raise InspectError(f"{folder} is not a private folder of yours; remove it, or use --control")
+        raise InspectError(
+            f"{folder} is not a private folder of yours; remove it, or use --control"
+        )
     return folder
 
 

@@ -34,7 +34,9 @@ class ControlServer:
 
     def close(self) -> None:
         self.path.unlink(missing_ok=True)
-        self._server.add_done_callback(lambda task: task.cancelled() or task.result().close())
+        self._server.add_done_callback(
+            lambda task: None if task.cancelled() else task.result().close()
+        )
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError, asyncio.CancelledError):

@@ -16,6 +16,7 @@ Span = tuple[str, str]
 
 SIGNS = {"error": "✖", "warning": "▲", "drift": "≈", "note": "·"}
 ARROWS = {"client": "→", "brain": "←", None: " "}
+SENDERS = {"client": "client →", "brain": "← brain", None: ""}
 DIRECTIONS = {"client": "client → Brain", "brain": "Brain → client"}
 
 _PIECE = 2000

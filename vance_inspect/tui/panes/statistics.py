@@ -20,7 +20,7 @@ class StatisticsPane(Pane):
     COLUMNS = (
         Column("type"),
         Column("count", 9, right=True),
-        Column("→ client", 9, right=True, needs=100),
+        Column("client →", 9, right=True, needs=100),
         Column("← brain", 9, right=True, needs=100),
         Column("bytes", 10, right=True),
         *(Column(title, 7, right=True) for title in _PERCENTILES),

@@ -4,7 +4,7 @@ from itertools import islice
 
 from vance_inspect.protocol.text import duration
 from vance_inspect.tui.drawing.events import clock_time
-from vance_inspect.tui.drawing.lines import ARROWS, SIGNS, Span
+from vance_inspect.tui.drawing.lines import ARROWS, SENDERS, SIGNS, Span
 from vance_inspect.tui.model.index import KEEP_ALIVE, Index
 from vance_inspect.tui.model.rows import Lens, Rows
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
@@ -119,7 +119,7 @@ class FrameList(Table):
         if found and found.level != "note":
             role, rule = found.level, [(f"{found.rule} ", found.level)]
         wide = self.columns[4].width > 1
-        direction = ARROWS[brief.sender] + f" {brief.sender or ''}" * wide
+        direction = (SENDERS if wide else ARROWS)[brief.sender]
         latency = "…" if index.unanswered(number) else ""
         return [
             (SIGNS[level], level) if level else BLANK,
