@@ -96,6 +96,17 @@ async def test_a_held_frame_waits_while_keep_alives_pass(brain, tape):
     assert vance_inspect.check(tape).findings == []
 
 
+async def test_what_is_still_held_at_the_end_is_recorded_as_dropped(brain, tape):
+    async with (
+        proxy(brain.url, "--record", tape, "--hold", "from:client") as running,
+        client(running.url, brain.token()) as peer,
+    ):
+        await peer.send("project-list")
+        await until(lambda: held_frames(running))
+        await running.stop()
+    assert recorded(tape, "frame")[-1]["action"] == "dropped"
+
+
 async def held_frames(running):
     return (await running.control.status()).held
 

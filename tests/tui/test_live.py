@@ -9,6 +9,7 @@ from tests.support.live import client, recorded
 from tests.tui.driver import viewing, watching
 from vance_inspect.demo.brain import RefusalError, StandInBrain
 from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.sources import read_events
 
 
@@ -24,8 +25,38 @@ async def test_it_says_how_to_connect_and_announces_a_dead_proxy():
             await user.sees("welcome", "following")
             os.kill(user.proxy.pid, signal.SIGKILL)
             await user.sees("✖ the proxy was killed by SIGKILL")
+        await user.press("i")
+        await user.is_told("The proxy has ended")
         await user.press("s")
         await user.is_told("Saved 2 events")
+
+
+async def test_a_closed_connection_is_not_silently_swapped_for_another():
+    async with watching() as user, client(user.url, user.brain.token()):
+        async with client(user.url, user.brain.token("bob")):
+            await connected(user, 2)
+        await connected(user, 1)
+        await user.sees("close")
+        await user.press("K")
+        await user.is_told("c2 is closed, so c1 is chosen")
+
+
+async def test_held_frames_keep_their_edit_say_when_they_still_wait_and_guard_quitting():
+    async with watching() as user, client(user.url, user.brain.token()) as ada:
+        await user.proxy.control.intercept(Intercept("hold", "from:client"))
+        await ada.send("project-list")
+        await ada.send("session-list")
+        await user.until(lambda: len(user.app.source.status.held) == 2)
+        await user.press("q")
+        await user.sees("2 held frames would be dropped")
+        await user.press("escape", "6", "j", "enter")
+        await user.sees("Keep holding")
+        await user.press("§", "escape")
+        await user.until(lambda: user.app.screen is user.app.bench)
+        await user.press("enter")
+        await user.sees("§")
+        await user.press("ctrl+s")
+        await user.is_told("it waits behind an earlier held frame")
 
 
 async def test_recording_midway_and_saving_everything():

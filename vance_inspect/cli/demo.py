@@ -56,8 +56,8 @@ def command(
 
 
 async def _stand_in(host: str, port: int) -> None:
-    from vance_inspect.cli.live import stop_on_signals
     from vance_inspect.demo.brain import StandInBrain
+    from vance_inspect.signals import stop_on_signals
 
     stop = stop_on_signals()
     async with StandInBrain(host, port, chunk_delay=_CHUNK_SECONDS / 5) as brain:

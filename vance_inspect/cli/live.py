@@ -1,7 +1,6 @@
 """What `proxy` and `demo` share: running the proxy, and showing its journal."""
 
 import asyncio
-import signal
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -12,16 +11,10 @@ from vance_inspect.cli.output import has_terminal, painter
 from vance_inspect.errors import InspectError
 from vance_inspect.proxy.process import ProxyProcess
 from vance_inspect.proxy.settings import Settings
+from vance_inspect.signals import stop_on_signals
 
 Traffic = Callable[[str], Coroutine[Any, Any, None]]
 """Makes traffic through the proxy at the given URL. Without a TUI, its end is the end."""
-
-
-def stop_on_signals() -> asyncio.Event:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
 
 
 async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | None = None) -> int:

@@ -57,7 +57,7 @@ def command(
 
 
 async def _serve(brain: "RecordedBrain") -> None:
-    from vance_inspect.cli.live import stop_on_signals
+    from vance_inspect.signals import stop_on_signals
 
     stopped = stop_on_signals()
     async with brain:

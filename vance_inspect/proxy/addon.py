@@ -47,7 +47,7 @@ class VanceAddon:
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,
             rawtcp=True,
-            # With the Brain down, the client gets a 502 and we get a hook, rather than a bare EOF.
+            # Connecting only for a request turns an absent Brain into a 502 and an `error` hook.
             connection_strategy="lazy",
             keep_host_header=not (self._settings and self._settings.rewrite_host),
         )
@@ -82,7 +82,7 @@ class VanceAddon:
         if self.control:
             self.control.close()
         if self.board:
-            self.board.recorder.close()
+            self.board.close()
 
     def client_connected(self, client: connection.Client) -> None:
         self.running()  # The port opens a moment before mitmproxy says that it is running.

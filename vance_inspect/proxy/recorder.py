@@ -83,6 +83,9 @@ class Recorder:
         self._record(b"".join(to_line(entry.event) for entry in past))
         self._flush()
 
+    def records(self, number: int) -> bool:
+        return self.recording is not None and self._renumber(number) is not None
+
     def stop_recording(self) -> None:
         self.submit(Tick(now()))
         self.drain()

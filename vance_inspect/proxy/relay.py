@@ -82,7 +82,7 @@ class Relay:
 
     def close(self, code: int, reason: str, now: float) -> None:
         """Send each side a close frame in the other's name; LOST sends none."""
-        self._abandon(now)
+        self.abandon(now)
         self._note(Close(now, self.number, "brain", code, reason, "injected"))
         if code != LOST:
             for side, lane in self.lanes.items():
@@ -90,11 +90,12 @@ class Relay:
 
     def end(self, gone: Side, now: float) -> None:
         """The TCP connection is over, and `gone` ended it."""
-        self._abandon(now)
+        self.abandon(now)
         cut = "cut in the middle of a message" if self.lanes[gone].deframer.mid_message else ""
         self._note(Close(now, self.number, gone, LOST, cut))
 
-    def _abandon(self, now: float) -> None:
+    def abandon(self, now: float) -> None:
+        """Record what is still held as dropped."""
         for lane in self.lanes.values():
             lane.abandon(now)
         self.advance(now)

@@ -83,6 +83,11 @@ class Switchboard:
         elif relay := self._upgrading.pop(client_id, None):
             relay.end("client", now())
 
+    def close(self) -> None:
+        for link in self.links.values():
+            link.relay.abandon(now())
+        self.recorder.close()
+
     def _read_token(self, handshake: Handshake) -> None:
         hello = read_hello(handshake.url, handshake.request_headers)
         if hello.token is None or hello.claims is None:

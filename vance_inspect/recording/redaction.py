@@ -1,7 +1,7 @@
 """Taking the secrets out of an event. Every event passes here before it can reach a file.
 
-A JWT keeps its header and claims, which are what one debugs, and loses its signature. Any other
-secret goes whole. The rest of the text stays exactly as it was sent.
+Without its signature a JWT is useless to a thief and still tells who and until when, so only that
+part goes. Other secrets are replaced entirely, and no other character is touched.
 """
 
 import base64

@@ -19,18 +19,18 @@ A Brain that follows the written spec and the shipped Brain both pass without an
 
 | Level | Meaning |
 |---|---|
-| `error` | Breaks the protocol. |
-| `warning` | Legal or tolerated, but most likely a bug or the trace of one. |
-| `drift` | Against the spec, yet healthy shipped peers do it. Said once for each connection. |
-| `note` | No violation, but worth knowing. |
+| `error` | A peer did what the protocol forbids. |
+| `warning` | Not forbidden, yet healthy peers do not do it: look for a bug. |
+| `drift` | The shipped peers do this, although the spec says otherwise. Once per connection. |
+| `note` | For your information only. |
 
 One cause gives one error or warning. Its consequences, such as the Brain's `error` frame, a close
 or a later deadline, are [`follow-on`](#follow-on) notes and appear among its related events.
 
 Deadlines run on the time in the events, so they give the same findings live and offline. The end of
 a file is not a close. Time that a frame was held is not counted. On a `partial` connection, as in a
-HAR, time stops at its last event. After a gap, whatever the missing events could explain is not
-flagged.
+HAR, time stops at its last event. After a gap, the rules stay silent about anything that may have
+happened in it.
 
 The rules remember the last {WINDOW:,} ids, open requests and tool calls of a connection, its last
 {SHARED_WINDOW:,} transfers, and the last {SHARED_WINDOW:,} sessions overall.

@@ -9,14 +9,14 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import ContentSwitcher
 
-from vance_inspect.inspection.filter import parse_filter
+from vance_inspect.inspection.filter import type_filter
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.connections import ConnectionsPane
 from vance_inspect.tui.panes.conversation import ConversationPane
 from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
-from vance_inspect.tui.panes.statistics import StatisticsPane, type_filter
+from vance_inspect.tui.panes.statistics import StatisticsPane
 from vance_inspect.tui.sources import FileSource, Source
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
@@ -52,8 +52,6 @@ class Browser(Screen[None]):
         self.run_worker(self._keep_up())
         self.run_worker(self.source.watch(self._warn))
         self.set_interval(_SYNC_SECONDS, self.sync)
-        # Building the parser would hold up the first key of the first filter.
-        self.set_timer(1, lambda: self.run_worker(lambda: parse_filter("data.x=1"), thread=True))
 
     def on_resize(self) -> None:
         self._mark_tab()

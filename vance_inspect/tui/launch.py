@@ -4,11 +4,11 @@ import asyncio
 import gc
 import io
 import os
-import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
 from vance_inspect.errors import InspectError
+from vance_inspect.signals import stop_on_signals
 from vance_inspect.tui.app import InspectApp
 from vance_inspect.tui.loader import Loader
 from vance_inspect.tui.sources import FileSource, LiveSource, Source
@@ -36,10 +36,7 @@ def run_file(loader: Loader) -> None:
 
 
 async def _run_until_signal(source: Source) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await _run(source, stop)
+    await _run(source, stop_on_signals())
 
 
 async def _run(source: Source, stop: asyncio.Event) -> None:

@@ -9,6 +9,7 @@ from textual.content import Content
 
 from vance_inspect.tui.browser import Browser
 from vance_inspect.tui.keys import KEYS, Key
+from vance_inspect.tui.panes.pane import Pane
 
 _Action = tuple[Key, Callable[[], object]]
 
@@ -25,16 +26,26 @@ class Actions(Provider):
                 yield Hit(score, _shown(key, matcher.highlight(key.title)), run, key.title)
 
     def _available(self) -> Iterator[_Action]:
-        """The open tab's own actions, then the workbench's."""
+        """The open tab's own actions, the workbench's, then those of the other tabs."""
         bench = self.screen
         assert isinstance(bench, Browser)
-        for binding in bench.pane.BINDINGS:
-            if isinstance(binding, Binding) and binding.tooltip:
-                key = Key(binding.key, binding.action, binding.tooltip)
-                yield key, partial(self.app.run_action, key.action, bench.pane)
+        yield from _actions_of(bench, bench.pane)
         for key in KEYS:
             if key.key != ":" and bench.check_action(key.action.partition("(")[0], ()):
                 yield key, partial(self.app.run_action, key.action, bench)
+        for pane in bench.panes:
+            if pane is not bench.pane:
+                yield from _actions_of(bench, pane)
+
+
+def _actions_of(bench: Browser, pane: Pane) -> Iterator[_Action]:
+    async def run(action: str) -> None:
+        bench.action_tab(pane.id or "")
+        await bench.app.run_action(action, pane)
+
+    for binding in pane.BINDINGS:
+        if isinstance(binding, Binding) and binding.tooltip:
+            yield Key(binding.key, binding.action, binding.tooltip), partial(run, binding.action)
 
 
 def _shown(key: Key, title: Content) -> Content:

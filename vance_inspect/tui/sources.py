@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from vance_inspect.errors import InspectError
-from vance_inspect.proxy.control.messages import Status
+from vance_inspect.proxy.control.messages import HeldFrame, Status
 from vance_inspect.recording.events import Comment, Event
 from vance_inspect.recording.format import from_record
 from vance_inspect.recording.tail import Tail
@@ -116,6 +116,8 @@ class LiveSource(Source):
         self.name = f"{proxy.address} → {proxy.settings.brain}"
         self.status = Status(None, False, [], [], {})
         self.alive = True
+        self.edits: dict[int, str] = {}
+        """By id: the unfinished edit of the held frame that was opened last."""
 
     async def watch(self, warn: Warn) -> None:
         chores = [asyncio.create_task(self._poll()), asyncio.create_task(self._pass_on(warn))]
@@ -128,6 +130,14 @@ class LiveSource(Source):
         self.trouble = f"{obituary}; no traffic passes"
         warn(f"{self.trouble}. What was seen can still be read and saved.")
 
+    def released(self, frame: HeldFrame) -> str:
+        """What to tell the user, once `status` is fresh."""
+        way = (frame.connection, frame.sender)
+        ahead = any((h.connection, h.sender) == way and h.id < frame.id for h in self.status.held)
+        return f"Released {frame.label}" + (
+            "; it waits behind an earlier held frame." if ahead else "."
+        )
+
     async def refresh(self) -> None:
         self.status = await self.control.status()
         if self.status.journal_stopped:
@@ -136,8 +146,8 @@ class LiveSource(Source):
     async def comment(self, text: str, event: int) -> None:
         if not self.alive or self.status.journal_stopped:
             return await super().comment(text, event)
-        await self.control.comment(text, event)
-        self.unsaved_comments += self.status.recording is None
+        recorded = await self.control.comment(text, event)
+        self.unsaved_comments += not recorded
         return None
 
     async def snapshot(self, on_progress: Callable[[float], None]) -> Iterator[Event]:

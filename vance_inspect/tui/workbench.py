@@ -7,6 +7,7 @@ from textual.binding import BindingType
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import count
+from vance_inspect.proxy.control.messages import OpenConnection
 from vance_inspect.tui import clipboard, keys
 from vance_inspect.tui.browser import Browser
 from vance_inspect.tui.dialogs import intercepting, saving
@@ -36,7 +37,19 @@ class Workbench(Browser):
     @property
     def live(self) -> LiveSource:
         assert isinstance(self.source, LiveSource)
+        if not self.source.alive:
+            raise InspectError("The proxy has ended; s still saves what was seen")
         return self.source
+
+    def _open_connections(self) -> list[OpenConnection]:
+        """The selected event's leads."""
+        if not (connections := self.live.status.connections):
+            raise InspectError("No client is connected to the proxy")
+        wanted = self.index.brief(self.pane.event).connection if self.pane.event else None
+        ordered = sorted(connections, key=lambda each: each.number != wanted)
+        if wanted not in (None, chosen := ordered[0].number):
+            self.notify(f"c{wanted} is closed, so c{chosen} is chosen instead.", severity="warning")
+        return ordered
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "filter":  # Textual does not know that a slash is something to type.
@@ -58,6 +71,8 @@ class Workbench(Browser):
         unsaved = sum(source.unsaved_comments for source in sources)
         if any(source.saving for source in sources):
             note = "A save is under way, and would be given up."
+        elif held := sum(len(s.status.held) for s in sources if isinstance(s, LiveSource)):
+            note = f"{count(held, 'held frame')} would be dropped."
         elif unsaved:
             note = f"{count(unsaved, 'comment')} would be lost. To keep that, cancel and press s."
         else:
@@ -87,7 +102,8 @@ class Workbench(Browser):
             self.app.push_screen(saving.frame_form(self.source, number))
 
     def action_record(self) -> None:
-        attempt(self, saving.toggle_recording(self.live))
+        with explaining(self):
+            attempt(self, saving.toggle_recording(self.live))
 
     def action_save(self) -> None:
         attempt(self, saving.save_all(self.source))
@@ -97,7 +113,7 @@ class Workbench(Browser):
 
     def action_inject(self, from_selected: bool) -> None:
         with explaining(self):
-            connections = intercepting.open_connections(self.live, self.pane.event)
+            connections = self._open_connections()
             if from_selected:
                 if not (number := self.selected()):
                     return
@@ -105,7 +121,8 @@ class Workbench(Browser):
             self.app.push_screen(Composer(self.live, connections, self._draft), self._composed)
 
     def action_intercept(self) -> None:
-        self.app.push_screen(intercepting.intercept_form(self.live, self.pane.event))
+        with explaining(self):
+            self.app.push_screen(intercepting.intercept_form(self.live, self.pane.event))
 
     def action_release(self, every: bool) -> None:
         assert self._intercepts is not None
@@ -113,7 +130,7 @@ class Workbench(Browser):
 
     def action_close_connection(self) -> None:
         with explaining(self):
-            self.app.push_screen(intercepting.close_form(self.live, self.pane.event))
+            self.app.push_screen(intercepting.close_form(self.live, self._open_connections()))
 
     def action_replay(self) -> None:
         # Replay brings in the HTTP and WebSocket clients, which `view` should not wait for.

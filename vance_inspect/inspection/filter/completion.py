@@ -1,4 +1,4 @@
-"""Completing the last word of a filter as it is typed."""
+"""Writing filters for the user: completing the last word, or naming a type."""
 
 import re
 
@@ -25,3 +25,9 @@ def complete(text: str) -> list[str]:
             for name in ("is", *FIELDS)
         ] + ["data.", "payload.", "and ", "or ", "not "]
     return [text + word[len(typed) :] for word in words if word.startswith(typed) and word != typed]
+
+
+def type_filter(label: str) -> str:
+    """A filter for the events with this label, whatever characters it has."""
+    pattern = re.sub(r"…$", "*", re.sub(r'\\u[0-9a-f]{4}|\\[nrt]|["\\]', "?", label))
+    return f'type:"{pattern}"'

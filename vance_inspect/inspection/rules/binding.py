@@ -1,7 +1,7 @@
 """Which session a connection is bound to, and whether the client's frames fit that.
 
-The Brain handles a connection's frames in order. So a frame sent behind an open bind or unbind
-waits in a queue, and is judged by the state that the request's outcome leaves.
+A client need not wait for the reply to its bind or unbind: the Brain will have settled that before
+it looks at the next frame. Such frames wait in a queue here until the reply tells their state.
 """
 
 from collections import deque
@@ -116,7 +116,7 @@ class Binding(Watcher):
                     connection.altered.pop("session", None)
                 check_bound(connection, step, connection.session)
         elif request == "session-bootstrap" and (named := message.session_id or self._pushed):
-            # A bootstrap that fails after its bind step leaves the connection bound.
+            # Binding is a bootstrap's first step, and a later failure does not undo it.
             self._known, connection.session = True, before or named
         elif request in BINDS and asked and before is None:
             self._refused, self._after_refusal = (asked, step), None

@@ -14,8 +14,8 @@ from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Damage, Framing
 BROKEN_FRAMING = Family("Envelope")(
     "framing-broken",
     "error",
-    "The bytes are no valid WebSocket frames. They were forwarded as they came, and the rest of "
-    "that direction cannot be read.",
+    "The stream breaks the WebSocket framing rules. Its bytes were forwarded as they came, and "
+    "the rest of that direction cannot be read.",
     "The peer closes with 1002 or drops the connection.",
     "Look at the sender's WebSocket library, and for two threads writing to one socket.",
 )
@@ -72,7 +72,7 @@ def _explain_refusal(connection: Connection, close: Entry, cause: Finding) -> No
 
 
 def flag_framing(connection: Connection, entry: Entry, event: Framing) -> None:
-    message = f"These bytes are no valid WebSocket frames: {clip(event.error, 200)}."
+    message = f"The WebSocket framing is broken: {clip(event.error, 200)}."
     finding = connection.flag(BROKEN_FRAMING, entry, message, event.sender)
     for closer in OTHER:
         connection.provoke(finding, closer, float("inf"))

@@ -1,7 +1,7 @@
 """Pairing replies with requests.
 
-By `replyTo` where there is one. Without it, order decides: the Brain reads a connection's frames
-one at a time, so a bare reply answers the oldest frame that could have caused it.
+By `replyTo` where there is one. Without it, order decides: the Brain works through a connection
+in sequence, so a bare reply answers the oldest frame that could have caused it.
 """
 
 from collections import deque

@@ -109,9 +109,10 @@ class Actions:
         self._recorder.submit(Tick(now()))
         self._recorder.drain()
 
-    def comment(self, text: str, event: int | None) -> None:
+    def comment(self, text: str, event: int | None) -> bool:
         self._recorder.submit(Comment(now(), text, event))
         self._recorder.drain()
+        return event is not None and self._recorder.records(event)
 
     def tokens(self, url: str) -> dict[str, str]:
         wanted = brain_origin(url)

@@ -75,8 +75,9 @@ class ControlClient:
         """Bring the journal up to now, so that a copy of it shows a silence at its end."""
         await self._call("tick")
 
-    async def comment(self, text: str, event: int | None = None) -> None:
-        await self._call("comment", text=text, event=event)
+    async def comment(self, text: str, event: int | None = None) -> bool:
+        """Returns whether a recording now holds both the comment and its event."""
+        return bool(await self._call("comment", text=text, event=event))
 
     async def tokens(self, url: str) -> dict[str, str]:
         """By user, the tokens that the Brain at `url` has accepted; none of any other Brain."""

@@ -10,26 +10,17 @@ from textual.screen import ModalScreen
 from textual.widgets import Button
 
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.filter import FilterError, parse_filter
+from vance_inspect.inspection.filter import FilterError, parse_filter, type_filter
 from vance_inspect.proxy.control.messages import HeldFrame, OpenConnection
 from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.events import LOST
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form, whole_number
 from vance_inspect.tui.drawing.lines import DIRECTIONS, SIGNS, sentence
-from vance_inspect.tui.panes.statistics import type_filter
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.editor import Editor, verdicts
 
 _ACTIONS = [("Hold them for me", "hold"), ("Drop them", "drop"), ("Delay them", "delay")]
-
-
-def open_connections(source: LiveSource, selected: int | None) -> list[OpenConnection]:
-    """The selected event's leads."""
-    if not source.status.connections:
-        raise InspectError("No client is connected to the proxy")
-    preferred = source.index.brief(selected).connection if selected else None
-    return sorted(source.status.connections, key=lambda each: each.number != preferred)
 
 
 def connection_choices(connections: list[OpenConnection]) -> list[tuple[str, int]]:
@@ -63,13 +54,13 @@ def intercept_form(source: LiveSource, selected: int | None) -> Form:
     return Form("Breakpoint", asks, "Set", submit, note)
 
 
-def close_form(source: LiveSource, selected: int | None) -> Form:
+def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:
     async def submit(answers: Answers) -> str:
         code = LOST if answers["cut"] else whole_number(answers["code"], "the code")
         await source.control.close(answers["connection"], code, answers["reason"])
         return f"{'Cut' if code == LOST else 'Closed'} connection {answers['connection']}."
 
-    choices = connection_choices(open_connections(source, selected))
+    choices = connection_choices(connections)
     asks = [
         Ask("connection", "Connection", choices),
         Ask("code", "Code", "1000"),
@@ -88,7 +79,8 @@ class HeldEditor(ModalScreen[None]):
     def __init__(self, source: LiveSource, held: HeldFrame, text: str) -> None:
         super().__init__()
         self._source, self._held, self._text = source, held, text
-        self.editor, self.verdict = Editor(text), Caption(id="verdict", classes="lines")
+        self.editor = Editor(source.edits.get(held.id, text))
+        self.verdict = Caption(id="verdict", classes="lines")
 
     def compose(self) -> ComposeResult:
         held = self._held
@@ -105,7 +97,8 @@ class HeldEditor(ModalScreen[None]):
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
-        self.verdict.show(*verdicts(self.editor.frame(), self._held.sender))
+        self._source.edits = {self._held.id: (text := self.editor.frame())}
+        self.verdict.show(*verdicts(text, self._held.sender))
 
     async def action_release(self) -> None:
         text = self.editor.frame()
@@ -115,4 +108,5 @@ class HeldEditor(ModalScreen[None]):
         except InspectError as error:
             self.verdict.show((f"{SIGNS['error']} {sentence(error)}", "error"))
         else:
+            self.app.notify(self._source.released(self._held))
             self.dismiss()

@@ -86,7 +86,7 @@ def comment_form(source: Source, number: int) -> Form:
             raise InspectError("the comment is empty")
         await source.comment(text, number)
 
-    note = "It goes into what you record, save or export from now on."
+    note = "It goes into a running recording, and into what you save or export."
     title = f"Comment on #{number} {source.index.brief(number).label}"
     return Form(title, [Ask("text", "Comment")], "Add", submit, note)
 
@@ -127,5 +127,7 @@ async def _export(
     if selection == Selection() and not scrub and ".md" not in Path(path).suffixes:
         source.unsaved_comments -= comments
     caveat = " That is what has been read so far, not the whole file." * bool(incomplete)
+    if ".md" in Path(path).suffixes and (scrub or source.path is None):
+        caveat += f" It refers to {Path(path).stem}.jsonl: export that too, to attach it."
     what = count(exported, "event") + ", scrubbed," * scrub
     return f"Saved {what} to {os.path.abspath(path)}{caveat}"

@@ -129,11 +129,13 @@ class FramesPane(Pane):
     def _why_empty(self) -> str:
         if not self._index.count:
             return "Waiting for the first event…"
+        if self.lens.cleared >= self._index.count:
+            return "Cleared. X brings everything back."
         if self.lens.filter and self.lens.filter.doubt:
             return self.lens.filter.doubt.advice
         if self.lens.filter:
             return "Nothing matches the filter. Esc lifts it."
-        return "Cleared. X brings everything back." if self.lens.cleared else "Nothing to show."
+        return "Nothing to show."
 
     def _title(self, number: int | None) -> None:
         if self._titled == (titled := (number, self.view)):

@@ -117,7 +117,7 @@ class InterceptsPane(Pane):
         one = row if isinstance(row, HeldFrame) else min(held, key=lambda each: each.since)
         await self._source.control.release(None if every else one.id)
         await self._source.refresh()
-        return "Released every held frame." if every else f"Released {one.label}."
+        return "Released every held frame." if every else self._source.released(one)
 
     async def _edit(self, held: HeldFrame) -> None:
         if (text := await self._source.control.held_text(held.id)) is None:

@@ -1,8 +1,8 @@
 """Counts, bytes and latencies by type, under a sparkline of the traffic."""
 
 import math
-import re
 
+from vance_inspect.inspection.filter import type_filter
 from vance_inspect.protocol.text import byte_size, count, duration
 from vance_inspect.tui.drawing.lines import Drawing, line
 from vance_inspect.tui.model.index import Index
@@ -73,9 +73,3 @@ class StatisticsPane(Pane):
             f"{count(sum(counts), 'event')}, {byte_size(size)} in {duration(period * len(counts))}"
         )
         yield line(total, (f" · the tallest bar is {peak:,} in {duration(period)}", "faint"))
-
-
-def type_filter(label: str) -> str:
-    """A filter for the events with this label, whatever characters it has."""
-    pattern = re.sub(r"…$", "*", re.sub(r'\\u[0-9a-f]{4}|\\[nrt]|["\\]', "?", label))
-    return f'type:"{pattern}"'
