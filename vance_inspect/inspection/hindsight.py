@@ -26,15 +26,14 @@ class Hindsight:
             self._unanswered.add(entry.number)
         if entry.request is not None:
             self._unanswered.discard(entry.request)
-        if entry.findings or entry.late:
-            for finding in (*entry.late, *entry.findings):
-                self.revise(finding)
+        self.add_findings(entry)
 
-    def revise(self, finding: Finding) -> None:
-        found = self._by_event.setdefault(finding.event, {})
-        found[finding.id] = finding
-        if finding.withdrawn:
-            del found[finding.id]
+    def add_findings(self, entry: Entry) -> None:
+        for finding in (*entry.late, *entry.findings):
+            found = self._by_event.setdefault(finding.event, {})
+            found[finding.id] = finding
+            if finding.withdrawn:
+                del found[finding.id]
 
     def findings(self) -> list[Finding]:
         """By event, the gravest first. Those about damaged lines have no event, and lead."""
@@ -54,10 +53,7 @@ def inspect(events: Iterable[Event], ignore: Iterable[str] = ()) -> tuple[int, l
     """The number of events, and the findings."""
     inspector, hindsight = Inspector(ignore), Hindsight()
     for event in events:
-        entry = inspector.feed(event)
-        if entry.findings or entry.late:
-            for finding in (*entry.late, *entry.findings):
-                hindsight.revise(finding)
+        hindsight.add_findings(inspector.feed(event))
     return inspector.count, hindsight.findings()
 
 

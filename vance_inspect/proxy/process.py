@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import sys
-import tempfile
 from asyncio.subprocess import PIPE
 from contextlib import suppress
 from dataclasses import replace
@@ -11,10 +10,11 @@ from typing import Self
 
 import orjson
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import visible
 from vance_inspect.proxy.control.client import ControlClient
 from vance_inspect.proxy.settings import Settings
+from vance_inspect.recording.tail import create_journal
 
 _STOP_SECONDS = 10
 
@@ -30,11 +30,7 @@ class ProxyProcess:
         self.settings = settings
         self.notices: asyncio.Queue[str] = asyncio.Queue()
         """The proxy's warnings, such as a recording that has failed. Safe to print."""
-        try:
-            self.journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            """It has no name, so even a kill leaves nothing behind. Read it with `os.pread`."""
-        except OSError as error:
-            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        self.journal = create_journal()
         self._last_words = ""
 
     async def __aenter__(self) -> Self:

@@ -1,12 +1,10 @@
 """Everything that is live in a proxy: its connections, its intercepts and its recorder."""
 
 import itertools
-import tempfile
 from typing import BinaryIO
 
 from mitmproxy import http, tcp
 
-from vance_inspect.errors import InspectError, cause
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.inspection.world import SHARED_WINDOW, Window
@@ -21,6 +19,7 @@ from vance_inspect.proxy.signatures import JwtKey
 from vance_inspect.proxy.transport import Transport
 from vance_inspect.recording.events import Handshake
 from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 
 
@@ -102,7 +101,4 @@ class Switchboard:
 def _journal(descriptor: int | None) -> BinaryIO:
     if descriptor is not None:
         return open(descriptor, "wb", buffering=0)
-    try:
-        return tempfile.TemporaryFile(buffering=0)
-    except OSError as error:
-        raise InspectError(f"cannot create the journal: {cause(error)}") from None
+    return create_journal()

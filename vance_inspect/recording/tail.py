@@ -1,8 +1,20 @@
-"""Following a file that another process appends to."""
+"""A journal's file, which one process appends to and another follows."""
 
 import os
+import tempfile
+from typing import BinaryIO
+
+from vance_inspect.errors import InspectError, cause
 
 _READ_BYTES = 256 << 10
+
+
+def create_journal() -> BinaryIO:
+    """It has no name, so even a kill leaves nothing behind. Read it with `os.pread`."""
+    try:
+        return tempfile.TemporaryFile(buffering=0)
+    except OSError as error:
+        raise InspectError(f"cannot create the journal: {cause(error)}") from None
 
 
 class Tail:

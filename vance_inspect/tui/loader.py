@@ -18,6 +18,7 @@ from typing import Any, Self
 import orjson
 
 from vance_inspect.errors import InspectError, cause
+from vance_inspect.recording.tail import create_journal
 
 _REPORT_SECONDS = 0.05
 
@@ -32,10 +33,7 @@ class Loader:
         self.error: str | None = None
         self.done = False
         self._unread = b""
-        try:
-            self.journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        self.journal = create_journal()
         lifeline, self._lifeline = os.pipe()
         self._reports, reports = os.pipe()
         for descriptor in (lifeline, self.journal.fileno()):

@@ -1,14 +1,14 @@
 """A replay as a source: its events are inspected and journalled as they arrive."""
 
 import asyncio
-import tempfile
 from collections.abc import Awaitable, Callable
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event, Frame
+from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.replay.comparison import Comparison
 from vance_inspect.replay.options import Progress
@@ -22,10 +22,7 @@ class ReplaySource(Source):
     grows = True
 
     def __init__(self, url: str, play: Play) -> None:
-        try:
-            file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise InspectError(f"cannot create the journal: {cause(error)}") from None
+        file = create_journal()
         super().__init__(file.fileno())
         self.name, self.activity = f"replay → {url}", "replaying"
         self.comparison: Comparison | None = None
