@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -9,6 +8,7 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import has_terminal
 from vance_inspect.errors import InspectError
+from vance_inspect.startup import lasting
 
 if TYPE_CHECKING:
     from vance_inspect.tui.loader import Loader
@@ -43,7 +43,7 @@ def _take_keys_from_terminal() -> None:
 
 
 def _view(loader: "Loader") -> None:
-    gc.disable()  # Importing makes little garbage, and looking for it would delay the first rows.
-    from vance_inspect.tui.launch import run_file
+    with lasting():
+        from vance_inspect.tui.launch import run_file
 
     run_file(loader)

@@ -188,5 +188,8 @@ class Watcher:
     def frame(self, step: Step) -> None:
         raise NotImplementedError
 
+    def repeated(self, chunk: Entry, times: int) -> None:
+        """The last frame that it saw came so many times more, but for the text of its chunk."""
+
     def gap(self) -> None:
         """Events are missing here: forget what they could have changed. Timers are stopped."""

@@ -52,8 +52,8 @@ class Hindsight:
 def inspect(events: Iterable[Event], ignore: Iterable[str] = ()) -> tuple[int, list[Finding]]:
     """The number of events, and the findings."""
     inspector, hindsight = Inspector(ignore), Hindsight()
-    for event in events:
-        hindsight.add_findings(inspector.feed(event))
+    for entry in inspector.skim(events):
+        hindsight.add_findings(entry)
     return inspector.count, hindsight.findings()
 
 

@@ -1,16 +1,16 @@
 """The Inspector: it numbers events, keeps connections apart and walks each through the rules."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 from vance_inspect.inspection.connection import Connection, Step
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.repeats import Repeat
-from vance_inspect.inspection.rulebook import WATCHERS
 from vance_inspect.inspection.rules import closing, handshake, intake, pongs, rest
 from vance_inspect.inspection.rules.alterations import note_alteration
 from vance_inspect.inspection.rules.frames import check_frame, row_of
+from vance_inspect.inspection.watched import Run, Watched
 from vance_inspect.inspection.world import World
 from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import read_hello
@@ -37,30 +37,6 @@ _CLOSED_KEPT = 64
 """Frames may cross a close on the wire, so the latest closed connections stay known."""
 
 
-class _Watched:
-    """A connection with its watchers."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.watchers = [watcher(connection) for watcher in WATCHERS]
-        self.repeat: Repeat | None = None
-        self._by_type: dict[str | None, list[Callable[[Step], None]]] = {}
-
-    def handlers(self, name: str | None) -> list[Callable[[Step], None]]:
-        if name not in self._by_type:
-            wanted = (w for w in self.watchers if w.types is None or name in w.types)
-            self._by_type[name] = [watcher.frame for watcher in wanted]
-        return self._by_type[name]
-
-    def gap(self) -> None:
-        self.connection.complete = False
-        self.connection.last_gap = -1
-        self.connection.clock.stop()
-        self.connection.unponged.clear()
-        for watcher in self.watchers:
-            watcher.gap()
-
-
 class Inspector:
     """Feed it every event in order. It reads no clock: time comes on the events and on ticks."""
 
@@ -71,9 +47,10 @@ class Inspector:
         self._world = World()
         self._deadlines = self._world.deadlines
         self._issued = self._world.ledger.issued
-        self._watched: dict[int, _Watched | None] = {}
+        self._watched: dict[int, Watched | None] = {}
         """None stands for a WebSocket on another path, which is not judged."""
         self._closed: deque[int] = deque()
+        self._run: Run | None = None
 
     @property
     def next_deadline(self) -> float:
@@ -85,6 +62,37 @@ class Inspector:
         return watched.connection if watched else None
 
     def feed(self, event: Event) -> Entry:
+        if (run := self._run) and self._continues(run, event):
+            like = run.first
+            return Entry(self.count, event, like.type, like.channel, like.session, group=like.group)
+        return self._judge(event)
+
+    def skim(self, events: Iterable[Event]) -> Iterator[Entry]:
+        """Feed all of them, and yield only the entries that bring findings."""
+        for event in events:
+            if not ((run := self._run) and self._continues(run, event)):
+                entry = self._judge(event)
+                if entry.findings or entry.late:
+                    yield entry
+
+    def _continues(self, run: Run, event: Event) -> bool:
+        """Count a chunk of which the rules would say just what they said of the one before."""
+        if (
+            type(event) is Frame
+            and event.connection == run.first.event.connection
+            and event.at <= self._deadlines.next_due
+            and not (event.action or event.held_ms)
+            and run.repeat.fits(event)
+        ):
+            self.count += 1
+            self._deadlines.now = event.at
+            return True
+        return False
+
+    def _judge(self, event: Event) -> Entry:
+        if self._run:
+            self._run.end(self.count, self._deadlines.now)
+            self._run = None
         kind = type(event)
         if kind in _UNNUMBERED:
             entry = Entry(0, event)
@@ -107,13 +115,13 @@ class Inspector:
             self._hand_over(entry)
         return entry
 
-    def _arrive(self, number: int, entry: Entry) -> _Watched | None:
+    def _arrive(self, number: int, entry: Entry) -> Watched | None:
         """Find the event's connection, and let its clock know before any deadline fires."""
         event = entry.event
         if isinstance(event, Handshake):
             self._open(event)
         elif number not in self._watched:
-            self._watched[number] = unannounced = _Watched(Connection(self._world, None))
+            self._watched[number] = unannounced = Watched(Connection(self._world, None))
             unannounced.gap()
         watched = self._watched[number]
         if watched is None:
@@ -139,24 +147,24 @@ class Inspector:
         if tenant_of(event.url) is not None:
             hello = read_hello(event.url, event.request_headers)
             connection = Connection(self._world, hello, partial=event.partial)
-            self._watched[event.connection] = _Watched(connection)
+            self._watched[event.connection] = Watched(connection)
 
     def _expire(self, until: float) -> None:
         while action := self._deadlines.pop(until):
             action()
 
-    def _frame(self, watched: _Watched, entry: Entry, frame: Frame) -> None:
+    def _frame(self, watched: Watched, entry: Entry, frame: Frame) -> None:
         connection, sender, repeat = watched.connection, frame.sender, watched.repeat
         violations = None
-        if repeat and sender == "brain" and repeat.fits(frame.text or ""):
+        if repeat and repeat.fits(frame):
             step = Step(entry, sender, repeat.message, repeat.row)
         else:
-            message = entry.message
+            message, repeat = entry.message, None
             step = Step(entry, sender, message, row_of(message, sender))
             if violations := check_frame(frame, message, step.row):
                 intake.flag_frame(connection, step, violations)
-            elif sender == "brain":
-                watched.repeat = Repeat.of(frame.text or "", message, step.row) or repeat
+            elif repeat := Repeat.of(frame, message, step.row):
+                watched.repeat = repeat
         entry.type, entry.channel = step.message.type, step.message.channel
         name = step.row.name if step.row else None
         if frame.action and note_alteration(connection, step, frame):
@@ -167,10 +175,12 @@ class Inspector:
             for handler in watched.handlers(name):
                 handler(step)
         entry.session = entry.session or connection.session
-        if violations and any(found.rule is intake.UNINSPECTED for found in violations):
+        if repeat and not (self._issued or frame.action):
+            self._run = Run(entry, repeat, watched)
+        elif violations and any(found.rule is intake.UNINSPECTED for found in violations):
             watched.gap()
 
-    def _other(self, watched: _Watched | None, entry: Entry) -> None:
+    def _other(self, watched: Watched | None, entry: Entry) -> None:
         event = entry.event
         if isinstance(event, Http):
             rest.check_http(self._world, entry, event)
@@ -183,7 +193,7 @@ class Inspector:
             entry.session = watched.connection.session
             self._connection_event(watched, entry)
 
-    def _connection_event(self, watched: _Watched, entry: Entry) -> None:
+    def _connection_event(self, watched: Watched, entry: Entry) -> None:
         connection = watched.connection
         match event := entry.event:
             case Handshake():

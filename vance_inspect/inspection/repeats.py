@@ -3,35 +3,40 @@
 Most frames differ from the one before only in the text of their chunk, which no rule reads.
 """
 
-from typing import NamedTuple
-
-import orjson
+from dataclasses import dataclass
+from json import JSONDecoder
 
 from vance_inspect.protocol.catalog import CHUNKS, MessageType
 from vance_inspect.protocol.envelope import Message
+from vance_inspect.recording.events import Frame
 
-_KEY, _END = '"chunk":', "}}}"
+_KEY, _END = '"chunk":"', "}}}"
 _LONGEST = 1 << 16
+# Unlike orjson, this can begin in the middle of a text and says where the string ends.
+_read_string = JSONDecoder().parse_string  # type: ignore[attr-defined]
 
 
-class Repeat(NamedTuple):
-    """A faultless chunk of the Brain's, and its text up to the chunk itself."""
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A faultless chunk that the Brain pushed, and its text up to the chunk itself."""
 
     start: str
     message: Message
     row: MessageType
 
     @classmethod
-    def of(cls, text: str, message: Message, row: MessageType | None) -> "Repeat | None":
-        if row is None or row.name not in CHUNKS:
+    def of(cls, frame: Frame, message: Message, row: MessageType | None) -> "Repeat | None":
+        if row is None or row.name not in CHUNKS or (message.id, message.reply_to) != (None, None):
             return None
-        repeat = cls(text[: text.rfind(_KEY) + len(_KEY)], message, row)
-        return repeat if _KEY in text and repeat.fits(text) else None
+        before, key, _ = (frame.text or "").rpartition(_KEY)
+        repeat = cls(before + key, message, row)
+        return repeat if key and repeat.fits(frame) else None
 
-    def fits(self, text: str) -> bool:
-        if len(text) > _LONGEST or not text.startswith(self.start) or not text.endswith(_END):
+    def fits(self, frame: Frame) -> bool:
+        text, start = frame.text, self.start
+        if not (text and text.startswith(start)) or len(text) > _LONGEST:
             return False
         try:
-            return type(orjson.loads(text[len(self.start) : -len(_END)])) is str
-        except orjson.JSONDecodeError:
+            return text[_read_string(text, len(start))[1] :] == _END and frame.sender == "brain"
+        except ValueError:
             return False

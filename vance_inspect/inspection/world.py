@@ -74,4 +74,7 @@ class World:
         """What is known of a session; for None, a blank that is not kept."""
         if session_id is None:
             return Session()
-        return self._sessions.put(session_id, self._sessions.get(session_id) or Session())
+        if session_id not in self._sessions:
+            return self._sessions.put(session_id, Session())
+        self._sessions.move_to_end(session_id)
+        return self._sessions[session_id]

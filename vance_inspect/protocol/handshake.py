@@ -1,18 +1,20 @@
 """What a client says about itself in the upgrade request, and what its token claims."""
 
 import re
+from base64 import urlsafe_b64decode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
-import jwt
-
+from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import tenant_of
 
 PROFILE = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 SHIPPED_PREFIX, SPEC_PREFIX = "X-Vance-", "X-Vancetope-"
 QUERY_FALLBACKS = {"Client-Version": "clientVersion", "Profile": "profile", "Client-Name": "name"}
+
+_JWT = re.compile(r"([\w-]++)={0,2}\.([\w-]++)={0,2}\.[^.]*+", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,14 @@ def read_hello(url: str, headers: Sequence[tuple[str, str]]) -> Hello:
 
 def claims_of(token: str) -> dict[str, Any] | None:
     """The unverified claims of a JWT, whose signature may have been redacted."""
-    try:
-        return jwt.decode(token.rpartition(".")[0] + ".", options={"verify_signature": False})
-    except (jwt.PyJWTError, ValueError, RecursionError):
+    # Importing PyJWT for this would add a fifth to the time that a command needs to start.
+    parts = _JWT.fullmatch(token)
+    if parts is None:
         return None
+    try:
+        header, claims = (
+            jsontext.loads(urlsafe_b64decode(f"{p}==").decode()) for p in parts.groups()
+        )
+    except ValueError:
+        return None
+    return claims if type(header) is dict and type(claims) is dict else None

@@ -21,7 +21,8 @@ def loads(text: str) -> Any:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
         value = _second_try(text, error)
-    if len(text) > 2 * MAX_DEPTH and _too_deep(value):
+    may_be_deep = len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH
+    if may_be_deep and _too_deep(value):
         raise TooDeepError
     return value
 

@@ -2,6 +2,7 @@
 
 from dataclasses import MISSING, fields
 from functools import cache
+from operator import itemgetter
 from typing import Any, get_args
 
 import orjson
@@ -17,6 +18,7 @@ LATEST_TIME = 2.5e14
 """Milliseconds; `datetime` ends with the year 9999."""
 
 _CLASSES: dict[str, type[Event]] = {cls.kind: cls for cls in get_args(Event)}
+_PLAIN_FRAME = itemgetter("kind", "at", "connection", "from", "text")
 _ALWAYS_WRITTEN = {"status", "reason", "durationMs", "requestHeaders", "responseHeaders"}
 
 
@@ -58,18 +60,22 @@ def to_line(event: Event) -> bytes:
 
 def from_record(record: object) -> Event | None:
     """The event, or None for a kind that this version does not know. ValueError if malformed."""
-    if type(record) is not dict or type(kind := record.get("kind")) is not str:
-        raise ValueError('it is no object with a "kind"')
-    if kind == "frame" and len(record) - ("annotation" in record) == 5:
-        at, number, sender = record.get("at"), record.get("connection"), record.get("from")
+    if type(record) is dict and (len(record) == 5 or (len(record) == 6 and "annotation" in record)):
+        try:
+            kind, at, number, sender, text = _PLAIN_FRAME(record)
+        except KeyError:
+            kind = None
         if (
-            type(text := record.get("text")) is str
+            kind == "frame"
+            and type(text) is str
             and (type(at) is float or type(at) is int)
-            and 0 <= at < LATEST_TIME
+            and 0.0 <= at < LATEST_TIME
             and type(number) is int
             and (sender == "brain" or sender == "client")
         ):
             return Frame(at, number, sender, text)
+    if type(record) is not dict or type(kind := record.get("kind")) is not str:
+        raise ValueError('it is no object with a "kind"')
     return _validate(kind, record) if kind in _CLASSES else None
 
 

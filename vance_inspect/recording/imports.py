@@ -9,6 +9,7 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from vance_inspect.errors import InspectError
@@ -104,21 +105,24 @@ class Inventory:
 
 def vancetope_only(events: Iterable[Event], name: str) -> Iterator[Event]:
     """All of a recording's events, and then an error if none of them was Vancetope traffic."""
-    events, inventory, foreign = iter(events), Inventory(), set()
+    events = iter(events)
+    return chain(_until_vancetope(events, name), events)
+
+
+def _until_vancetope(events: Iterator[Event], name: str) -> Iterator[Event]:
+    inventory, foreign = Inventory(), set()
     for event in events:
         yield event
         if isinstance(event, Handshake | Http):
             if is_vancetope(event):
-                break
+                return
             inventory.add_exchange(event)
             foreign.add(event.connection)
         elif event.kind in ("comment", "damage"):
             inventory.add("comment" if event.kind == "comment" else "damaged line")
         elif event.kind not in ("tick", "gap", "hold") and event.connection not in foreign:
-            break  # An excerpt may lack the handshake.
-    else:
-        raise inventory.refusal(name)
-    yield from events
+            return  # An excerpt may lack the handshake.
+    raise inventory.refusal(name)
 
 
 class Import:

@@ -40,14 +40,23 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
 
     `first` is the number of the first of `lines`.
     """
-    damaged, warned = 0, False
+    damaged, warned, filled = 0, False, first
     unfinished: Damage | None = None  # Only what follows tells damage from a cut-off end.
-    for number, line in _filled(lines, first, name):
+    for number, line in enumerate(lines, first):
+        try:
+            record = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            record = None
+            if is_blank(line):
+                if number - filled >= MAX_UNREAD_LINES:
+                    raise _too_many(name, "blank lines in a row", number) from None
+                continue
+        filled = number
         if unfinished:
             yield unfinished
             unfinished = None
         try:
-            record = _parse(line)
+            record = record or _second_look(line)
             event = from_record(record) or _under_plain_kind(record)
         except ValueError as error:
             event, damaged = Damage(number, str(error)), damaged + 1
@@ -69,26 +78,8 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
         warn(f"{name}: line {unfinished.line}, the last, is cut off and was left out")
 
 
-def _filled(lines: Iterable[bytes], first: int, name: str) -> Iterator[tuple[int, bytes]]:
-    """The lines that are not blank, with their numbers."""
-    latest = first
-    for number, line in enumerate(lines, first):
-        if line.startswith(b"{") or not is_blank(line):
-            latest = number
-            yield number, line
-        elif number - latest >= MAX_UNREAD_LINES:
-            raise _too_many(name, "blank lines in a row", number)
-
-
 class _UnfinishedError(ValueError):
     """The line begins as an event and does not end as one."""
-
-
-def _parse(line: bytes) -> Any:
-    try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return _second_look(line)
 
 
 def _second_look(line: bytes) -> Any:

@@ -57,7 +57,10 @@ class Redactor:
 
     def __call__(self, event: Event) -> Event:
         if type(event) is Frame:
-            return self._frame(event)
+            text = event.text
+            if text is None or event.original or self._patterns or self._chunks.concerned(text):
+                return self._frame(event)
+            return event
         if isinstance(event, Handshake):
             body = self._body(event.body, "")
             client = event.client and self.text(event.client)
@@ -82,10 +85,8 @@ class Redactor:
         text = frame.text
         if text is None:
             return replace(frame, base64=frame.base64 and self._binary(frame.base64))
-        if self._chunks.concerned(text):
+        if '"chunk"' in text and self._chunks.concerned(text):
             text = self._chunks.redact(frame.connection, text)
-        elif "eyJ" not in text and not self._patterns and frame.original is None:
-            return frame
         original = frame.original and self.text(frame.original)
         return replace(frame, text=self.text(text), original=original)
 

@@ -6,6 +6,7 @@ import re
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import orjson
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.text import quote
 from vance_inspect.recording.events import Event
-from vance_inspect.recording.har.reader import read_har
 from vance_inspect.recording.imports import vancetope_only
 from vance_inspect.recording.reader import (
     MAX_UNREAD_LINES,
@@ -24,7 +24,7 @@ from vance_inspect.recording.reader import (
     read_recording,
 )
 from vance_inspect.recording.redaction import Redactor
-from vance_inspect.recording.streams import Idle, Input, Stream, lines_of, unpacked, whole
+from vance_inspect.recording.streams import Idle, Input, Stream, batches_of_lines, unpacked, whole
 
 _log = logging.getLogger(__name__)
 
@@ -72,7 +72,8 @@ def _events(source: Input, stream: Stream, name: str, warn: Warn) -> Iterator[Ev
     record = _object(line)
     if record.get("kind") == "recording":
         check_version(record, name)
-        events = read_recording(_until_cut(stream, name, warn), number + 1, name, warn)
+        lines = chain.from_iterable(_until_cut(stream, name, warn))
+        events = read_recording(lines, number + 1, name, warn)
         return events if source.idle else vancetope_only(events, name)
     source.idle = None
     head = b"\n" * (number - 1) + line + stream.read(_HEAD_BYTES)
@@ -83,7 +84,10 @@ def _events(source: Input, stream: Stream, name: str, warn: Warn) -> Iterator[Ev
         return read_flows(content, name, warn)
     if "kind" not in record and _HAR.match(head):
         folder = Path(source.name).parent if isinstance(source.name, str) else None
-        return read_har(whole(stream, name, head), name, folder, warn)
+        content = whole(stream, name, head)
+        from vance_inspect.recording.har.reader import read_har
+
+        return read_har(content, name, folder, warn)
     raise InspectError(f"{name} {_what_else(head, record)}")
 
 
@@ -106,9 +110,9 @@ def _object(line: bytes) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _until_cut(stream: Stream, name: str, warn: Warn) -> Iterator[bytes]:
+def _until_cut(stream: Stream, name: str, warn: Warn) -> Iterator[list[bytes]]:
     try:
-        yield from lines_of(stream, name)
+        yield from batches_of_lines(stream, name)
     except EOFError:
         warn(f"{name}: the end of the gzip file is cut off; what comes before it was read")
 

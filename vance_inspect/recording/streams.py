@@ -22,7 +22,7 @@ MAX_IMPORT_BYTES = 512 << 20
 GZIP_ALLOWANCE, GZIP_RATIO = 128 << 20, 150
 """A gzip file may unpack to the allowance plus this many times its own size."""
 
-_BLOCK = 1 << 20
+_BLOCK, _LINES_BLOCK = 1 << 20, 1 << 18
 _POLL_SECONDS = 0.05
 _GZIP = zlib.MAX_WBITS | 16
 
@@ -94,12 +94,14 @@ def unpacked(packed: Stream, name: str) -> gzip.GzipFile:
     return gzip.GzipFile(fileobj=io.BufferedReader(_Gauge(packed, name), _BLOCK), mode="rb")
 
 
-def lines_of(stream: Stream, name: str) -> Iterator[bytes]:
-    while line := stream.readline(_BLOCK):
-        if len(line) == _BLOCK and not line.endswith(b"\n"):
-            too_long = f"{name} has a line over the limit of {byte_size(MAX_LINE_BYTES)}"
-            line = _gather(stream, line, MAX_LINE_BYTES, too_long, one_line=True)
-        yield line
+def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:
+    """Splitting what has arrived is several times as fast as asking for each line."""
+    too_long = f"{name} has a line over the limit of {byte_size(MAX_LINE_BYTES)}"
+    while lines := io.BytesIO(stream.read1(_LINES_BLOCK)).readlines():
+        begun = None if lines[-1].endswith(b"\n") else lines.pop()
+        yield lines
+        if begun:
+            yield [_gather(stream, begun, MAX_LINE_BYTES, too_long, one_line=True)]
 
 
 def whole(stream: Stream, name: str, start: bytes = b"") -> bytes:

@@ -14,7 +14,8 @@ _CHUNK = re.compile(r'("chunk"\s*:\s*")([\w.-]*)', re.ASCII)
 _CLAIMS = re.compile(r"\.eyJ[\w-]{16,}+\.", re.ASCII)
 _TOKEN_CHARACTERS = re.compile(r"[\w.-]*", re.ASCII)
 _MAY_BEGIN = re.compile(r"(^|\W)ey?$")
-_ENDS_IN_EY = re.compile(r'(?:\W|\\[nrt])ey?"')
+# It looks back from each quote, as those are few.
+_ENDS_IN_EY = re.compile(r'"(?<=[ey]")(?:(?<=\We")|(?<=\Wey")|(?<=\\[nrt]e")|(?<=\\[nrt]ey"))')
 _MAX_TOKEN = 8192
 _MAX_STREAMS = 1000
 
@@ -33,9 +34,11 @@ class ChunkedTokens:
         """By stream: the possible start of a token with which its last chunk ended."""
 
     def concerned(self, text: str) -> bool:
-        """A quick test; `redact` would do nothing with any other frame."""
+        """A quick test: any other frame holds no token, whole or in part."""
+        if "eyJ" in text:
+            return True
         start = text.rfind('"chunk"')
-        return start >= 0 and bool(self._tails or "eyJ" in text or _ENDS_IN_EY.search(text, start))
+        return start >= 0 and (len(self._tails) > 0 or _ENDS_IN_EY.search(text, start) is not None)
 
     def redact(self, connection: int, text: str) -> str:
         message = decode(text)

@@ -44,7 +44,6 @@ async def _run(source: Source, stop: asyncio.Event) -> None:
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.
-    gc.enable()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Textual draws on `__stderr__`, which the user may have sent to a log.
     stderr, sys.__stderr__ = sys.__stderr__, _Screen(1, "w", closefd=False).text()  # type: ignore[misc]

@@ -4,7 +4,6 @@ The child reports on its stdout, one JSON array a line: `["progress", fraction o
 `["warning", text]` or `["error", text]`.
 """
 
-import gc
 import os
 import select
 import subprocess
@@ -19,6 +18,7 @@ import orjson
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.recording.tail import create_journal
+from vance_inspect.startup import lasting
 
 _REPORT_SECONDS = 0.05
 
@@ -91,14 +91,12 @@ def _report(kind: str, value: Any) -> None:
 
 
 def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline: int) -> None:
-    gc.disable()
-    from vance_inspect.inspection.inspector import Inspector
-    from vance_inspect.inspection.journal import journal_lines
-    from vance_inspect.recording.format import to_line
-    from vance_inspect.recording.sources import read_events
+    with lasting():
+        from vance_inspect.inspection.inspector import Inspector
+        from vance_inspect.inspection.journal import journal_lines
+        from vance_inspect.recording.format import to_line
+        from vance_inspect.recording.sources import read_events
 
-    gc.freeze()
-    gc.enable()
     # Only a plain recording is about as long as the lines that are made of it.
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
     journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115

@@ -107,14 +107,14 @@ def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> l
 
 
 def _is_plain(message: Message) -> bool:
-    """The quick test that nearly every frame passes."""
-    for key, value in message.root.items():
-        if type(value) is not _OUTER.get(key):
-            return False
-    for key, value in message.payload.items():
-        if type(value) is not _INNER.get(key):
-            return False
-    return message.id is None or message.reply_to is None
+    """The quick test that nearly every frame of a known type passes: no key is left over."""
+    payload = message.payload
+    named = type(payload.get("id" if message.reply_to is None else "replyTo")) is str
+    return (
+        not message.bare
+        and len(message.root) == 2 + (message.session_id is not None)
+        and len(payload) == 1 + named + (payload.get("data") is message.data)
+    )
 
 
 def _opaque(frame: Frame) -> Iterator[Violation]:

@@ -101,17 +101,17 @@ class Tools(Watcher):
 
     def _invoke(self, step: Step, call: str) -> None:
         connection, name = self.connection, step.message.text("name")
-        known = self._registered | connection.world.session(connection.session).tools
-        if name is not None and name not in known and connection.complete:
-            message = (
-                f"The client never registered a tool {quote(name)}.{did_you_mean(name, known)}"
-            )
+        session = connection.world.session(connection.session)
+        known = name is None or name in self._registered or name in session.tools
+        if not known and connection.complete:
+            hint = did_you_mean(name or "", self._registered | session.tools)
+            message = f"The client never registered a tool {quote(name)}.{hint}"
             path, cause = "payload.data.name", self._bad_registration
             connection.accuse(UNREGISTERED, step, message, path=path, because=cause)
         step.entry.awaits = True
         step.entry.session = connection.session
         connection.invokes.put(call, step)
-        connection.world.session(connection.session).calls.put(call, step)
+        session.calls.put(call, step)
         seconds = 60 if connection.profile in ("daemon", None) else 30
         overdue = partial(self._overdue, step, call, seconds)
         step.timer = connection.clock.at(connection.clock.now + seconds * 1000, overdue)

@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from vance_inspect.inspection.connection import Connection, Step, Watcher
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Family
 from vance_inspect.inspection.world import SHARED_WINDOW, Window
 from vance_inspect.protocol.catalog import CHUNKS, TRANSFERS
@@ -45,6 +46,8 @@ class Turns(Watcher):
         self._steered: Window[int, _Turn] = Window(SHARED_WINDOW)
         """By the number of the steer, until it is answered."""
         self._queued: deque[_Turn] = deque(maxlen=SHARED_WINDOW)
+        self._streaming: _Turn | None = None
+        """That of the latest chunk."""
 
     def frame(self, step: Step) -> None:
         name, entry, connection = step.message.type, step.entry, self.connection
@@ -56,6 +59,12 @@ class Turns(Watcher):
             self._chat(step, name)
         elif name == "client-tool-invoke" and self._running:
             entry.group = next(reversed(self._running.values())).first
+
+    def repeated(self, chunk: Entry, times: int) -> None:
+        connection = self.connection
+        connection.last_sign, connection.last_activity = chunk.number + times, connection.clock.now
+        if self._streaming and chunk.type == "chat-message-stream-chunk":
+            self._streaming.chunks += times
 
     def gap(self) -> None:
         for turn in self._running.values():
@@ -77,7 +86,7 @@ class Turns(Watcher):
         process = message.text("thinkProcessId") or message.text("processId") or ""
         turn = self._running.get(process)
         if name in CHUNKS:
-            turn = turn or self._begin(step, process, announced=False)
+            self._streaming = turn = turn or self._begin(step, process, announced=False)
             turn.chunks += name == "chat-message-stream-chunk"
             if turn.first_chunk_ms is None:
                 turn.first_chunk_ms = entry.first_chunk_ms = _since(turn, step)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from vance_inspect.inspection.connection import Connection, Step, Watcher
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.protocol.catalog import WAIT_FOR_TURN
 from vance_inspect.protocol.text import clip
@@ -72,6 +73,9 @@ class Waiting(Watcher):
             connection.blocker = None  # This Brain reads on.
         if asked.breach:
             connection.forgive(asked.breach)
+
+    def repeated(self, chunk: Entry, times: int) -> None:
+        self.connection.last_brain_frame = chunk.number + times
 
     def gap(self) -> None:
         self.connection.blocker = None
