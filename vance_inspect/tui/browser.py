@@ -23,10 +23,10 @@ from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
 _FIRST_ROWS_SECONDS = 0.03
+_WIDE = 150
 
 
 class Browser(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
     AUTO_FOCUS = None
 
     def __init__(self, source: Source, *extra: Pane) -> None:
@@ -41,6 +41,7 @@ class Browser(Screen[None]):
         self._switcher = ContentSwitcher(*self.panes, initial="frames")
 
     def compose(self) -> ComposeResult:
+        self._arrange_panes()
         yield self._tabs
         yield self._switcher
         yield self.status
@@ -54,7 +55,12 @@ class Browser(Screen[None]):
         self.set_interval(_SYNC_SECONDS, self.sync)
 
     def on_resize(self) -> None:
+        self._arrange_panes()
         self._mark_tab()
+
+    def _arrange_panes(self) -> None:
+        """Textual's breakpoints apply only after a first layout has been drawn without them."""
+        self.set_class(self.app.size.width >= _WIDE, "-wide")
 
     def _mark_tab(self) -> None:
         self._tabs.mark([pane.TITLE for pane in self.panes], self.pane.TITLE)

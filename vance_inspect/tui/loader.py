@@ -44,7 +44,7 @@ class Loader:
             stdout=reports,
             stderr=subprocess.DEVNULL,
             close_fds=False,  # The path may be a shell's /dev/fd/63.
-            start_new_session=True,
+            process_group=0,  # In a session of its own, Linux would ignore its niceness.
         )
         os.close(lifeline)
         os.close(reports)
@@ -97,6 +97,7 @@ def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline:
         from vance_inspect.recording.format import to_line
         from vance_inspect.recording.sources import read_events
 
+    os.nice(10)  # Where the two share a core, keys come first.
     # Only a plain recording is about as long as the lines that are made of it.
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
     journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115

@@ -1,6 +1,5 @@
 """The filter bar: it filters as the user types, completes, remembers and explains mistakes."""
 
-import asyncio
 import os
 from dataclasses import dataclass
 from typing import ClassVar
@@ -72,8 +71,7 @@ class FilterBar(Vertical):
         yield self._hint
 
     def on_mount(self) -> None:
-        # Building the parser would hold up the first key; building it now, the first rows.
-        self.set_timer(0.5, lambda: asyncio.to_thread(parse_filter, "warm"))
+        parse_filter("warm")  # Building the parser later, even in a thread, would hold up a key.
 
     def open(self) -> None:
         self._before, self._recalled = self._applied, len(self._history)

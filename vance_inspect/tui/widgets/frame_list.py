@@ -22,6 +22,8 @@ class FrameList(Table):
         self._anchor = 0
         """The event that the user chose. It outlasts a filter that hides it."""
         self._seen = 0
+        self._furthest = 0
+        """The latest event that has been in sight."""
         self._centre = False
         self._steering = False
         self._shown: object = None
@@ -50,7 +52,7 @@ class FrameList(Table):
         if state == self._shown:
             return
         self._shown, self._steering = state, True
-        self.columns = self._columns()
+        self._fit_columns()
         if self.following:
             self.reload(len(rows))
             self.place(len(rows) - 1)
@@ -80,6 +82,7 @@ class FrameList(Table):
         self._steering = False
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self._fit_columns()
         super().watch_scroll_y(old_value, new_value)
         if new_value < min(old_value, self.max_scroll_y) and not self._steering:
             self._pause()  # The wheel or the scrollbar.
@@ -89,13 +92,16 @@ class FrameList(Table):
             self.following, self._seen = False, self.index.count
             self._anchor = self.selected or 0
 
-    def _columns(self) -> list[Column]:
+    def _fit_columns(self) -> None:
+        """Events that arrive out of sight must not widen them: all would shift and be redrawn."""
         index, width = self.index, self.width
-        latest = len(self._time(index.brief(index.count).at)) if index.count else 0
+        if rows := min(self.top + self.page, len(self.rows)):
+            self._furthest = max(self._furthest, self.rows.numbers[rows - 1])
+        latest = len(self._time(index.brief(self._furthest).at)) if self._furthest else 0
         connections = len(str(max(index.connections.by_number, default=0))) + 1
-        return [
+        self.columns = [
             Column("", 1),
-            Column("#", max(len(str(index.count)), 3), right=True),
+            Column("#", max(len(str(self._furthest)), 3), right=True),
             Column("time", max(latest, 7), right=True),
             Column("c", connections),
             Column("from", 8) if width >= 90 else Column("⇄", 1),

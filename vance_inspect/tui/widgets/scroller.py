@@ -4,7 +4,7 @@ Textual's own borders, padding and scrollbars take four times as long to draw as
 so these widgets have none, and hand their lines straight to the compositor.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -22,6 +22,19 @@ from vance_inspect.tui.themes import roles
 Content = TypeVar("Content", bound=Hashable)
 
 
+class _AcyclicStrip(Strip):
+    """A whole `Strip` caches itself as its only part, so only the garbage collector can free it.
+
+    Scrolling would pile those up until a collection takes longer than a key may.
+    """
+
+    __slots__ = ()
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        inside = [cut for cut in cuts if cut <= self.cell_length]
+        return [self] if inside == [self.cell_length] else super().divide(inside)
+
+
 class Scroller(ScrollView, Generic[Content], can_focus=True):
     """Its first line is a heading that does not scroll."""
 
@@ -33,7 +46,7 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
         self.width = 0
         """Without the scrollbar."""
         self._dragging = False
-        self._strip = lru_cache(300)(self._finish)
+        self._strip = lru_cache(200)(self._finish)
 
     @property
     def top(self) -> int:
@@ -64,11 +77,17 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
             self.scroll_target_y = self.scroll_y = line
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
 
     def on_resize(self) -> None:
-        if self.size:
-            self.width, self.page = self.size.width - 1, max(self.size.height - 1, 1)
+        """Textual also reports a change of `length` as one of size."""
+        room = (self.size.width - 1, max(self.size.height - 1, 1))
+        if self.size and room != (self.width, self.page):
+            self.width, self.page = room
+            self._redraw()
+
+    def _redraw(self) -> None:
+        if self.width:
             self._strip.cache_clear()
             self.resized()
             self.refresh()
@@ -103,7 +122,7 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
         for line_filter in self.get_line_filters():
             if not isinstance(line_filter, ANSIToTruecolor):  # Ours are true colours already.
                 strip = strip.apply_filter(line_filter, self.background_colors[1])
-        return strip
+        return _AcyclicStrip(strip, self.width + 1)
 
     def _thumb(self) -> range:
         hidden = self.length - self.page

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -139,25 +140,35 @@ class Table(Scroller[_Content]):
         return columns, cells, cursor if row == self.cursor else "plain"
 
     def draw(self, content: _Content, base: Style) -> Iterable[Segment]:
-        (columns, cells, role), styles, width = content, roles(self.app.theme), self.width
-        base += styles[role]
+        (columns, cells, background), width = content, self.width
+        styles = _roles_on(self.app.theme, base, background)
         shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= width]
-        spare = max(width - 1 - sum(column.width + 1 for column, _ in shown), 0)
-        spans = [("▌" if role.endswith("cursor") else " ", "heading")]
+        spare = width - 1 - sum(column.width + 1 for column, _ in shown)
+        drawn = [Segment("▌" if background.endswith("cursor") else " ", styles["heading"])]
         for column, cell in shown:
-            spans += _fitted(cell, column, spare)
-        segments = (Segment(text, base + styles[role]) for text, role in spans if text)
-        return Segment.adjust_line_length(list(Segment.simplify(segments)), width, base)
+            fitted = _fitted(cell, column.width or max(spare, 0), column.right)
+            drawn += [Segment(text, styles[role]) for text, role in fitted]
+        if spare >= 0 and not all(column.width for column, _ in shown):
+            return drawn
+        return Segment.adjust_line_length(drawn, width, styles["plain"])
 
 
-def _fitted(spans: Iterable[Span], column: Column, spare: int) -> list[Span]:
-    room, fitted = column.width or spare, []
-    for text, role in spans:
+@lru_cache(32)
+def _roles_on(theme: str, base: Style, background: str) -> dict[str, Style]:
+    styles = roles(theme)
+    return {role: base + styles[background] + style for role, style in styles.items()}
+
+
+def _fitted(spans: Sequence[Span], room: int, right: bool) -> list[Span]:
+    """Cut or padded to `room`, and a space. Padding joins a span, as each span takes time."""
+    fitted = []
+    for text, role in spans or [BLANK]:
         text = visible(text[: room + 1])
-        if cell_len(text) > room:
-            text = set_cell_size(text, room - 1) + "…" if room else ""
+        if (size := len(text) if text.isascii() else cell_len(text)) > room:
+            text, size = set_cell_size(text, room - 1) + "…" if room else "", room
         fitted.append((text, role))
-        room = max(room - cell_len(text), 0)
-    if column.right:
-        return [(" " * room, "plain"), *fitted, (" ", "plain")]
-    return [*fitted, (" " * (room + 1), "plain")]
+        room -= size
+    if right:
+        fitted[0], room = (" " * room + fitted[0][0], fitted[0][1]), 0
+    fitted[-1] = (fitted[-1][0] + " " * (room + 1), fitted[-1][1])
+    return fitted
