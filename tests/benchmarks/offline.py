@@ -82,12 +82,14 @@ def check(frames=200_000):
             (BIN / "mitmdump", "-q", "-nr", flows, "--set", f"confdir={folder}"),
             (COMMAND, "check", large),
         ]
-        rounds = [[_cost(*command) for command in commands] for _ in range(3)]
+        rounds = [[_cost(*command) for command in commands] for _ in range(5)]
     (ours, memory), (bare, _), (longer, more) = (
         [median(values) for values in zip(*costs, strict=True)]
         for costs in zip(*rounds, strict=True)
     )
     detail = f"{frames / ours:,.0f} frames/s; `mitmdump -nr` {frames / bare:,.0f}"
+    ratios = [theirs[0] / own[0] for own, theirs, _ in rounds]
+    detail += f"; rounds from {min(ratios):.1f} to {max(ratios):.1f} ×"
     yield at_least("`check`", bare / ours, 3, "× `mitmdump -nr`", detail)
     detail = f"{ours:.1f} s to {longer:.1f} s"
     yield at_most("`check` of 5 times the frames: time", longer / ours, 5.5, "× as long", detail)

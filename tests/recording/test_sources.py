@@ -206,3 +206,15 @@ def test_real_imports_are_healthy_and_redacted(name, events):
     assert len(done.stdout.splitlines()) == events
     for unwanted in ("password-marker", "c2lnbmF0dXJl", '"level":"error"', '"level":"warning"'):
         assert unwanted not in done.stdout
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_lines_of_any_length_keep_their_order_and_numbers(talk, tmp_path, pack):
+    line = talk.bound()
+    for size in [*range(0, 3000, 7), 1 << 16, 1 << 18, 1 << 20, 3 << 20, 1]:
+        line.chunk("é" * size)
+    path = talk.save(tmp_path / "long.jsonl")
+    path.write_bytes(pack(path.read_bytes() + b"\r\nbroken\n"))
+    _, *frames, damage = read_events(path)
+    assert frames == talk.events[1:]
+    assert damage.line == len(talk.events) + 3

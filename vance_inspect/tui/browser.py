@@ -18,6 +18,7 @@ from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
 from vance_inspect.tui.panes.statistics import StatisticsPane
 from vance_inspect.tui.sources import FileSource, Source
+from vance_inspect.tui.widgets.backdrop import Backdrop
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
@@ -26,7 +27,11 @@ _FIRST_ROWS_SECONDS = 0.03
 _WIDE = 150
 
 
-class Browser(Screen[None]):
+class _Switcher(ContentSwitcher, Backdrop):
+    pass
+
+
+class Browser(Screen[None], Backdrop):
     AUTO_FOCUS = None
 
     def __init__(self, source: Source, *extra: Pane) -> None:
@@ -38,7 +43,7 @@ class Browser(Screen[None]):
         self.pane: Pane = self.frames
         self.caught_up = False
         self._tabs = TabBar()
-        self._switcher = ContentSwitcher(*self.panes, initial="frames")
+        self._switcher = _Switcher(*self.panes, initial="frames")
 
     def compose(self) -> ComposeResult:
         self._arrange_panes()

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.message import Message
 
+from vance_inspect.tui.widgets.backdrop import Backdrop
 from vance_inspect.tui.widgets.reader import Reader
 from vance_inspect.tui.widgets.table import Cell, Column, Table
 
@@ -26,7 +27,7 @@ class Narrow(Message):
     filter: str
 
 
-class Pane(Container):
+class Pane(Container, Backdrop):
     TITLE: ClassVar[str]
     COLUMNS: ClassVar[Sequence[Column]] = ()
     EMPTY: ClassVar[str] = ""

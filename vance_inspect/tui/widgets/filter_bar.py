@@ -75,7 +75,7 @@ class FilterBar(Vertical):
 
     def open(self) -> None:
         self._before, self._recalled = self._applied, len(self._history)
-        self.add_class("-shown")
+        self.display = self._hint.display = True
         self._explain(self.input.value)
         self.screen.set_focus(self.input)
 
@@ -85,7 +85,7 @@ class FilterBar(Vertical):
         with self.prevent(Input.Changed):
             self.input.put(text)
         self._before = self._applied = text
-        self.set_class(bool(text), "-shown")
+        self.display = bool(text)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         text = event.value
@@ -100,8 +100,12 @@ class FilterBar(Vertical):
             self._remember()
             self.post_message(self.Left())
 
+    def on_descendant_focus(self) -> None:
+        self._hint.display = True
+
     def on_input_blurred(self) -> None:
         if self.screen.focused is not self.input and self.app.app_focus:
+            self._hint.display = False
             self.put(self._applied.strip())  # It must not show what is not in force.
 
     def action_abandon(self) -> None:
@@ -137,5 +141,5 @@ class FilterBar(Vertical):
             place = " " * column + "^" if fits else f"{SIGNS['error']} Column {mistake.column}:"
             hint = (f"{place} {mistake.advice}", "error")
         self._hint.show(hint if text else (_EXAMPLES, "faint"))
-        self.set_class(bool(mistake and not choices), "-mistaken")
+        self._hint.set_class(bool(mistake and not choices), "-mistaken")
         return mistake is None

@@ -18,7 +18,7 @@ from vance_inspect.tui.themes import console_for, roles
 from vance_inspect.tui.widgets.scroller import Scroller
 
 MAX_LINES = 20_000
-_FIRST_SECONDS = 0.02
+_FIRST_SECONDS = 0.012
 
 _Line = tuple[Segment, ...]
 _Content = tuple[_Line, bool, bool]
@@ -97,7 +97,10 @@ class Reader(Scroller[_Content]):
         if self.text_width < 8:
             return
         self._drawn_for, self._drawing = (self.text_width, self.app.theme), self._draw()
-        self._lay_out(perf_counter() + _FIRST_SECONDS, enough=self.page if anew else math.inf)
+        if anew:
+            self._lay_out(perf_counter() + _FIRST_SECONDS, enough=self.page)
+        else:  # The former lines stay in sight meanwhile.
+            self._lay_out(PACER.deadline())
         self.refresh()
         if self.busy:
             self.run_worker(self._lay_out_rest, exclusive=True)  # type: ignore[arg-type]

@@ -77,16 +77,22 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
             self.scroll_target_y = self.scroll_y = line
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._restyle())
 
     def on_resize(self) -> None:
         """Textual also reports a change of `length` as one of size."""
         room = (self.size.width - 1, max(self.size.height - 1, 1))
         if self.size and room != (self.width, self.page):
+            if room[0] != self.width:
+                self._strip.cache_clear()
             self.width, self.page = room
-            self._redraw()
+            self.resized()
+            self.refresh()
 
-    def _redraw(self) -> None:
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """The focus is drawn, not styled, so there is no stylesheet to apply again."""
+
+    def _restyle(self) -> None:
         if self.width:
             self._strip.cache_clear()
             self.resized()

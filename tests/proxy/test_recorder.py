@@ -1,0 +1,24 @@
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.proxy import recorder
+from vance_inspect.recording.events import Frame
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.sources import read_events
+from vance_inspect.recording.writer import RecordingWriter
+
+
+async def test_the_recording_goes_on_past_the_journal_limit(talk, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recorder, "MAX_JOURNAL_BYTES", 8192)
+    line = talk.bound()
+    for _ in range(100):
+        line.chunk()
+    with RecordingWriter.create(tmp_path / "journal") as journal:
+        keeper = recorder.Recorder(journal, Inspector(), Redactor())
+        keeper.start_recording(str(tmp_path / "kept.jsonl"), force=False)
+        for event in talk.events:
+            keeper.submit(event)
+            keeper.drain()
+        keeper.close()
+    assert 8192 < (tmp_path / "journal").stat().st_size < 9216
+    assert caplog.text.count("the journal has reached 8.0 KiB") == 1
+    kept = [event for event in read_events(tmp_path / "kept.jsonl") if isinstance(event, Frame)]
+    assert kept == talk.events[1:]

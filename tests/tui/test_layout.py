@@ -1,0 +1,59 @@
+"""What keeps keys quick: the screen is redrawn only for a reason, and leaves little behind."""
+
+import gc
+
+import pytest
+from textual.strip import Strip
+
+from tests.tui.driver import viewing
+
+
+@pytest.fixture
+def long_stream(talk, tmp_path):
+    line = talk.bound()
+    for number in range(5, 1501):
+        line.chunk(f"word {number}")
+    return talk.save(tmp_path / "long.jsonl")
+
+
+def heading(user):
+    return next(line for line in user.screen.split("\n") if "summary" in line)
+
+
+async def test_columns_widen_only_for_events_in_sight(long_stream):
+    async with viewing(long_stream) as user:
+        await user.sees("1,500 events", "word 20")
+        narrow = heading(user).index("summary")
+        await user.press("G")
+        await user.sees(" 1500 ", " 1499 ")
+        assert heading(user).index("summary") == narrow + 1
+        await user.press("g")
+        await user.sees("word 20")
+        assert heading(user).index("summary") == narrow + 1
+
+
+async def test_lines_that_scrolled_away_need_no_garbage_collection(long_stream):
+    def strips():
+        return sum(isinstance(each, Strip) for each in gc.get_objects())
+
+    async def page(times):
+        for _ in range(times):
+            await user.press("pagedown")
+            await user.sees(f'"word {user.selected}"')
+
+    async with viewing(long_stream, size=(160, 50)) as user:
+        await page(6)
+        gc.disable()
+        try:
+            before = strips()
+            await page(20)
+            assert strips() - before < 20 * user.bench.frames.list.page / 2
+        finally:
+            gc.enable()
+
+
+async def test_the_detail_moves_beside_the_list_in_a_wide_terminal(bug):
+    async with viewing(bug, size=(150, 30)) as user:
+        await user.until(lambda: "#1 handshake" in heading(user))
+        await user.pilot.resize_terminal(149, 30)
+        await user.until(lambda: "#1 handshake" in user.screen.replace(heading(user), ""))
