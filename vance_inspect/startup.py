@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def lasting() -> Iterator[None]:
+def exempt_from_gc() -> Iterator[None]:
     """What is made inside stays for good: no collection looks at it, then or later or at exit."""
     gc.disable()
     try:

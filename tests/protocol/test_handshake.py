@@ -6,7 +6,7 @@ from vance_inspect.protocol.handshake import claims_of
 
 @pytest.mark.parametrize("subject", ["a", "ab", "abc", "Jörg ???>>>"])
 def test_claims_are_those_that_pyjwt_signed(subject):
-    claims = {"sub": subject, "exp": 1_800_000_000}
+    claims = {"sub": subject, "exp": 1_800_000_000, "large": 10**30, "endless": float("inf")}
     token = jwt.encode(claims, "k" * 32)
     unsigned = token.rpartition(".")[0]
     assert claims_of(token) == claims_of(f"{unsigned}.REDACTED") == claims

@@ -5,7 +5,9 @@ import gc
 import pytest
 from textual.strip import Strip
 
+from tests.support.conversation import START
 from tests.tui.driver import viewing
+from vance_inspect.recording.events import Comment
 
 
 @pytest.fixture
@@ -30,6 +32,19 @@ async def test_columns_widen_only_for_events_in_sight(long_stream):
         await user.press("g")
         await user.sees("word 20")
         assert heading(user).index("summary") == narrow + 1
+
+
+async def test_a_late_comment_keeps_its_whole_time(talk, tmp_path):
+    line = talk.bound()
+    talk.add(Comment(START + 259_200_000, "days later"))
+    for number in range(100):
+        line.chunk(f"word {number}")
+    async with viewing(talk.save(tmp_path / "late.jsonl")) as user:
+        await user.sees("259200.000")
+        before = heading(user)
+        await user.press("G")
+        await user.sees("word 99")
+        assert heading(user).index("summary") == before.index("summary")
 
 
 async def test_lines_that_scrolled_away_need_no_garbage_collection(long_stream):

@@ -5,7 +5,7 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import painter, print_json, print_lines
 from vance_inspect.errors import InspectError
-from vance_inspect.startup import lasting
+from vance_inspect.startup import exempt_from_gc
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.findings import Level
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @options.ignore
 def command(files: tuple[str, ...], output: str, fail_on: "Level", ignore: frozenset[str]) -> None:
     """Say what is wrong in recordings, HARs or flow files."""
-    with lasting():
+    with exempt_from_gc():
         from vance_inspect.api import check
         from vance_inspect.report import findings
         from vance_inspect.report.junit import to_junit

@@ -8,7 +8,7 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import has_terminal
 from vance_inspect.errors import InspectError
-from vance_inspect.startup import lasting
+from vance_inspect.startup import exempt_from_gc
 
 if TYPE_CHECKING:
     from vance_inspect.tui.loader import Loader
@@ -43,7 +43,7 @@ def _take_keys_from_terminal() -> None:
 
 
 def _view(loader: "Loader") -> None:
-    with lasting():
+    with exempt_from_gc():
         from vance_inspect.tui.launch import run_file
 
     run_file(loader)

@@ -189,7 +189,7 @@ class Watcher:
         raise NotImplementedError
 
     def repeated(self, chunk: Entry, times: int) -> None:
-        """The last frame that it saw came so many times more, but for the text of its chunk."""
+        """After `chunk` came `times` more with other text, for which `frame` was not called."""
 
     def gap(self) -> None:
         """Events are missing here: forget what they could have changed. Timers are stopped."""

@@ -4,7 +4,7 @@ Most frames differ from the one before only in the text of their chunk, which no
 """
 
 from dataclasses import dataclass
-from json import JSONDecoder
+from json.decoder import scanstring  # type: ignore[attr-defined]
 
 from vance_inspect.protocol.catalog import CHUNKS, MessageType
 from vance_inspect.protocol.envelope import Message
@@ -12,8 +12,6 @@ from vance_inspect.recording.events import Frame
 
 _KEY, _END = '"chunk":"', "}}}"
 _LONGEST = 1 << 16
-# Unlike orjson, this can begin in the middle of a text and says where the string ends.
-_read_string = JSONDecoder().parse_string  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +32,11 @@ class Repeat:
 
     def fits(self, frame: Frame) -> bool:
         text, start = frame.text, self.start
-        if not (text and text.startswith(start)) or len(text) > _LONGEST:
+        if frame.sender != "brain" or not (text and text.startswith(start)) or len(text) > _LONGEST:
             return False
         try:
-            return text[_read_string(text, len(start))[1] :] == _END and frame.sender == "brain"
+            # Unlike orjson, this begins in the middle of a text and says where the string ends.
+            _, end = scanstring(text, len(start))
         except ValueError:
             return False
+        return text[end:] == _END

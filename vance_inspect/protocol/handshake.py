@@ -1,5 +1,6 @@
 """What a client says about itself in the upgrade request, and what its token claims."""
 
+import json
 import re
 from base64 import urlsafe_b64decode
 from collections.abc import Iterable, Sequence
@@ -7,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
-from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import tenant_of
 
 PROFILE = re.compile(r"[a-z][a-z0-9_-]{0,31}")
@@ -93,9 +93,7 @@ def claims_of(token: str) -> dict[str, Any] | None:
     if parts is None:
         return None
     try:
-        header, claims = (
-            jsontext.loads(urlsafe_b64decode(f"{p}==").decode()) for p in parts.groups()
-        )
-    except ValueError:
+        header, claims = (json.loads(urlsafe_b64decode(f"{p}==")) for p in parts.groups())
+    except (ValueError, RecursionError):
         return None
     return claims if type(header) is dict and type(claims) is dict else None

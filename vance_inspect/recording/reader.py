@@ -56,7 +56,8 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
             yield unfinished
             unfinished = None
         try:
-            record = record or _second_look(line)
+            if record is None:
+                record = _second_look(line)
             event = from_record(record) or _under_plain_kind(record)
         except ValueError as error:
             event, damaged = Damage(number, str(error)), damaged + 1

@@ -58,9 +58,9 @@ class Redactor:
     def __call__(self, event: Event) -> Event:
         if type(event) is Frame:
             text = event.text
-            if text is None or event.original or self._patterns or self._chunks.concerned(text):
+            if text is None or "eyJ" in text or self._chunks.may_be_split(text):
                 return self._frame(event)
-            return event
+            return self._texts(event, text) if event.original or self._patterns else event
         if isinstance(event, Handshake):
             body = self._body(event.body, "")
             client = event.client and self.text(event.client)
@@ -82,11 +82,11 @@ class Redactor:
         return text
 
     def _frame(self, frame: Frame) -> Frame:
-        text = frame.text
-        if text is None:
+        if frame.text is None:
             return replace(frame, base64=frame.base64 and self._binary(frame.base64))
-        if '"chunk"' in text and self._chunks.concerned(text):
-            text = self._chunks.redact(frame.connection, text)
+        return self._texts(frame, self._chunks.redact(frame.connection, frame.text))
+
+    def _texts(self, frame: Frame, text: str) -> Frame:
         original = frame.original and self.text(frame.original)
         return replace(frame, text=self.text(text), original=original)
 

@@ -33,14 +33,14 @@ class ChunkedTokens:
         self._tails: dict[tuple[int, str | None, str | None], str] = {}
         """By stream: the possible start of a token with which its last chunk ended."""
 
-    def concerned(self, text: str) -> bool:
-        """A quick test: any other frame holds no token, whole or in part."""
-        if "eyJ" in text:
-            return True
+    def may_be_split(self, text: str) -> bool:
+        """A quick test for a token that goes on here, or begins with the last letters."""
         start = text.rfind('"chunk"')
         return start >= 0 and (len(self._tails) > 0 or _ENDS_IN_EY.search(text, start) is not None)
 
     def redact(self, connection: int, text: str) -> str:
+        if '"chunk"' not in text:
+            return text
         message = decode(text)
         chunk = message.text("chunk")
         if chunk is None:

@@ -18,7 +18,7 @@ import orjson
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.recording.tail import create_journal
-from vance_inspect.startup import lasting
+from vance_inspect.startup import exempt_from_gc
 
 _REPORT_SECONDS = 0.05
 
@@ -91,7 +91,7 @@ def _report(kind: str, value: Any) -> None:
 
 
 def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline: int) -> None:
-    with lasting():
+    with exempt_from_gc():
         from vance_inspect.inspection.inspector import Inspector
         from vance_inspect.inspection.journal import journal_lines
         from vance_inspect.recording.format import to_line

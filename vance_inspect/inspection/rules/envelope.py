@@ -107,14 +107,15 @@ def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> l
 
 
 def _is_plain(message: Message) -> bool:
-    """The quick test that nearly every frame of a known type passes: no key is left over."""
+    """The quick test that nearly every frame passes: each of its keys is one that was read well.
+
+    Its type must be known, which accounts for `channel` and `payload` outside and `type` inside.
+    """
     payload = message.payload
     named = type(payload.get("id" if message.reply_to is None else "replyTo")) is str
-    return (
-        not message.bare
-        and len(message.root) == 2 + (message.session_id is not None)
-        and len(payload) == 1 + named + (payload.get("data") is message.data)
-    )
+    outer = 2 + (message.session_id is not None)
+    inner = 1 + named + (type(payload.get("data")) is dict)
+    return not message.bare and len(message.root) == outer and len(payload) == inner
 
 
 def _opaque(frame: Frame) -> Iterator[Violation]:

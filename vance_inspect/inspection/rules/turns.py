@@ -47,7 +47,7 @@ class Turns(Watcher):
         """By the number of the steer, until it is answered."""
         self._queued: deque[_Turn] = deque(maxlen=SHARED_WINDOW)
         self._streaming: _Turn | None = None
-        """That of the latest chunk."""
+        """The turn to which the latest chunk belongs."""
 
     def frame(self, step: Step) -> None:
         name, entry, connection = step.message.type, step.entry, self.connection

@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 
 class Backdrop(Widget):
-    """Textual draws each line of them all the same, which is a third of a full repaint."""
+    """Textual would style each hidden line anew, which takes a third of a full repaint."""
 
     def render_lines(self, crop: Region) -> list[Strip]:
         return [Strip.blank(crop.width, self.rich_style)] * crop.height

@@ -22,8 +22,8 @@ class FrameList(Table):
         self._anchor = 0
         """The event that the user chose. It outlasts a filter that hides it."""
         self._seen = 0
-        self._furthest = 0
-        """The latest event that has been in sight."""
+        self._furthest, self._latest = 0, 0.0
+        """The highest number and time that have been in sight."""
         self._centre = False
         self._steering = False
         self._shown: object = None
@@ -95,9 +95,10 @@ class FrameList(Table):
     def _fit_columns(self) -> None:
         """Events that arrive out of sight must not widen them: all would shift and be redrawn."""
         index, width = self.index, self.width
-        if rows := min(self.top + self.page, len(self.rows)):
-            self._furthest = max(self._furthest, self.rows.numbers[rows - 1])
-        latest = len(self._time(index.brief(self._furthest).at)) if self._furthest else 0
+        for number in self.rows.numbers[self.top : self.top + self.page]:
+            self._furthest = max(self._furthest, number)
+            self._latest = max(self._latest, index.brief(number).at)
+        latest = len(self._time(self._latest)) if self._furthest else 0
         connections = len(str(max(index.connections.by_number, default=0))) + 1
         self.columns = [
             Column("", 1),
