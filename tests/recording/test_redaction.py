@@ -53,21 +53,29 @@ def test_headers(name, value, kept):
             '{ "password" : "REDACTED", "requestRefreshToken": true }',
         ),
         (f'{{"token":"{JWT}","tokensIn":9}}', f'{{"token":"{SAFE}","tokensIn":9}}'),
-        ('[{"user": {"newPassword": 1234}}]', '[{"user": {"newPassword": "REDACTED"}}]'),
+        ('[{"user": {"newPassword": 1234}}]', '[{"user": {"newPassword": 0}}]'),
         (r'{"pass\u0077ord": "x"}', r'{"pass\u0077ord": "REDACTED"}'),
-        ('{"refreshToken": "cut off', '{"refreshToken": "REDACTED"'),
+        ('{"refreshToken": "cut off', '{"refreshToken": "REDACTED'),
         ('{"type": "PASSWORD", "value": "x"}', '{"type": "PASSWORD", "value": "REDACTED"}'),
         ('{"password": {"value": "x"}}', '{"password": {"value": "REDACTED"}}'),
         ('{"key": "ai.apiKey", "value": "x"}', '{"key": "ai.apiKey", "value": "REDACTED"}'),
         ('{"name": "theme", "value": "dark"}', '{"name": "theme", "value": "dark"}'),
-        ('{"urls": ["http://u:p@h?token=x"]}', '{"urls": ["http://REDACTED@h?token=REDACTED"]}'),
+        ('{"urls": ["http://u:p@h?token=x"]}', '{"urls": ["http://u:REDACTED@h?token=REDACTED"]}'),
         (r'{"a": "{\"secret\":\"x\"}"}', r'{"a": "{\"secret\":\"REDACTED\"}"}'),
         ('{"text": "my password: is long"}', '{"text": "my password: is long"}'),
     ],
 )
 def test_bodies_keep_all_else_as_it_was(body, kept):
-    event = redact(Http(0, "POST", "http://h", 200, request_body=body, response_body=body))
+    url = "http://h/brain/acme/documents"
+    event = redact(Http(0, "POST", url, 200, request_body=body, response_body=body))
     assert event.request_body == event.response_body == kept
+
+
+@pytest.mark.parametrize("route", ["setting-forms/llm-setup/apply", "admin/new", "unheard-of"])
+def test_other_routes_keep_keys_and_types_only(route):
+    body, url = '{"values": {"a": ["x", 1, true, null, ""]}}', f"http://h/brain/acme/{route}"
+    event = redact(Http(0, "POST", url, 200, request_body=body, response_body=body))
+    assert event.request_body == event.response_body == body.replace('"x"', '"REDACTED"')
 
 
 def test_a_secret_setting_and_an_error_that_quotes_it():
@@ -111,7 +119,7 @@ def test_a_jwt_that_a_stream_splits_across_chunks(width, offset):
 
 
 @pytest.mark.parametrize(
-    "text", ["keyJson.field.name", "eyJ" * 100_000, '{"password": "chat"}'], ids=len
+    "text", ["keyJson.field.name", "eyJ" * 100_000, '{"text": "password"}'], ids=len
 )
 def test_other_text_in_a_frame_stays_exactly_as_sent(text):
     assert redact(Frame(0, 1, "client", text)).text == text

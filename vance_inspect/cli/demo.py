@@ -22,6 +22,7 @@ _PACE_SECONDS, _CHUNK_SECONDS = 0.9, 0.1
 @options.allow_remote
 @options.record
 @options.force
+@options.keep_body
 @options.headless
 @click.option(
     "--clients",
@@ -36,6 +37,7 @@ def command(
     allow_remote: bool,
     record: str | None,
     force: bool,
+    keep_body: tuple[str, ...],
     headless: bool,
     clients: str,
     brain_only: bool,
@@ -51,7 +53,7 @@ def command(
     if brain_only:
         asyncio.run(_stand_in(*listen))
     else:
-        settings = Settings(None, *listen, record=record, force=force)
+        settings = Settings(None, *listen, record=record, force=force, keep_body=list(keep_body))
         raise SystemExit(asyncio.run(_demo(settings, clients, headless or not has_terminal())))
 
 

@@ -48,6 +48,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 )
 @click.option("--scrub", is_flag=True, help="Replace chats, files, names and all other content.")
 @options.redact
+@options.keep_body
 @options.force
 def command(
     file: str,
@@ -57,6 +58,7 @@ def command(
     span: tuple[int, int | None],
     scrub: bool,
     redact: tuple[str, ...],
+    keep_body: tuple[str, ...],
     force: bool,
 ) -> None:
     """Write a bug report, a HAR or a part of a recording."""
@@ -69,11 +71,12 @@ def command(
     for each in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, signal.default_int_handler)
     exported = export(
-        read_events(file),
+        read_events(file, keep_bodies=keep_body),
         output,
         selection=Selection(filter_, frozenset(connections), *span),
         scrub=scrub,
         redact=redact,
+        keep_bodies=keep_body,
         force=force,
         source=file,
     )

@@ -114,6 +114,13 @@ redact = click.option(
     metavar="REGEX",
     help="Also replace what matches with REDACTED. May be repeated.",
 )
+keep_body = click.option(
+    "--keep-body",
+    multiple=True,
+    metavar="GLOB",
+    help="Also keep the values in the REST bodies of this route, such as '/brain/*/reports/*'. "
+    "May be repeated.",
+)
 allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listening beyond loopback.")
 ca_cert = click.option(
     "--ca-cert",

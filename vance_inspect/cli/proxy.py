@@ -19,6 +19,7 @@ from vance_inspect.cli import options
 @options.headless
 @options.ignore
 @options.redact
+@options.keep_body
 @click.option("--hold", multiple=True, metavar="FILTER", help="Hold matching frames for release.")
 @click.option("--drop", multiple=True, metavar="FILTER", help="Drop matching frames.")
 @click.option(
@@ -45,6 +46,7 @@ def command(
     headless: bool,
     ignore: frozenset[str],
     redact: tuple[str, ...],
+    keep_body: tuple[str, ...],
     hold: tuple[str, ...],
     drop: tuple[str, ...],
     delay: tuple[tuple[float, str], ...],
@@ -70,6 +72,7 @@ def command(
         *listen,
         ignore=sorted(ignore),
         redact=list(redact),
+        keep_body=list(keep_body),
         intercepts=intercepts,
         **settings,
     )

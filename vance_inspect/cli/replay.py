@@ -75,6 +75,7 @@ def finite(_: click.Context, __: click.Parameter, number: float) -> float:
 @click.option("--rest", is_flag=True, help="Send the recorded REST writes too.")
 @options.record
 @options.force
+@options.keep_body
 @comparison_options
 def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> None:
     """Play the client's side of a recording against a Brain, and compare the two runs.
@@ -94,13 +95,14 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
         return {name: given[name] for name in names}
 
     target = Target(given["to"], **take("tenant", "ca_cert", "insecure", "allow_plaintext"))
-    events = list(read_events(file))
+    events = list(read_events(file, keep_bodies=given["keep_body"]))
     chosen = [e.number for e in review(events) if e.number and filter_(e)] if filter_ else None
     if filter_ and filter_.doubt and not chosen:
         raise filter_.doubt
     how = take("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
     credentials = _credentials(given["tokens"], given["users"])
-    with _recorder(given["record"], given["force"], file) as record, _progress() as show:
+    recorder = _recorder(given["record"], given["force"], file, given["keep_body"])
+    with recorder as record, _progress() as show:
         comparison = asyncio.run(
             replay(
                 events,
@@ -148,7 +150,10 @@ def _password(name: str) -> str:
 
 
 @contextlib.contextmanager
-def _recorder(path: str | None, force: bool, source: str) -> Iterator[Callable[["Event"], None]]:
+def _recorder(
+    path: str | None, force: bool, source: str, keep_bodies: tuple[str, ...]
+) -> Iterator[Callable[["Event"], None]]:
+    from vance_inspect.recording.redaction import Redactor
     from vance_inspect.recording.writer import RecordingWriter
 
     if path is None:
@@ -159,9 +164,10 @@ def _recorder(path: str | None, force: bool, source: str) -> Iterator[Callable[[
         raise InspectError(f"--record {path} would overwrite the recording that is being replayed")
 
     def record(event: "Event") -> None:
-        writer.write(event)
+        writer.write(redact(event))
         writer.flush()
 
+    redact = Redactor((), keep_bodies)
     writer = RecordingWriter.create(path, force=force)
     try:
         yield record

@@ -27,6 +27,7 @@ _OPTIONS: dict[str, tuple[object, object, str]] = {
     "jwt_key": (str | None, None, "Verify tokens with the PEM key or shared secret in this file."),
     "ignore": (Sequence[str], [], "Rules to leave out."),
     "redact": (Sequence[str], [], "Regular expressions for further secrets."),
+    "keep_body": (Sequence[str], [], "Globs for further REST routes whose bodies are kept."),
 }
 
 _log = logging.getLogger(__name__)

@@ -35,6 +35,7 @@ class Settings:
     jwt_key: str | None = None
     ignore: list[str] = field(default_factory=list)
     redact: list[str] = field(default_factory=list)
+    keep_body: list[str] = field(default_factory=list)
     intercepts: list[Intercept] = field(default_factory=list)
     journal_fd: int | None = None
     """Where to write the journal, if another process follows it."""

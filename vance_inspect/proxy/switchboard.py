@@ -39,7 +39,8 @@ class Switchboard:
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
         self._numbers = itertools.count(1)
-        inspector, redactor = Inspector(rule_names(settings.ignore)), Redactor(settings.redact)
+        inspector = Inspector(rule_names(settings.ignore))
+        redactor = Redactor(settings.redact, settings.keep_body)
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
         self.recorder = Recorder(journal, inspector, redactor)
 

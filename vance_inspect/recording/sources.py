@@ -5,7 +5,7 @@ import logging
 import re
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from vance_inspect.recording.reader import (
     is_blank,
     read_recording,
 )
-from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.redaction import Redactor, redact_for_display
 from vance_inspect.recording.streams import Idle, Input, Stream, batches_of_lines, unpacked, whole
 
 _log = logging.getLogger(__name__)
@@ -42,12 +42,17 @@ _REFUSED = {
 
 
 def read_events(
-    path: str | Path, warn: Warn = _log.warning, *, follow: Idle | None = None
+    path: str | Path,
+    warn: Warn = _log.warning,
+    *,
+    follow: Idle | None = None,
+    keep_bodies: Iterable[str] = (),
 ) -> Iterator[Event]:
     """The events of a recording, HAR or flow file, which may be gzipped; `-` is stdin.
 
     With `follow`, a plain recording is read on as it grows: whenever there is no whole line,
     `follow` is called, about 20 times a second, until it returns False.
+    An import is redacted as live traffic is, with `keep_bodies`; a recording stays whole.
     Raises InspectError, while iterating, if the file cannot be read.
     """
     name = "stdin" if str(path) == "-" else str(path)
@@ -56,7 +61,7 @@ def read_events(
             stream: Stream = file
             if file.peek(1).startswith(b"\x1f"):
                 source.idle, stream = None, unpacked(file, name)
-            yield from map(Redactor(), _events(source, stream, name, warn))
+            yield from _events(source, stream, name, warn, Redactor((), keep_bodies))
     except EOFError:
         raise InspectError(f"{name} is a gzip file whose end is cut off") from None
     except zlib.error as error:
@@ -67,13 +72,15 @@ def read_events(
         raise InspectError(f"there is not enough memory to read {name}") from None
 
 
-def _events(source: Input, stream: Stream, name: str, warn: Warn) -> Iterator[Event]:
+def _events(
+    source: Input, stream: Stream, name: str, warn: Warn, redact: Redactor
+) -> Iterator[Event]:
     number, line = _first_line(stream, name)
     record = _object(line)
     if record.get("kind") == "recording":
         check_version(record, name)
         lines = chain.from_iterable(_until_cut(stream, name, warn))
-        events = read_recording(lines, number + 1, name, warn)
+        events = map(redact_for_display, read_recording(lines, number + 1, name, warn))
         return events if source.idle else vancetope_only(events, name)
     source.idle = None
     head = b"\n" * (number - 1) + line + stream.read(_HEAD_BYTES)
@@ -81,13 +88,13 @@ def _events(source: Input, stream: Stream, name: str, warn: Warn) -> Iterator[Ev
         content = whole(stream, name, head)
         from vance_inspect.recording.flows import read_flows
 
-        return read_flows(content, name, warn)
+        return map(redact, read_flows(content, name, warn))
     if "kind" not in record and _HAR.match(head):
         folder = Path(source.name).parent if isinstance(source.name, str) else None
         content = whole(stream, name, head)
         from vance_inspect.recording.har.reader import read_har
 
-        return read_har(content, name, folder, warn)
+        return map(redact, read_har(content, name, folder, warn))
     raise InspectError(f"{name} {_what_else(head, record)}")
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 
 from vance_inspect.recording.events import Event, Marker
-from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.redaction import redact_for_display
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.steps import INVOKE, Step
 from vance_inspect.replay.transcript import Transcript
@@ -24,7 +24,7 @@ class Live:
         """Each connection's session."""
         self.heard_at = 0.0
         """When the Brain last sent more than a keep-alive, by the loop's clock."""
-        self.ids, self._on_event, self._redact = ids, on_event, Redactor()
+        self.ids, self._on_event = ids, on_event
         self._number = 0
         self._recorded: dict[Step | None, Step] = {}
         self._expected: dict[_Key, deque[Step]] = defaultdict(deque)
@@ -33,7 +33,7 @@ class Live:
 
     def add(self, event: Event, recorded: Step | None = None) -> Step | None:
         """Take a live event. `recorded` is the client's step that it plays."""
-        event = self._redact(event)
+        event = redact_for_display(event)
         self.events.append(event)
         self._on_event(event)
         self._number += not isinstance(event, Marker)

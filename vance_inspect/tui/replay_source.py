@@ -8,6 +8,7 @@ from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event, Frame
+from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.replay.comparison import Comparison
@@ -29,6 +30,7 @@ class ReplaySource(Source):
         self.begun = asyncio.Event()
         """Something has arrived, or it is over."""
         self._journal, self._inspector = RecordingWriter(file, "the journal"), Inspector()
+        self._redact = Redactor()
         self._playing = asyncio.create_task(self._play(play))
 
     async def watch(self, warn: Warn) -> None:
@@ -57,7 +59,7 @@ class ReplaySource(Source):
             self.begun.set()
 
     def _arrive(self, event: Event) -> None:
-        self._journal.write_line(journal_lines(self._inspector.feed(event)))
+        self._journal.write_line(journal_lines(self._inspector.feed(self._redact(event))))
         self._journal.flush()
         if isinstance(event, Frame):
             self.begun.set()

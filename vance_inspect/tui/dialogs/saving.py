@@ -8,12 +8,14 @@ import threading
 import time
 from base64 import b64decode
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.text import byte_size, count
 from vance_inspect.recording.events import Frame
+from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import create_private
 from vance_inspect.report.part import Selection
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form
@@ -64,12 +66,16 @@ def export_form(source: Source, lens: Lens) -> Form:
 def frame_form(source: Source, number: int) -> Form:
     async def submit(answers: Answers) -> str:
         path, entry = _path(answers), source.index.entry(number)
-        event = entry.event
+        event = Redactor((), _kept_bodies(source))(entry.event)
         try:
             if source.path and os.path.exists(path) and Path(path).samefile(source.path):
                 raise InspectError(f"{path} is the file that is open; choose another name")
             binary = event.base64 if isinstance(event, Frame) else None
-            data = exact_text(entry).encode() if binary is None else b64decode(binary)
+            data = (
+                exact_text(replace(entry, event=event)).encode()
+                if binary is None
+                else b64decode(binary)
+            )
             with io.BufferedWriter(create_private(path, force=answers["force"])) as file:
                 file.write(data)
         except (OSError, ValueError) as error:
@@ -89,6 +95,10 @@ def comment_form(source: Source, number: int) -> Form:
     note = "It goes into a running recording, and into what you save or export."
     title = f"Comment on #{number} {source.index.brief(number).label}"
     return Form(title, [Ask("text", "Comment")], "Add", submit, note)
+
+
+def _kept_bodies(source: Source) -> list[str]:
+    return source.proxy.settings.keep_body if isinstance(source, LiveSource) else []
 
 
 def _path(answers: Answers) -> str:
@@ -114,7 +124,10 @@ async def _export(
 
     events = await source.snapshot(on_progress)
     source.saving = (0, stop)
-    write = partial(export, selection=selection, scrub=scrub, force=force, source=source.path)
+    kept = _kept_bodies(source)
+    write = partial(
+        export, selection=selection, scrub=scrub, keep_bodies=kept, force=force, source=source.path
+    )
     work = asyncio.ensure_future(asyncio.to_thread(write, events, path))
     work.add_done_callback(lambda _: setattr(source, "saving", None))
     try:

@@ -1,0 +1,171 @@
+"""Taking the credentials out of events. Every event passes here before it can reach a file.
+
+No list of secret names is complete, so headers and REST bodies keep their values only by
+allow-list. In frames and kept bodies, only what cannot be mistaken is replaced.
+"""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+from urllib.parse import unquote
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.payloads.base import decode_base64
+from vance_inspect.recording.events import (
+    Close,
+    Comment,
+    Damage,
+    Event,
+    Frame,
+    Framing,
+    Handshake,
+    Headers,
+    Http,
+)
+from vance_inspect.recording.redaction import routes
+from vance_inspect.recording.redaction.chunks import FrameRedactor
+from vance_inspect.recording.redaction.content import edit_strings, redact_content, without_strings
+from vance_inspect.recording.redaction.headers import redact_header, redact_url
+from vance_inspect.recording.tokens import REDACTED, redact_value, without_signatures
+
+Exchange = TypeVar("Exchange", Handshake, Http)
+Edit = Callable[[str], str]
+
+_WORD = re.compile(r"[^\s;,&?#=]{8,}")
+_MAX_ECHOES = 100
+
+
+class Redactor:
+    """Called with each event in order.
+
+    `patterns` are regexes for a team's own secrets, and `keep_bodies` globs for further routes.
+    """
+
+    def __init__(self, patterns: Iterable[str] = (), keep_bodies: Iterable[str] = ()) -> None:
+        self._patterns = [_compile(pattern) for pattern in patterns]
+        self._keep_bodies = list(keep_bodies)
+        self._frame_text = FrameRedactor().redact
+
+    def __call__(self, event: Event) -> Event:
+        if type(event) is Frame and (sent := event.text) is not None:
+            text = self._frame_text(event.connection, sent)
+            if text is sent and not (event.original or self._patterns):
+                return event
+            original = event.original and self.text(event.original)
+            return replace(event, text=self._own_patterns(text), original=original)
+        if isinstance(event, Handshake):
+            clean = _redact_head(event, self.text, allow_list=True, known_route=False)
+            return replace(clean, body=self._answer(event.body, _removed(event, clean)))
+        if isinstance(event, Http):
+            return self._http(event)
+        return _edit_texts(event, self.text)
+
+    def text(self, text: str) -> str:
+        return self._own_patterns(redact_content(text))
+
+    def _own_patterns(self, text: str) -> str:
+        for pattern in self._patterns:
+            text = pattern.sub(lambda match: REDACTED if match[0] else "", text)
+        return text
+
+    def _http(self, event: Http) -> Http:
+        url, request, response = event.url, event.request_body, event.response_body
+        kept = routes.keeps_values(event.method, url) or routes.matches(url, self._keep_bodies)
+        clean = _redact_head(event, self.text, allow_list=True, known_route=kept)
+        if not kept:
+            return _edit_bodies(clean, lambda body: self._own_patterns(_blank(url, body)))
+        removed = _removed(event, clean)
+        request = request and self._own_patterns(redact_content(request, removed))
+        response = self._answer(response, removed if (event.status or 0) >= 400 else [])
+        return replace(clean, request_body=request, response_body=response)
+
+    def _answer(self, body: str | None, refused: list[str]) -> str | None:
+        """A refusal may quote the secrets that it refuses."""
+        secrets = sorted({s for s in refused if len(s) > 3}, key=len, reverse=True)[:_MAX_ECHOES]
+        if body and secrets:
+            echo = re.compile("|".join(map(re.escape, secrets)))
+            body = edit_strings(body, lambda text: echo.sub(lambda m: redact_value(m[0]), text))
+        return body and self.text(body)
+
+
+def redact_for_display(event: Event) -> Event:
+    """Hide the login credentials in an event of an existing recording, and leave the rest whole."""
+    if type(event) is Frame and event.text and not event.original and "eyJ" not in event.text:
+        return event
+    if isinstance(event, Handshake):
+        event = _redact_head(event, without_signatures, allow_list=False, known_route=True)
+    elif isinstance(event, Http):
+        event = _redact_head(event, without_signatures, allow_list=False, known_route=True)
+        edit = redact_content if routes.is_login(event.url) else without_signatures
+        return _edit_bodies(event, edit)
+    return _edit_texts(event, without_signatures)
+
+
+def _blank(url: str, body: str) -> str:
+    return without_strings(body, redact_value) if routes.is_login(url) else without_strings(body)
+
+
+def _redact_head(event: Exchange, edit: Edit, *, allow_list: bool, known_route: bool) -> Exchange:
+    def headers(pairs: Headers) -> Headers:
+        return [
+            (edit(name), edit(redact_header(name, value, allow_list=allow_list)))
+            for name, value in pairs
+        ]
+
+    if isinstance(event, Handshake):
+        event = replace(event, client=event.client and edit(event.client))
+    return replace(
+        event,
+        url=edit(redact_url(event.url, allow_list=not known_route)),
+        request_headers=headers(event.request_headers),
+        response_headers=headers(event.response_headers),
+        error=event.error and edit(redact_url(event.error, allow_list=allow_list)),
+    )
+
+
+def _removed(sent: Exchange, clean: Exchange) -> list[str]:
+    """The words that redaction took out of a request's URL and headers."""
+
+    def words(event: Exchange) -> set[str]:
+        values: list[str] = [value for _, value in event.request_headers]
+        return set(_WORD.findall(" ".join([event.url, unquote(event.url), *values])))
+
+    return list(words(sent) - words(clean))
+
+
+def _edit_bodies(event: Http, edit: Edit) -> Http:
+    request, response = (body and edit(body) for body in (event.request_body, event.response_body))
+    return replace(event, request_body=request, response_body=response)
+
+
+def _edit_texts(event: Event, edit: Edit) -> Event:
+    match event:
+        case Frame(text=text, original=original, base64=encoded):
+            text, original = text and edit(text), original and edit(original)
+            encoded = encoded and _edit_binary(encoded, edit)
+            return replace(event, text=text, original=original, base64=encoded)
+        case Handshake():
+            return replace(event, body=event.body and edit(event.body))
+        case Close() | Damage():
+            return replace(event, reason=edit(event.reason))
+        case Framing():
+            return replace(event, error=edit(event.error))
+        case Comment():
+            return replace(event, text=edit(event.text))
+    return event
+
+
+def _edit_binary(encoded: str, edit: Edit) -> str:
+    content = (decode_base64(encoded) or b"").decode("latin-1")
+    if (clean := edit(content)) == content:
+        return encoded
+    return base64.b64encode(clean.encode("latin-1", errors="replace")).decode()
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InspectError(f"--redact {pattern!r} is no regular expression: {error}") from None

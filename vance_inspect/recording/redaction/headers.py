@@ -1,0 +1,84 @@
+"""Redacting headers and URLs."""
+
+import re
+from urllib.parse import unquote
+
+from vance_inspect.protocol.handshake import SHIPPED_PREFIX, SPEC_PREFIX
+from vance_inspect.recording.tokens import REDACTED, redact_value
+
+_ALLOWED_HEADER = re.compile(
+    r":(?:authority|method|path|protocol|scheme|status)|accept(?:-(?:charset|encoding|language|ranges))?"
+    r"|access-control-(?:(?:allow|expose|request)-(?:credentials|headers|methods?|origin)|max-age)"
+    r"|age|allow|alt-svc|cache-control|connection|date|depth|dnt|etag|expect|expires|forwarded|host"
+    r"|content-(?:disposition|encoding|language|length|location|range|security-policy|type)"
+    r"|cross-origin-(?:embedder|opener|resource)-policy|http2-settings|keep-alive|last-modified|link"
+    r"|if-(?:match|modified-since|none-match|range|unmodified-since)|location|origin|pragma|priority"
+    r"|(?:proxy|www)-authenticate|proxy-connection|range|referer|referrer-policy|retry-after|server"
+    r"|sec-ch-ua(?:-mobile|-platform)?|sec-fetch-(?:dest|mode|site|user)|strict-transport-security"
+    r"|sec-websocket-(?:accept|extensions|key|protocol|version)|te|timeout|trailer|transfer-encoding"
+    r"|upgrade|upgrade-insecure-requests|user-agent|vary|via|x-content-type-options|x-frame-options"
+    r"|x-forwarded-(?:for|host|port|prefix|proto)|x-real-ip|x-editor-id|message-id"
+    rf"|(?:{SHIPPED_PREFIX}|{SPEC_PREFIX})(?:client-(?:context|name|version)|profile|reader"
+    r"|kit-install-error|forwarded-(?:client-ip|display-name|tenant-id|user-id))",
+    re.IGNORECASE,
+)
+_ALLOWED_PARAMETER = re.compile(
+    r"clientVersion|profile|name|path|pathPrefix|folder|file|kind|status|project|session|date"
+    r"|from|to|(?:project|session|document|process|item|user|reference|scope|kit)Id|referenceType"
+)
+_SECRET_NAME = re.compile(
+    r"token$|jwt$|passw(or)?d|passphrase|pwd$|secret|credential|signature$|cookie$"
+    r"|(api|access|private)[-_.]?key|authorization$|(^|-)auth$|^(key|code|sig|pass)$",
+    re.IGNORECASE,
+)
+_USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
+_PARAMETER = re.compile(r"(?<=[?&#])([^=?&#\s]++)=([^&#\s]+)")
+_SUBPROTOCOL = re.compile(r"[^\s,]+")
+_PLAIN_WORDS = re.compile(r"(?:[a-z]{1,12}\d{0,2}(?:[.-]|$)){1,4}")
+_SHORTEST_KEY = 8
+
+
+def redact_header(name: str, value: str, *, allow_list: bool) -> str:
+    """With `allow_list`, an unknown header loses its value; without, only a known secret does."""
+    name = name.lower()
+    if name == "cookie":
+        return ";".join(map(_cookie, value.split(";")))
+    if name == "set-cookie":
+        # Browsers' HAR files join several of these by line feeds.
+        cookies = (line.partition(";") for line in value.split("\n"))
+        return "\n".join(_cookie(pair) + semicolon + rest for pair, semicolon, rest in cookies)
+    if name in ("authorization", "proxy-authorization"):
+        scheme = found[0] if (found := re.match(r"[A-Za-z]{1,12} +", value)) else ""
+        return scheme + redact_value(value.removeprefix(scheme))
+    if allow_list and name == "sec-websocket-protocol":  # A browser can set no other header.
+        return _SUBPROTOCOL.sub(
+            lambda word: word[0] if _PLAIN_WORDS.fullmatch(word[0]) else redact_value(word[0]),
+            value,
+        )
+    if _ALLOWED_HEADER.fullmatch(name) or not (allow_list or _SECRET_NAME.search(name)):
+        return redact_url(value, allow_list=allow_list)
+    return value and (REDACTED if allow_list else redact_value(value))
+
+
+def redact_url(url: str, *, allow_list: bool, depth: int = 0) -> str:
+    """With `allow_list`, an unknown parameter that is long enough to be a key loses its value."""
+
+    def parameter(match: re.Match[str]) -> str:
+        name, value = unquote(match[1]), unquote(match[2])
+        unknown = (
+            allow_list and len(value) >= _SHORTEST_KEY and not _ALLOWED_PARAMETER.fullmatch(name)
+        )
+        if (
+            unknown
+            or _SECRET_NAME.search(name)
+            or (depth < 3 and redact_url(value, allow_list=False, depth=depth + 1) != value)
+        ):
+            return f"{match[1]}={redact_value(value)}"
+        return match[0]
+
+    return _PARAMETER.sub(parameter, _USERINFO.sub(REDACTED, url))
+
+
+def _cookie(pair: str) -> str:
+    name, equals, value = pair.partition("=")
+    return name + equals + redact_value(value) if equals else redact_value(pair)
