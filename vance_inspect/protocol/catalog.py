@@ -15,6 +15,7 @@ from vance_inspect.protocol.payloads import (
     transfers,
 )
 from vance_inspect.protocol.payloads.base import Payload
+from vance_inspect.protocol.traits import Trait
 
 Side = Literal["client", "brain"]
 Needs = Literal["any", "bound", "unbound"]
@@ -33,6 +34,7 @@ class MessageType:
     reply: str | None = None
     """The type of its successful reply; None if it awaits none."""
     reply_model: Model = None
+    traits: frozenset[Trait] = frozenset()
 
     def sent_by(self, side: Side) -> bool:
         return side in self.senders or self.reply == self.name
@@ -42,47 +44,69 @@ class MessageType:
         return self.model if side in self.senders else self.reply_model
 
 
-def _request(name: str, model: Model, answer: Model, needs: Needs, reply: str = "") -> MessageType:
-    return MessageType(name, ("client",), model, needs, reply or name, answer)
+def _request(
+    name: str, model: Model, answer: Model, needs: Needs, *traits: Trait, reply: str = ""
+) -> MessageType:
+    return MessageType(name, ("client",), model, needs, reply or name, answer, frozenset(traits))
 
 
-def _notice(name: str, model: Model, needs: Needs = "any") -> MessageType:
-    return MessageType(name, ("client",), model, needs)
+def _notice(name: str, model: Model, *traits: Trait, needs: Needs = "any") -> MessageType:
+    return MessageType(name, ("client",), model, needs, traits=frozenset(traits))
 
 
-def _push(name: str, model: Model) -> MessageType:
-    return MessageType(name, ("brain",), model)
+def _push(name: str, model: Model, *traits: Trait) -> MessageType:
+    return MessageType(name, ("brain",), model, traits=frozenset(traits))
 
 
-def _both(name: str, model: Model) -> MessageType:
-    return MessageType(name, ("client", "brain"), model, "bound")
+def _transfer(name: str, model: Model, *traits: Trait) -> MessageType:
+    every = frozenset[Trait]({"transfer", "sign-of-life", *traits})
+    return MessageType(name, ("client", "brain"), model, "bound", traits=every)
 
+
+_BLOCKING: tuple[Trait, ...] = ("waits-for-turn", "blocks-reading")
+_CHUNK: tuple[Trait, ...] = ("streams", "sign-of-life", "repeats", "carries-blocks")
 
 _ROWS = {
     "session": (
-        _push("welcome", connection.WelcomeData),
-        _request("ping", connection.PingData, connection.PongData, "any", reply="pong"),
-        _push("pong", connection.PongData),
-        _notice("logout", connection.LogoutData, "bound"),
-        _push("error", connection.ErrorData),
+        _push("welcome", connection.WelcomeData, "greets"),
+        _request(
+            "ping",
+            connection.PingData,
+            connection.PongData,
+            "any",
+            "keep-alive",
+            "needs-data",
+            reply="pong",
+        ),
+        _push("pong", connection.PongData, "keep-alive"),
+        _notice("logout", connection.LogoutData, "ends-session", "blocks-reading", needs="bound"),
+        _push("error", connection.ErrorData, "error"),
         _request(
             "session-create",
             sessions.SessionCreateRequest,
             sessions.SessionCreateResponse,
             "unbound",
+            "binds",
+            "creates-session",
         ),
         _request(
             "session-resume",
             sessions.SessionResumeRequest,
             sessions.SessionResumeResponse,
             "unbound",
+            "binds",
         ),
-        _request("session-unbind", None, None, "bound"),
+        _request(
+            "session-unbind", None, None, "bound", "unbinds", "cancels-tools", "sent-while-unbound"
+        ),
         _request(
             "session-bootstrap",
             sessions.SessionBootstrapRequest,
             sessions.SessionBootstrapResponse,
             "unbound",
+            "binds",
+            "stays-bound-on-error",
+            "needs-data",
         ),
         _request("session-list", sessions.SessionListRequest, sessions.SessionListResponse, "any"),
         _request(
@@ -91,7 +115,7 @@ _ROWS = {
             sessions.SessionMetadataDto,
             "bound",
         ),
-        _push("session-roster", sessions.SessionRosterData),
+        _push("session-roster", sessions.SessionRosterData, "lists-participants", "repeats"),
         _request("session-who", None, sessions.SessionRosterData, "bound"),
         _request("project-list", sessions.ProjectListRequest, sessions.ProjectListResponse, "any"),
         _request("projectgroup-list", None, sessions.ProjectGroupListResponse, "any"),
@@ -103,50 +127,101 @@ _ROWS = {
             processes.ProcessCreateRequest,
             processes.ProcessCreateResponse,
             "bound",
+            "creates-process",
         ),
-        _request("process-steer", chat.ProcessSteerRequest, chat.ProcessSteerResponse, "bound"),
+        _request(
+            "process-steer",
+            chat.ProcessSteerRequest,
+            chat.ProcessSteerResponse,
+            "bound",
+            "starts-turn",
+            "waits-for-turn",
+            "carries-blocks",
+        ),
         _request(
             "process-list", processes.ProcessListRequest, processes.ProcessListResponse, "bound"
         ),
         _request(
-            "process-messages", chat.ProcessMessagesRequest, chat.ProcessMessagesResponse, "bound"
+            "process-messages",
+            chat.ProcessMessagesRequest,
+            chat.ProcessMessagesResponse,
+            "bound",
+            "needs-data",
         ),
         _request(
-            "process-stop", processes.ProcessStopRequest, processes.ProcessStopResponse, "bound"
+            "process-stop",
+            processes.ProcessStopRequest,
+            processes.ProcessStopResponse,
+            "bound",
+            *_BLOCKING,
+            "cancels-tools",
         ),
         _request(
-            "process-pause", processes.ProcessPauseRequest, processes.ProcessPauseResponse, "bound"
+            "process-pause",
+            processes.ProcessPauseRequest,
+            processes.ProcessPauseResponse,
+            "bound",
+            *_BLOCKING,
+            "cancels-tools",
         ),
         _request(
             "process-resume",
             processes.ProcessResumeRequest,
             processes.ProcessResumeResponse,
             "bound",
+            *_BLOCKING,
         ),
         _request(
             "process-compact",
             processes.ProcessCompactRequest,
             processes.ProcessCompactResponse,
             "bound",
+            *_BLOCKING,
         ),
         _request(
-            "process-skill", processes.ProcessSkillRequest, processes.ProcessSkillResponse, "bound"
+            "process-skill",
+            processes.ProcessSkillRequest,
+            processes.ProcessSkillResponse,
+            "bound",
+            "waits-for-turn",
         ),
         _request(
             "process-command",
             processes.ProcessCommandRequest,
             processes.ProcessCommandResponse,
             "bound",
+            "waits-for-turn",
         ),
-        _push("chat-message-appended", chat.ChatMessageAppendedData),
-        _push("chat-message-stream-chunk", chat.ChatMessageChunkData),
-        _push("chat-message-thinking-chunk", chat.ChatMessageChunkData),
-        _request("client-tool-register", tools.ClientToolRegisterRequest, None, "bound"),
-        _push("client-tool-invoke", tools.ClientToolInvokeRequest),
-        _notice("client-tool-result", tools.ClientToolInvokeResponse),
-        _request("daemon-register", tools.DaemonRegisterRequest, None, "any"),
+        _push(
+            "chat-message-appended",
+            chat.ChatMessageAppendedData,
+            "stores-message",
+            "sign-of-life",
+            "carries-blocks",
+        ),
+        _push("chat-message-stream-chunk", chat.ChatMessageChunkData, *_CHUNK),
+        _push("chat-message-thinking-chunk", chat.ChatMessageChunkData, *_CHUNK, "thinking"),
+        _request(
+            "client-tool-register",
+            tools.ClientToolRegisterRequest,
+            None,
+            "bound",
+            "registers-tools",
+            "needs-data",
+        ),
+        _push("client-tool-invoke", tools.ClientToolInvokeRequest, "calls-tool", "sign-of-life"),
+        _notice(
+            "client-tool-result", tools.ClientToolInvokeResponse, "tool-result", "sign-of-life"
+        ),
+        _request("daemon-register", tools.DaemonRegisterRequest, None, "any", "registers-tools"),
         _request("client-agent-upload", tools.ClientAgentUploadRequest, None, "bound"),
-        _request("intellij-mcp-register", tools.IntellijMcpRegisterRequest, None, "bound"),
+        _request(
+            "intellij-mcp-register",
+            tools.IntellijMcpRegisterRequest,
+            None,
+            "bound",
+            "sent-while-unbound",
+        ),
         _request("inbox-list", inbox.InboxListRequest, inbox.InboxListResponse, "bound"),
         _request("inbox-item", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
         _request("inbox-answer", inbox.InboxAnswerRequest, inbox.InboxItemDto, "bound"),
@@ -156,22 +231,33 @@ _ROWS = {
         _push("inbox-item-added", inbox.InboxAddedNotificationData),
         _push("inbox-item-updated", inbox.InboxItemDto),
         _push("inbox-pending-summary", inbox.InboxPendingSummaryData),
-        _push("process-progress", progress.ProcessProgressNotification),
-        _push("process-counts", progress.ProcessCountsNotification),
+        _push(
+            "process-progress",
+            progress.ProcessProgressNotification,
+            "reports-progress",
+            "sign-of-life",
+            "repeats",
+        ),
+        _push("process-counts", progress.ProcessCountsNotification, "repeats"),
         _push("notify", progress.NotificationDto),
         _push("process-mode-changed", progress.ProcessModeChangedNotification),
-        _push("todos-updated", progress.TodosUpdatedNotification),
+        _push("todos-updated", progress.TodosUpdatedNotification, "repeats"),
         _push("plan-proposed", progress.PlanProposedNotification),
         _push("switch-to", sessions.SwitchToNotification),
         _push("document-invalidate", channels.DocumentInvalidateNotification),
-        _both("transfer-init", transfers.TransferInit),
-        _both("transfer-init-response", transfers.TransferInitResponse),
-        _both("transfer-chunk", transfers.TransferChunk),
-        _both("transfer-complete", transfers.TransferComplete),
-        _both("transfer-finish", transfers.TransferFinish),
-        _push("client-file-upload-request", transfers.ClientFileUploadRequest),
-        _notice("exec-event", tools.ExecEvent),
-        _notice("exec-list-snapshot", tools.ExecListSnapshot),
+        _transfer("transfer-init", transfers.TransferInit),
+        _transfer("transfer-init-response", transfers.TransferInitResponse),
+        _transfer("transfer-chunk", transfers.TransferChunk),
+        _transfer("transfer-complete", transfers.TransferComplete),
+        _transfer("transfer-finish", transfers.TransferFinish, "ends-transfer"),
+        _push(
+            "client-file-upload-request",
+            transfers.ClientFileUploadRequest,
+            "transfer",
+            "requests-upload",
+        ),
+        _notice("exec-event", tools.ExecEvent, "causes-nothing"),
+        _notice("exec-list-snapshot", tools.ExecListSnapshot, "causes-nothing"),
         _request(
             "workflow-start",
             processes.MagratheaWorkflowStartRequest,
@@ -180,37 +266,37 @@ _ROWS = {
         ),
         _request("script-execution-subscribe", tools.ScriptExecutionSubscribeRequest, None, "any"),
         _push("script-execution-started", tools.ScriptExecutionEventData),
-        _push("script-execution-log", tools.ScriptExecutionEventData),
+        _push("script-execution-log", tools.ScriptExecutionEventData, "repeats"),
         _push("script-execution-finished", tools.ScriptExecutionEventData),
         _push("script-execution-failed", tools.ScriptExecutionEventData),
         _push("script-execution-cancelled", tools.ScriptExecutionEventData),
     ),
     "documents": (
-        _notice("subscribe", channels.DocumentSubscribeRequest),
-        _notice("unsubscribe", channels.DocumentSubscribeRequest),
-        _notice("unsubscribe-all", None),
-        _notice("subscribePrefix", channels.DocumentPrefixSubscribeRequest),
-        _notice("unsubscribePrefix", channels.DocumentPrefixSubscribeRequest),
-        _push("presence", channels.DocumentPresenceNotification),
+        _notice("subscribe", channels.DocumentSubscribeRequest, "subscription"),
+        _notice("unsubscribe", channels.DocumentSubscribeRequest, "subscription"),
+        _notice("unsubscribe-all", None, "subscription"),
+        _notice("subscribePrefix", channels.DocumentPrefixSubscribeRequest, "subscription"),
+        _notice("unsubscribePrefix", channels.DocumentPrefixSubscribeRequest, "subscription"),
+        _push("presence", channels.DocumentPresenceNotification, "from-others", "repeats"),
         _push("changed", channels.DocumentChangedNotification),
         _push("note-changed", channels.DocumentNoteChangedNotification),
-        _push("error", connection.ErrorData),
+        _push("error", connection.ErrorData, "error"),
     ),
     "pointers": (
-        _notice("subscribe", channels.PointerSubscribeRequest),
-        _notice("unsubscribe", channels.PointerSubscribeRequest),
-        _notice("unsubscribe-all", None),
-        _notice("pointer-move", channels.PointerMoveRequest),
-        _push("pointer", channels.PointerNotification),
-        _push("pointer-leave", channels.PointerLeaveNotification),
-        _push("error", connection.ErrorData),
+        _notice("subscribe", channels.PointerSubscribeRequest, "subscription"),
+        _notice("unsubscribe", channels.PointerSubscribeRequest, "subscription"),
+        _notice("unsubscribe-all", None, "subscription"),
+        _notice("pointer-move", channels.PointerMoveRequest, "needs-subscription"),
+        _push("pointer", channels.PointerNotification, "from-others", "repeats"),
+        _push("pointer-leave", channels.PointerLeaveNotification, "from-others"),
+        _push("error", connection.ErrorData, "error"),
     ),
     "signals": (
-        _notice("subscribe", channels.SignalSubscribeRequest),
-        _notice("unsubscribe", channels.SignalSubscribeRequest),
-        _notice("unsubscribe-all", None),
+        _notice("subscribe", channels.SignalSubscribeRequest, "subscription"),
+        _notice("unsubscribe", channels.SignalSubscribeRequest, "subscription"),
+        _notice("unsubscribe-all", None, "subscription"),
         _push("signal", channels.SignalFrame),
-        _push("error", connection.ErrorData),
+        _push("error", connection.ErrorData, "error"),
     ),
 }
 
@@ -242,3 +328,14 @@ ANNOUNCED = frozenset(
 def lookup(channel: str | None, name: str | None) -> MessageType | None:
     rows = CATALOG.get(channel or "")
     return rows.get(name or "") if rows else None
+
+
+def traits_of(channel: str | None, name: str | None) -> frozenset[Trait]:
+    row = lookup(channel, name)
+    return row.traits if row else frozenset()
+
+
+def row_of(channel: str | None, name: str | None, sender: Side, reply: bool) -> MessageType | None:
+    """The row of a type that `sender` may send. The Brain may acknowledge any under its name."""
+    row = lookup(channel, name)
+    return row if row and (row.sent_by(sender) or (reply and sender == "brain")) else None

@@ -1,0 +1,42 @@
+"""What a message type does. Code asks for a trait; only the catalog knows which types have it.
+
+A reply that reuses its request's type has the request's traits.
+"""
+
+from typing import Literal
+
+Trait = Literal[
+    "greets",  # The Brain's first frame.
+    "keep-alive",
+    "error",
+    "binds",
+    "creates-session",
+    "stays-bound-on-error",  # Binding is its first step, which a later failure does not undo.
+    "unbinds",
+    "ends-session",
+    "sent-while-unbound",  # It needs a session, yet the shipped clients send it without one.
+    "lists-participants",
+    "creates-process",
+    "starts-turn",
+    "waits-for-turn",  # Its reply may take as long as the running turn.
+    "blocks-reading",  # Meanwhile the shipped Brain reads nothing more from the connection.
+    "sign-of-life",  # It shows that a turn is still at work.
+    "streams",  # Its `chunk` is a piece of a longer text.
+    "thinking",
+    "stores-message",
+    "reports-progress",
+    "carries-blocks",
+    "registers-tools",
+    "calls-tool",
+    "tool-result",
+    "cancels-tools",
+    "transfer",
+    "requests-upload",
+    "ends-transfer",
+    "subscription",  # It begins or ends one.
+    "needs-subscription",
+    "from-others",  # Another client brings it about.
+    "repeats",  # How many come varies from run to run of the same work.
+    "causes-nothing",
+    "needs-data",  # It fails without `data`, although no field is required.
+]
