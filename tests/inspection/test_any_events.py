@@ -8,7 +8,7 @@ import pytest
 from tests.support.conversation import SESSION, START, token
 from vance_inspect.inspection.hindsight import inspect, review
 from vance_inspect.protocol.catalog import CATALOG
-from vance_inspect.protocol.problems import fields_of
+from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.templates import BLOCK_TEMPLATES, template
 from vance_inspect.recording import events as e
 from vance_inspect.report.events import EventLines, to_json_line

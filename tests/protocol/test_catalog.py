@@ -8,7 +8,7 @@ from tests.support.conversation import SHARED, START, needs_shared
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import CATALOG, OTHER
 from vance_inspect.protocol.envelope import decode, encode
-from vance_inspect.protocol.problems import fields_of
+from vance_inspect.protocol.fields import data_models, fields_of, with_nested
 from vance_inspect.protocol.summary import summarize
 from vance_inspect.protocol.templates import template
 
@@ -20,14 +20,6 @@ OPTIONAL_BY_SPEC = {
 }
 FIELDS_BY_SPEC = {"SessionSummary": {"userId"}}
 VALUES_BY_SPEC = {"OPEN", "metrics", "plan", "status", "reply"}
-
-
-def models(model, seen):
-    if model and model.__name__ not in seen:
-        seen[model.__name__] = model
-        for _, inner in fields_of(model).values():
-            models(inner, seen)
-    return seen
 
 
 def type_name(annotation, enums):
@@ -74,9 +66,7 @@ def test_the_messages_are_those_of_the_shipped_brain(reference):
 
 @needs_shared
 def test_the_fields_are_those_of_the_shipped_brain(reference):
-    ours = {}
-    for row in ROWS.values():
-        models(row.reply_model, models(row.model, ours))
+    ours = {model.__name__: model for model in with_nested(data_models())}
     assert ours.keys() == reference["objects"].keys()
     for name, model in ours.items():
         fields = {

@@ -15,7 +15,7 @@ from tests.support.medley import medley, save, transfer, verdicts
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.protocol.catalog import CATALOG
 from vance_inspect.protocol.envelope import MAX_CHARACTERS, decode, encode
-from vance_inspect.protocol.problems import fields_of
+from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.templates import BLOCK_TEMPLATES, template
 from vance_inspect.recording.events import Comment, Damage, Framing, Http
 from vance_inspect.recording.scrubbing import scrubbed
@@ -52,7 +52,8 @@ def anything(rng):
 def filled(rng, model, depth=0):
     """Every field of the model, whatever its type, and one that it does not have."""
     members = {marked(rng): anything(rng)}
-    for name, (_, inner) in fields_of(model).items() if model else ():
+    for name, field in fields_of(model).items():
+        inner = field.model
         value = filled(rng, inner, depth + 1) if inner and depth < 4 else anything(rng)
         members[name] = rng.choice([value, value, [value]])
     return members
@@ -205,3 +206,33 @@ async def test_a_scrubbed_recording_replays(tmp_path, talk):
         assert export(read_events(real), clean, scrub=True) > 10
         done = await asyncio.to_thread(run, "replay", clean, *target)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "id", ["replay-setup-9f3c01ab", "replay-retry-00c0ffee", "replay-ping-3", "dt-2", "ping-17"]
+)
+def test_the_ids_that_programs_generate_stay(talk, id):
+    talk.connect().raw("client", encode("session-list", id=id))
+    assert decode([*scrubbed(talk.events)][-1].text).id == id
+
+
+async def test_a_scrubbed_replay_compares_as_the_raw_one_does(tmp_path, talk):
+    line = talk.connect()
+    line.ask("session-resume", {"sessionId": SESSION})
+    line.answer("session-resume", {"sessionId": SESSION, "projectId": "demo"})
+    line.close()
+    script, real = save(talk.events, tmp_path / "a"), tmp_path / "b"
+    async with StandInBrain() as brain:
+        target = ("--to", brain.url, "--token", brain.token())
+        await asyncio.to_thread(run, "replay", script, *target, "--record", real)
+    assert "replay-setup-" in real.read_text()
+    clean = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    for raw, path in zip((script, real), clean, strict=True):
+        export(read_events(raw), path, scrub=True)
+    raw, after = (
+        json.loads(run("diff", *pair, "--format", "json").stdout)
+        for pair in ((script, real), clean)
+    )
+    for difference in raw["differences"] + after["differences"]:
+        del difference["message"]
+    assert (after["differences"], after["requests"]) == (raw["differences"], 1)

@@ -4,26 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
-from pydantic_core import PydanticCustomError, Url
+from pydantic import ConfigDict, Field
 
 from vance_inspect.protocol.catalog import CHUNKS
-from vance_inspect.protocol.payloads.base import Payload
+from vance_inspect.protocol.payloads.base import Link, Payload
 
 CARRIERS = CHUNKS | {"process-steer", "chat-message-appended"}
 """Blocks elsewhere, in tool results for one, belong to other products."""
 MESSAGES_ENDPOINT = re.compile(r"[^?#]*?/api/conversations/[^/?#]+/messages/?(?:[?#]|$)")
 
 
-def _url(value: str) -> str:
-    try:
-        Url(value)
-    except ValueError:
-        raise PydanticCustomError("url_type", "not a URL") from None
-    return value
-
-
-Link = Annotated[str, AfterValidator(_url)]
 Filled = Annotated[str, Field(min_length=1)]
 Measure = Annotated[int, Field(ge=0)]
 

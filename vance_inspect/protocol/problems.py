@@ -4,21 +4,23 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from vance_inspect.protocol.fields import Field, fields_of
 from vance_inspect.protocol.payloads.base import Payload
 from vance_inspect.protocol.text import clip, quote
 
 MAX_PROBLEMS = 1000
 """For one value. A frame with more has made its point."""
 
-Kind = Literal["missing", "mistyped", "empty", "enum", "seconds", "negative", "misspelt", "unknown"]
+ProblemKind = Literal[
+    "missing", "mistyped", "empty", "enum", "seconds", "negative", "misspelt", "unknown"
+]
 
-_KINDS: dict[str, tuple[Kind, str]] = {
+_KINDS: dict[str, tuple[ProblemKind, str]] = {
     "string_type": ("mistyped", "a string"),
     "int_type": ("mistyped", "an integer"),
     "float_type": ("mistyped", "a number"),
@@ -38,7 +40,7 @@ _KINDS: dict[str, tuple[Kind, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    kind: Kind
+    kind: ProblemKind
     path: str
     """Dotted, from the validated value."""
     phrase: str
@@ -85,21 +87,6 @@ def did_you_mean(name: str, choices: Collection[str]) -> str:
     return f" Did you mean {meant}?" if meant else ""
 
 
-@cache
-def fields_of(model: type[Payload]) -> dict[str, tuple[bool, type[Payload] | None]]:
-    """By wire name: whether the field is required, and the model of the objects that it holds."""
-    return {
-        field.alias or name: (field.is_required(), _model_in(field.annotation))
-        for name, field in model.model_fields.items()
-    }
-
-
-def _model_in(annotation: object) -> type[Payload] | None:
-    if isinstance(annotation, type) and issubclass(annotation, Payload):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
-
-
 def _problem(model: type[Payload], value: Any, detail: ErrorDetails) -> Problem | None:
     owner, holder, field = _locate(model, value, detail["loc"])
     described = _describe(detail, fields_of(owner), holder, field)
@@ -118,19 +105,23 @@ def _locate(
     """The innermost model along `loc`, the object that it was applied to, and the field."""
     owner, holder, field = model, value, ""
     inner: type[Payload] | None = model
+    map_keys = 0
     for step in loc:
         if inner is None:
             break
-        if isinstance(step, str):
+        if isinstance(step, str) and map_keys:
+            map_keys -= 1
+        elif isinstance(step, str):
             owner, holder, field = inner, value, step
-            inner = fields_of(owner).get(step, (False, None))[1]
+            described = fields_of(owner).get(step, Field())
+            inner, map_keys = described.model, described.map_depth
         value = value[step] if isinstance(step, int) else value.get(step)
     return owner, holder, field
 
 
 def _describe(
-    detail: ErrorDetails, known: dict[str, tuple[bool, Any]], holder: Any, field: str
-) -> tuple[Kind, str] | None:
+    detail: ErrorDetails, known: dict[str, Field], holder: Any, field: str
+) -> tuple[ProblemKind, str] | None:
     code, seen = detail["type"], detail["input"]
     if code == "missing":
         twin = stand_in_for(field, holder, known)
@@ -139,7 +130,7 @@ def _describe(
         meant = near_miss(field, known, holder)
         if meant is None:
             return "unknown", "is no known field"
-        reported_as_missing = known[meant][0] and meant not in holder
+        reported_as_missing = known[meant].required and meant not in holder
         return None if reported_as_missing else ("misspelt", f"is ignored. Did you mean {meant}?")
     if code == "literal_error":
         choices = detail["ctx"]["expected"].replace("'", "")

@@ -4,7 +4,8 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from vance_inspect.protocol.catalog import MessageType, Side
-from vance_inspect.protocol.payloads.base import Payload
+from vance_inspect.protocol.fields import fields_of
+from vance_inspect.protocol.payloads.base import Kind, Payload
 
 _BY_TYPE: dict[object, object] = {int: 0, float: 0.0, bool: False}
 _BY_FIELD: dict[str, object] = {
@@ -64,18 +65,16 @@ def template(row: MessageType, sender: Side, now: float) -> dict[str, Any]:
 
 
 def _object(model: type[Payload], now: int) -> dict[str, Any]:
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    fields = zip(fields_of(model).items(), model.model_fields.values(), strict=True)
     return {
-        name: _value(name, field.annotation, now)
-        for name, field in fields.items()
-        if field.is_required() or name.endswith("Timestamp")
+        name: now if Kind.TIME in field.kinds else _value(name, info.annotation, now)
+        for (name, field), info in fields
+        if field.required or name.endswith("Timestamp")
     }
 
 
 def _value(name: str, annotation: Any, now: int) -> object:
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if name.endswith(("Timestamp", "At", "AtMs")):
-        return now
     if origin is Literal:
         return arguments[0]
     if origin in (Annotated, Union, UnionType):

@@ -259,7 +259,7 @@ class _Comparer:
     def _frames(self) -> None:
         self._twins.sort(key=lambda pair: pair[0].position)
         for a, b in self._twins:
-            self._ids.learn(a.message.data, b.message.data)
+            self._ids.learn_frame(a.message, b.message, "client" if a.by_client else "brain")
         whole = [pair for pair in self._twins if pair[0].type not in CHUNKS]
         for a, b in whole + self._first_chunks:
             if not self._exact and (a.by_client or a.type == "process-progress"):

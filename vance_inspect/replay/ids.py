@@ -1,4 +1,4 @@
-"""Learning which id of one run stands for which of another, and rewriting text with them."""
+"""Learns which id of one run corresponds to which of another, and rewrites text with them."""
 
 import json
 import re
@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-ID_FIELDS = frozenset(
-    """sessionId targetSessionId originSessionId thinkProcessId chatProcessId processId
-    parentProcessId sourceProcessId originProcessId chatMessageId messageId itemId documentId
-    boundDocumentId memoryId supersededMemoryId editorId transferId operationId correlationId
-    workflowRunId noteId runId executionId id""".split()  # noqa: SIM905
-)
+from vance_inspect.protocol.catalog import Model, Side, lookup
+from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.fields import field_in, fields_of, keys_of, usual_field
+from vance_inspect.protocol.payloads.base import Kind
+
 GENERATED = re.compile(
     r"\b(?:sess_[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}|[0-9a-f]{24})\b"
 )
@@ -21,8 +20,6 @@ GENERATED = re.compile(
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"(\s*+:)?|\\?\Z)', re.DOTALL)
 _LONG_WORD = re.compile(r"[\w-]{8,}+", re.ASCII)
 _URL_PART = re.compile(r"(?<=[/=])[^/?&=#]+")
-_PERSON_FIELD = re.compile(r"(user|tenant)Id$|displayName$|(answered|started)By$", re.IGNORECASE)
-_IDENTITIES = ("sessionId", "id", "messageId", "name", "userId")
 
 
 class IdMap:
@@ -41,7 +38,7 @@ class IdMap:
     def translate(self, value: str, field: str = "") -> str:
         """A name only as a whole value; an id also within a text, unless it is short."""
         whole = self.ids.get(value) or self.names.get(value)
-        if not whole and value in self.people and _PERSON_FIELD.search(field):
+        if not whole and value in self.people and Kind.PERSON in usual_field(field).kinds:
             whole = self.people[value]
         return whole or _LONG_WORD.sub(lambda word: self.ids.get(word[0], word[0]), value)
 
@@ -70,45 +67,63 @@ class IdMap:
 
         return _URL_PART.sub(part, url)
 
-    def learn(self, recorded: Any, live: Any, *, certain: bool = False) -> None:
-        """From two values that play the same part. Only a `certain` pair corrects what is known."""
+    def learn_frame(
+        self, recorded: Message, live: Message, sender: Side, *, certain: bool = False
+    ) -> None:
+        """Learn from two frames that correspond, by the kinds of their fields."""
+        self.learn(recorded.data, live.data, model_of(recorded, sender), certain=certain)
+
+    def learn(
+        self, recorded: Any, live: Any, model: Model = None, *, certain: bool = False
+    ) -> None:
+        """Learn from two values that correspond. Only a `certain` pair corrects what is known."""
         if type(recorded) is list and type(live) is list:
-            for _, old, new in self.same_items(recorded, live):
-                self.learn(old, new)
+            for _, old, new in self.same_items(recorded, live, model):
+                self.learn(old, new, model)
         elif type(recorded) is dict and type(live) is dict:
             for key, old in recorded.items():
-                new = live.get(key)
-                if not (type(old) is str and type(new) is str):
-                    self.learn(old, new)
-                elif _is_id(key, old) and (certain or old not in self.ids):
-                    self.ids[old] = new
+                new, field = live.get(key), field_in(model, key)
+                if type(old) is str and type(new) is str:
+                    if _is_id(model, key, old) and (certain or old not in self.ids):
+                        self.ids[old] = new
+                else:
+                    self.learn(old, new, None if field.map_depth else field.model)
 
-    def same_items(self, recorded: list[Any], live: list[Any]) -> Iterator[tuple[int, Any, Any]]:
+    def same_items(
+        self, recorded: list[Any], live: list[Any], model: Model = None
+    ) -> Iterator[tuple[int, Any, Any]]:
         """The objects of two lists that are the same thing, with the place in the live list.
 
         Lists show the Brain's state, so position means nothing.
         """
         places: dict[tuple[str, str], int] = {}
         for place, item in enumerate(live):
-            for mark in _marks(item):
+            for mark in _keys(item, model):
                 places.setdefault(mark, place)
         taken = set()
         for item in recorded:
-            marks = [(key, self.translate(value, key)) for key, value in _marks(item)]
+            marks = [(key, self.translate(value, key)) for key, value in _keys(item, model)]
             found = next((places[mark] for mark in marks if mark in places), None)
             if found is not None and found not in taken:
                 taken.add(found)
                 yield found, item, live[found]
 
 
-def _is_id(key: str, value: str) -> bool:
+def model_of(message: Message, sender: Side) -> Model:
+    row = lookup(message.channel, message.type)
+    return row.model_from(sender) if row else None
+
+
+def _is_id(model: Model, key: str, value: str) -> bool:
+    if not value or Kind.ID not in field_in(model, key).kinds:
+        return False
+    if key != "id" or GENERATED.fullmatch(value):
+        return True
     # A plain `id` may be the "1" of a to-do list, which must not be rewritten everywhere.
-    return bool(GENERATED.fullmatch(value) if key == "id" else value and key in ID_FIELDS)
+    return key in fields_of(model) and not value.isdigit()
 
 
-def _marks(item: Any) -> list[tuple[str, str]]:
+def _keys(item: Any, model: Model) -> list[tuple[str, str]]:
     if type(item) is not dict:
         return []
-    # An inbox item has only its title to be known by. Two sessions of one title are two sessions.
-    keys = (*_IDENTITIES, "title") if "criticality" in item else _IDENTITIES
-    return [(key, item[key]) for key in keys if type(item.get(key)) is str]
+    return [(key, item[key]) for key in keys_of(model) if type(item.get(key)) is str]

@@ -90,7 +90,7 @@ class Live:
     def _learn_from_reply(self, reply: Step) -> None:
         request = self._recorded.get(reply.cause)
         if request and request.answer and request.answer.type == reply.type:
-            self.ids.learn(request.answer.message.data, reply.message.data, certain=True)
+            self.ids.learn_frame(request.answer.message, reply.message, "brain", certain=True)
 
     def _pair_pushes(self, key: _Key) -> None:
         expected, arrived = self._expected[key], self._arrived[key]
@@ -98,7 +98,7 @@ class Live:
             recorded, live = expected.popleft(), arrived.popleft()
             self.pair(recorded, live)
             if not recorded.repeats:
-                self.ids.learn(recorded.message.data, live.message.data)
+                self.ids.learn_frame(recorded.message, live.message, "brain")
 
 
 def _key(step: Step) -> _Key:

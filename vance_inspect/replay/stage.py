@@ -168,7 +168,7 @@ class Stage:
 
     def _fit_bind(self, recorded: Message, live: Message) -> None:
         """The client is told of the session and project that it asked for."""
-        self.ids.learn(recorded.data, live.data, certain=True)
+        self.ids.learn_frame(recorded, live, "client", certain=True)
         old, new = recorded.text("projectId"), live.text("projectId")
         if old and new:
             self.ids.names[old] = new

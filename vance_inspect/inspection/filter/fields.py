@@ -12,8 +12,7 @@ from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.protocol.blocks import BLOCKS
 from vance_inspect.protocol.catalog import CATALOG, CHUNKS, Side
 from vance_inspect.protocol.envelope import CHANNELS, RESERVED_CHANNELS
-from vance_inspect.protocol.payloads.base import Payload
-from vance_inspect.protocol.problems import fields_of
+from vance_inspect.protocol.fields import data_models, fields_of, with_nested
 from vance_inspect.recording.events import Frame, Numbered
 
 
@@ -116,23 +115,13 @@ def _descend(value: Any, path: list[str]) -> Iterator[Any]:
             yield from _descend(value[key], path[1:])
 
 
-def _data_models() -> set[type[Payload]]:
-    rows = [row for by_name in CATALOG.values() for row in by_name.values()]
-    return {model for row in rows for model in (row.model, row.reply_model) if model}
-
-
 @cache
 def data_fields() -> frozenset[str]:
     """Every name that the catalog has directly under `data`."""
-    return frozenset({"blocks", *(name for model in _data_models() for name in fields_of(model))})
+    return frozenset({"blocks", *(name for model in data_models() for name in fields_of(model))})
 
 
 @cache
 def all_fields() -> frozenset[str]:
     """Those, and the names at any depth below them."""
-    seen: set[type[Payload]] = set()
-    level: set[type[Payload]] = {*_data_models(), *BLOCKS.values()}
-    while level := level - seen:
-        seen |= level
-        level = {inner for model in level for _, inner in fields_of(model).values() if inner}
-    return data_fields().union(*map(fields_of, seen))
+    return data_fields().union(*map(fields_of, with_nested([*data_models(), *BLOCKS.values()])))

@@ -4,7 +4,8 @@ from vance_inspect.inspection.findings import Family, Rule, Violation
 from vance_inspect.protocol.blocks import CARRIERS, has_blocks
 from vance_inspect.protocol.catalog import NEED_DATA, MessageType, Side
 from vance_inspect.protocol.envelope import Message
-from vance_inspect.protocol.problems import Problem, fields_of, find_problems
+from vance_inspect.protocol.fields import fields_of
+from vance_inspect.protocol.problems import Problem, find_problems
 
 rule = Family("Payload")
 
@@ -65,7 +66,7 @@ def check_payload(message: Message, row: MessageType, sender: Side) -> list[Viol
         return []
     if data is None and len(problems) > 1:
         rule = _rule_for(max(problems, key=lambda problem: problem.in_spec), sender)
-        needed = ", ".join(name for name, (required, _) in fields_of(model).items() if required)
+        needed = ", ".join(name for name, field in fields_of(model).items() if field.required)
         return [Violation(rule, f"{place} is missing; {row.name} needs {needed}.", place)]
     return [
         Violation(_rule_for(problem, sender), f"{row.name}: {path} {problem.phrase}", path)

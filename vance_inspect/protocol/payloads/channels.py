@@ -1,6 +1,8 @@
 """Documents, pointers and signals."""
 
-from vance_inspect.protocol.payloads.base import FreeMap, Millis, Payload
+from typing import Annotated
+
+from vance_inspect.protocol.payloads.base import FreeMap, Id, Kind, Millis, Payload, Person
 from vance_inspect.protocol.payloads.enums import (
     DocumentChangeKind,
     DocumentInvalidateKind,
@@ -12,7 +14,7 @@ class DocumentInvalidateNotification(Payload):
     shown = ("{path}", "{kind}")
     in_spec = ("documentId", "path", "kind")
 
-    document_id: str
+    document_id: Id
     path: str | None = None
     kind: DocumentInvalidateKind
 
@@ -26,13 +28,13 @@ class DocumentSubscribeRequest(Payload):
 class DocumentPrefixSubscribeRequest(Payload):
     shown = ("{prefix}",)
 
-    prefix: str
+    prefix: Annotated[str, Kind.PATH]
 
 
 class DocumentViewer(Payload):
-    editor_id: str
-    user_id: str
-    display_name: str
+    editor_id: Id
+    user_id: Person
+    display_name: Person
 
 
 class DocumentPresenceNotification(Payload):
@@ -47,15 +49,15 @@ class DocumentChangedNotification(Payload):
 
     path: str
     kind: DocumentChangeKind
-    editor_id: str | None = None
-    editor_user_id: str | None = None
-    editor_display_name: str | None = None
+    editor_id: Id | None = None
+    editor_user_id: Person | None = None
+    editor_display_name: Person | None = None
 
 
 class DocumentNoteDto(Payload):
-    id: str
+    id: Id
     text: str | None = None
-    user_id: str | None = None
+    user_id: Person | None = None
     created_at_ms: Millis
     updated_at_ms: Millis
     done: bool
@@ -68,7 +70,7 @@ class DocumentNoteChangedNotification(Payload):
 
     path: str
     kind: NoteChangeKind
-    note_id: str
+    note_id: Id
     note: DocumentNoteDto | None = None
 
 
@@ -91,9 +93,9 @@ class PointerNotification(Payload):
     shown = ("{path}", "{userId}", "x={x}", "y={y}")
 
     path: str
-    editor_id: str
-    user_id: str
-    display_name: str
+    editor_id: Id
+    user_id: Person
+    display_name: Person
     x: float
     y: float
     data: FreeMap | None = None
@@ -103,7 +105,7 @@ class PointerLeaveNotification(Payload):
     shown = ("{path}", "{editorId:id}")
 
     path: str
-    editor_id: str
+    editor_id: Id
 
 
 class SignalSubscribeRequest(Payload):

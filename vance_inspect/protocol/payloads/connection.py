@@ -1,13 +1,24 @@
 """Welcome, keep-alive, logout and errors."""
 
-from vance_inspect.protocol.payloads.base import Millis, Payload
+from typing import Annotated
+
+from vance_inspect.protocol.payloads.base import (
+    Id,
+    Kind,
+    Millis,
+    Payload,
+    Person,
+    Version,
+    VolatileText,
+    Words,
+)
 
 
 class ServerInfo(Payload):
     in_spec = ("version", "protocolVersion", "pingInterval", "capabilities")
 
-    version: str
-    protocol_version: int
+    version: Version
+    protocol_version: Annotated[int, Kind.CODE]
     ping_interval: int
     capabilities: list[str]
 
@@ -16,10 +27,10 @@ class WelcomeData(Payload):
     shown = ("{userId}", "Brain {server.version}")
     in_spec = ("userId", "displayName", "tenantId", "server")
 
-    user_id: str
-    display_name: str | None = None
-    tenant_id: str
-    editor_id: str | None = None  # The spec's example has none.
+    user_id: Person
+    display_name: Person | None = None
+    tenant_id: Person
+    editor_id: Id | None = None  # The spec's example has none.
     server: ServerInfo
 
 
@@ -42,6 +53,6 @@ class ErrorData(Payload):
     shown = ("{errorCode}", "{reason}", "{errorMessage:q}")
     in_spec = ("errorCode", "errorMessage")
 
-    error_code: int
-    error_message: str | None = None
-    reason: str | None = None
+    error_code: Annotated[int, Kind.CODE]
+    error_message: VolatileText | None = None
+    reason: Annotated[str, Kind.CODE, Words("session_bound_elsewhere")] | None = None

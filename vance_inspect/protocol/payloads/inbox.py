@@ -1,6 +1,17 @@
 """The inbox."""
 
-from vance_inspect.protocol.payloads.base import FreeMap, Instant, Payload
+from typing import Annotated, get_args
+
+from vance_inspect.protocol.payloads.base import (
+    FreeMap,
+    Id,
+    Instant,
+    Kind,
+    Payload,
+    Person,
+    VolatileText,
+    Words,
+)
 from vance_inspect.protocol.payloads.enums import (
     AnswerOutcome,
     Criticality,
@@ -15,7 +26,7 @@ class InboxListRequest(Payload):
 
     status: InboxItemStatus | None = None
     tags: list[str] | None = None
-    session_id: str | None = None
+    session_id: Id | None = None
     limit: int | None = None
 
 
@@ -23,23 +34,23 @@ class AnswerPayload(Payload):
     outcome: AnswerOutcome | None = None
     value: FreeMap | None = None
     reason: str | None = None
-    answered_by: str | None = None
+    answered_by: Person | None = None
 
 
 class InboxItemDto(Payload):
     shown = ("{type}", "{status}", "{title:q}")
 
-    id: str
-    tenant_id: str
-    originator_user_id: str | None = None
-    assigned_to_user_id: str
-    origin_process_id: str | None = None
-    origin_session_id: str | None = None
+    id: Annotated[Id, Kind.KEY]
+    tenant_id: Person
+    originator_user_id: Person | None = None
+    assigned_to_user_id: Person
+    origin_process_id: Id | None = None
+    origin_session_id: Id | None = None
     type: InboxItemType
     criticality: Criticality
     tags: list[str]
-    title: str
-    body: str | None = None
+    title: Annotated[str, Kind.KEY]
+    body: VolatileText | None = None
     payload: FreeMap | None = None
     effect_type: str | None = None
     status: InboxItemStatus
@@ -63,13 +74,13 @@ class InboxListResponse(Payload):
 class InboxItemIdRequest(Payload):
     shown = ("{itemId:id}",)
 
-    item_id: str
+    item_id: Id
 
 
 class InboxAnswerRequest(Payload):
     shown = ("{itemId:id}", "{outcome}", "{value:q}", "{reason:q}")
 
-    item_id: str
+    item_id: Id
     outcome: AnswerOutcome | None = None
     value: FreeMap | None = None
     reason: str | None = None
@@ -78,23 +89,23 @@ class InboxAnswerRequest(Payload):
 class InboxDelegateRequest(Payload):
     shown = ("{itemId:id}", "to {toUserId}")
 
-    item_id: str
-    to_user_id: str
+    item_id: Id
+    to_user_id: Person
     note: str | None = None
 
 
 class InboxAddedNotificationData(Payload):
     shown = ("{criticality}", "{title:q}")
 
-    item_id: str
+    item_id: Id
     criticality: Criticality
     title: str
-    body: str | None = None
+    body: VolatileText | None = None
 
 
 class InboxPendingSummaryData(Payload):
     shown = ("{totalPending} pending",)
 
     total_pending: int
-    by_criticality: dict[str, int]
-    oldest_pending_at: Instant | None = None
+    by_criticality: Annotated[dict[str, int], Words(*get_args(Criticality))]
+    oldest_pending_at: Annotated[Instant, Kind.VOLATILE] | None = None

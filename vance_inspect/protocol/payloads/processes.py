@@ -1,8 +1,20 @@
 """Creating and controlling think processes."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from vance_inspect.protocol.payloads.base import FreeMap, Instant, Payload
+from vance_inspect.protocol.payloads.base import (
+    Engine,
+    FreeMap,
+    Id,
+    Instant,
+    Kind,
+    Payload,
+    Person,
+    ProcessName,
+    Version,
+    VolatileText,
+    Words,
+)
 from vance_inspect.protocol.payloads.enums import (
     CloseReason,
     EngineCommandOutcome,
@@ -15,19 +27,19 @@ from vance_inspect.protocol.payloads.enums import (
 class ProcessCreateRequest(Payload):
     shown = ("{name}", "from {recipe}", "{goal:q}")
 
-    recipe: str | None = None
-    name: str
-    title: str | None = None
-    goal: str | None = None
+    recipe: Engine | None = None
+    name: ProcessName
+    title: VolatileText | None = None
+    goal: VolatileText | None = None
     params: FreeMap | None = None
 
 
 class ProcessCreateResponse(Payload):
     shown = ("{name}", "{engine}", "{status}")
 
-    think_process_id: str
-    name: str
-    engine: str
+    think_process_id: Id
+    name: ProcessName
+    engine: Engine
     status: ThinkProcessStatus
 
 
@@ -38,12 +50,12 @@ class ProcessListRequest(Payload):
 
 
 class ProcessSummary(Payload):
-    id: str
-    name: str
-    title: str | None = None
-    think_engine: str
-    think_engine_version: str | None = None
-    goal: str | None = None
+    id: Id
+    name: ProcessName
+    title: VolatileText | None = None
+    think_engine: Engine
+    think_engine_version: Version | None = None
+    goal: VolatileText | None = None
     status: ThinkProcessStatus
     close_reason: CloseReason | None = None
     created_at: Instant | None = None
@@ -53,19 +65,19 @@ class ProcessListResponse(Payload):
     shown = ("{processes:name}",)
 
     processes: list[ProcessSummary]
-    hidden_terminated: int | None = None
+    hidden_terminated: Annotated[int, Kind.VOLATILE] | None = None
 
 
 class ProcessStopRequest(Payload):
     shown = ("{processName}",)
 
-    process_name: str | None = None
+    process_name: ProcessName | None = None
 
 
 class ProcessStopResponse(Payload):
     shown = ("{stoppedProcessNames}", "{status}")
 
-    stopped_process_names: list[str]
+    stopped_process_names: list[ProcessName]
     status: ThinkProcessStatus | None = None
     close_reason: CloseReason | None = None
 
@@ -73,50 +85,50 @@ class ProcessStopResponse(Payload):
 class ProcessPauseRequest(Payload):
     shown = ("{processName}",)
 
-    process_name: str | None = None
+    process_name: ProcessName | None = None
 
 
 class ProcessPauseResponse(Payload):
     shown = ("{pausedProcessNames}",)
 
-    paused_process_names: list[str]
+    paused_process_names: list[ProcessName]
 
 
 class ProcessResumeRequest(Payload):
     shown = ("{processName}",)
 
-    process_name: str
+    process_name: ProcessName
 
 
 class ProcessResumeResponse(Payload):
     shown = ("{processName}", "{status}")
 
-    process_name: str
+    process_name: ProcessName
     status: ThinkProcessStatus
 
 
 class ProcessCompactRequest(Payload):
     shown = ("{processName}",)
 
-    process_name: str
+    process_name: ProcessName
 
 
 class ProcessCompactResponse(Payload):
     shown = ("{processName}", "{messagesCompacted} compacted", "{reason:q}")
 
-    process_name: str
+    process_name: ProcessName
     compacted: bool
     messages_compacted: int
     summary_chars: int
-    memory_id: str | None = None
-    superseded_memory_id: str | None = None
+    memory_id: Annotated[Id, Kind.VOLATILE] | None = None
+    superseded_memory_id: Annotated[Id, Kind.VOLATILE] | None = None
     reason: str | None = None
 
 
 class ProcessSkillRequest(Payload):
     shown = ("{processName}", "{command}", "{skillName}")
 
-    process_name: str
+    process_name: ProcessName
     command: ProcessSkillCommand
     skill_name: str | None = None
     one_shot: bool | None = None
@@ -133,9 +145,9 @@ class ActiveSkillRefDto(Payload):
 
 class SkillSummaryDto(Payload):
     name: str
-    title: str | None = None
+    title: VolatileText | None = None
     description: str | None = None
-    version: str | None = None
+    version: Version | None = None
     tags: list[str] | None = None
     enabled: bool
     source: SkillScope | None = None
@@ -144,7 +156,7 @@ class SkillSummaryDto(Payload):
 class ProcessSkillResponse(Payload):
     shown = ("{processName}", "{activeSkills:#active skill}")
 
-    process_name: str
+    process_name: ProcessName
     active_skills: list[ActiveSkillRefDto]
     available_skills: list[SkillSummaryDto]
 
@@ -152,18 +164,18 @@ class ProcessSkillResponse(Payload):
 class ProcessCommandRequest(Payload):
     shown = ("{processName}", "{command}")
 
-    process_name: str
-    command: str
+    process_name: ProcessName
+    command: Annotated[str, Words("echo")]
     params: FreeMap | None = None
 
 
 class ProcessCommandResponse(Payload):
     shown = ("{processName}", "{command}", "{outcome}", "{message:q}")
 
-    process_name: str
-    command: str
+    process_name: ProcessName
+    command: Annotated[str, Words("echo")]
     outcome: EngineCommandOutcome
-    message: str | None = None
+    message: VolatileText | None = None
     value: Any = None
 
 
@@ -172,11 +184,11 @@ class MagratheaWorkflowStartRequest(Payload):
 
     name: str
     params: FreeMap | None = None
-    started_by: str | None = None
+    started_by: Person | None = None
 
 
 class MagratheaWorkflowStartResponse(Payload):
     shown = ("{workflowName}", "{workflowRunId:id}")
 
-    workflow_run_id: str
+    workflow_run_id: Id
     workflow_name: str

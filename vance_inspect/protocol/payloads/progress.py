@@ -1,6 +1,19 @@
 """What running processes report on the side."""
 
-from vance_inspect.protocol.payloads.base import FreeMap, Instant, Payload
+from typing import Annotated
+
+from vance_inspect.protocol.payloads.base import (
+    Duration,
+    Engine,
+    FreeMap,
+    Id,
+    Instant,
+    Kind,
+    Payload,
+    ProcessName,
+    RunStatus,
+    VolatileText,
+)
 from vance_inspect.protocol.payloads.enums import (
     NotificationSeverity,
     ProcessMode,
@@ -16,7 +29,7 @@ class MetricsPayload(Payload):
     chars_in_total: int
     chars_out_total: int
     llm_call_count: int
-    elapsed_ms: int
+    elapsed_ms: Duration
     model_alias: str | None = None
     last_call_tokens_in: int | None = None
     last_call_tokens_out: int | None = None
@@ -26,10 +39,10 @@ class MetricsPayload(Payload):
 
 
 class PlanNode(Payload):
-    id: str
+    id: Id
     kind: str
-    title: str | None = None
-    status: str
+    title: VolatileText | None = None
+    status: RunStatus
     children: list["PlanNode"] | None = None
     meta: FreeMap | None = None
 
@@ -44,7 +57,7 @@ class UsageDelta(Payload):
     chars_in: int
     chars_out: int
     llm_calls: int
-    elapsed_ms: int
+    elapsed_ms: Duration
     model_alias: str | None = None
     cost_micros: int | None = None
 
@@ -52,9 +65,9 @@ class UsageDelta(Payload):
 class StatusPayload(Payload):
     tag: StatusTag
     text: str | None = None
-    detail: str | None = None
-    operation_id: str | None = None
-    usage: UsageDelta | None = None
+    detail: VolatileText | None = None
+    operation_id: Id | None = None
+    usage: Annotated[UsageDelta, Kind.USAGE] | None = None
 
 
 class ReplyPayload(Payload):
@@ -75,14 +88,14 @@ class ProcessProgressNotification(Payload):
         "reply {reply.content:q}",
     )
 
-    process_id: str
-    process_name: str
-    process_title: str | None = None
-    engine: str
-    session_id: str
-    parent_process_id: str | None = None
+    process_id: Id
+    process_name: ProcessName
+    process_title: VolatileText | None = None
+    engine: Engine
+    session_id: Id
+    parent_process_id: Id | None = None
     kind: ProgressKind
-    metrics: MetricsPayload | None = None
+    metrics: Annotated[MetricsPayload, Kind.USAGE] | None = None
     plan: PlanPayload | None = None
     status: StatusPayload | None = None
     reply: ReplyPayload | None = None
@@ -92,7 +105,7 @@ class ProcessProgressNotification(Payload):
 class ProcessCountsNotification(Payload):
     shown = ("{running} running,", "{waiting} waiting,", "{blocked} blocked")
 
-    session_id: str
+    session_id: Id
     running: int
     waiting: int
     blocked: int
@@ -105,24 +118,24 @@ class NotificationDto(Payload):
     text: str
     severity: NotificationSeverity
     emitted_at: Instant | None = None
-    source_process_id: str | None = None
-    source_process_name: str | None = None
+    source_process_id: Id | None = None
+    source_process_name: ProcessName | None = None
     source_process_title: str | None = None
-    session_id: str | None = None
+    session_id: Id | None = None
 
 
 class ProcessModeChangedNotification(Payload):
     shown = ("{processName}", "{oldMode} →", "{newMode}")
 
-    process_id: str
-    process_name: str
-    session_id: str
+    process_id: Id
+    process_name: ProcessName
+    session_id: Id
     old_mode: ProcessMode | None = None
     new_mode: ProcessMode
 
 
 class TodoItem(Payload):
-    id: str
+    id: Id
     status: TodoStatus | None = None
     content: str
     active_form: str | None = None
@@ -131,17 +144,17 @@ class TodoItem(Payload):
 class TodosUpdatedNotification(Payload):
     shown = ("{processName}", "{todos:#todo}")
 
-    process_id: str
-    process_name: str
-    session_id: str
+    process_id: Id
+    process_name: ProcessName
+    session_id: Id
     todos: list[TodoItem]
 
 
 class PlanProposedNotification(Payload):
     shown = ("{processName}", "v{planVersion}", "{summary:q}")
 
-    process_id: str
-    process_name: str
-    session_id: str
-    summary: str | None = None
+    process_id: Id
+    process_name: ProcessName
+    session_id: Id
+    summary: VolatileText | None = None
     plan_version: int

@@ -1,105 +1,117 @@
 """Binding and listing sessions and projects."""
 
-from vance_inspect.protocol.payloads.base import FreeMap, Instant, Millis, Payload
+from vance_inspect.protocol.payloads.base import (
+    Engine,
+    FreeMap,
+    Id,
+    Instant,
+    Millis,
+    Name,
+    Payload,
+    Person,
+    ProcessName,
+    Profile,
+    VolatileText,
+)
 from vance_inspect.protocol.payloads.enums import AccentColor, SessionStatus, ThinkProcessStatus
 
 
 class SessionCreateRequest(Payload):
     shown = ("{projectId}",)
 
-    project_id: str
+    project_id: Name
 
 
 class SessionCreateResponse(Payload):
     shown = ("{sessionId:id}", "in {projectId}")
 
-    session_id: str
-    project_id: str
-    chat_process_id: str | None = None
-    chat_process_name: str | None = None
-    chat_engine: str | None = None
+    session_id: Id
+    project_id: Name
+    chat_process_id: Id | None = None
+    chat_process_name: ProcessName | None = None
+    chat_engine: Engine | None = None
 
 
 class SessionResumeRequest(Payload):
     shown = ("{sessionId:id}", "{takeover:flag}")
 
-    session_id: str
+    session_id: Id
     takeover: bool | None = None
 
 
 class SessionResumeResponse(Payload):
     shown = ("{sessionId:id}", "in {projectId}")
 
-    session_id: str
-    project_id: str
-    chat_process_name: str | None = None
+    session_id: Id
+    project_id: Name
+    chat_process_name: ProcessName | None = None
 
 
 class ProcessSpec(Payload):
-    recipe: str | None = None
-    name: str
-    title: str | None = None
-    goal: str | None = None
+    recipe: Engine | None = None
+    name: ProcessName
+    title: VolatileText | None = None
+    goal: VolatileText | None = None
     params: FreeMap | None = None
 
 
 class SessionBootstrapRequest(Payload):
     shown = ("{sessionId:id}", "{projectId}", "{takeover:flag}", "{initialMessage:q}")
 
-    project_id: str | None = None
-    session_id: str | None = None
+    project_id: Name | None = None
+    session_id: Id | None = None
     processes: list[ProcessSpec] | None = None
-    chat_recipe: str | None = None
+    chat_recipe: Engine | None = None
     initial_message: str | None = None
     takeover: bool | None = None
 
 
 class BootstrappedProcess(Payload):
-    think_process_id: str
-    name: str
-    engine: str
+    think_process_id: Id
+    name: ProcessName
+    engine: Engine
     status: ThinkProcessStatus
 
 
 class SessionBootstrapResponse(Payload):
     shown = ("{sessionId:id}", "in {projectId}", "{sessionCreated:flag}")
 
-    session_id: str
-    project_id: str
+    session_id: Id
+    project_id: Name
     session_created: bool
     processes_created: list[BootstrappedProcess]
     processes_skipped: list[BootstrappedProcess]
-    steered_process_name: str | None = None
-    chat_process_id: str | None = None
-    chat_process_name: str | None = None
-    chat_engine: str | None = None
+    steered_process_name: ProcessName | None = None
+    chat_process_id: Id | None = None
+    chat_process_name: ProcessName | None = None
+    chat_engine: Engine | None = None
 
 
 class SessionListRequest(Payload):
     shown = ("{projectId}",)
 
-    project_id: str | None = None
+    project_id: Name | None = None
 
 
 class SessionSummary(Payload):
     in_spec = ("bound", "userId", "profile")
 
-    session_id: str
-    project_id: str
+    session_id: Id
+    project_id: Name
     status: SessionStatus
     created_at: Instant
     last_activity_at: Instant
     bound: bool
-    display_name: str | None = None
-    title: str | None = None
+    display_name: Person | None = None
+    title: VolatileText | None = None
     icon: str | None = None
     color: AccentColor | None = None
     tags: list[str]
     pinned: bool
-    profile: str | None = None
-    first_user_message: str | None = None
-    last_message_preview: str | None = None
-    user_id: str | None = None
+    profile: Profile | None = None
+    first_user_message: VolatileText | None = None
+    last_message_preview: VolatileText | None = None
+    user_id: Person | None = None
 
 
 class SessionListResponse(Payload):
@@ -117,8 +129,8 @@ class SessionMetadataPatchWsRequest(Payload):
         "{allowMultipleClients:flag}",
     )
 
-    session_id: str
-    title: str | None = None
+    session_id: Id
+    title: VolatileText | None = None
     icon: str | None = None
     color: AccentColor | None = None
     tags: list[str] | None = None
@@ -129,7 +141,7 @@ class SessionMetadataPatchWsRequest(Payload):
 class SessionMetadataDto(Payload):
     shown = ("{title:q}", "{color}", "{pinned:flag}", "{allowMultipleClients:flag}")
 
-    title: str | None = None
+    title: VolatileText | None = None
     title_auto_generated: bool
     icon: str | None = None
     color: AccentColor | None = None
@@ -141,29 +153,29 @@ class SessionMetadataDto(Payload):
 class SessionParticipantDto(Payload):
     in_spec = ("editorId", "userId", "displayName")
 
-    editor_id: str
-    user_id: str
-    display_name: str | None = None
+    editor_id: Id
+    user_id: Person
+    display_name: Person | None = None
 
 
 class SessionRosterData(Payload):
     shown = ("{participants:userId}",)
     in_spec = ("sessionId", "participants")
 
-    session_id: str
+    session_id: Id
     participants: list[SessionParticipantDto]
 
 
 class ProjectListRequest(Payload):
     shown = ("{projectGroupId}",)
 
-    project_group_id: str | None = None
+    project_group_id: Name | None = None
 
 
 class ProjectSummary(Payload):
     name: str
-    title: str | None = None
-    project_group_id: str | None = None
+    title: VolatileText | None = None
+    project_group_id: Name | None = None
     enabled: bool
     created_at_ms: Millis | None = None
 
@@ -176,7 +188,7 @@ class ProjectListResponse(Payload):
 
 class ProjectGroupSummary(Payload):
     name: str
-    title: str | None = None
+    title: VolatileText | None = None
     enabled: bool
 
 
@@ -201,7 +213,7 @@ class ProjectSwitchResponse(Payload):
 class SwitchToNotification(Payload):
     shown = ("{targetSessionId:id}", "in {targetProjectId}")
 
-    target_session_id: str
-    target_project_id: str | None = None
-    target_process_name: str | None = None
-    voice_announcement: str | None = None
+    target_session_id: Id
+    target_project_id: Name | None = None
+    target_process_name: ProcessName | None = None
+    voice_announcement: VolatileText | None = None

@@ -1,19 +1,33 @@
 """Client tools, and the commands and scripts that run for a session."""
 
-from typing import Any
+from typing import Annotated, Any, get_args
 
-from vance_inspect.protocol.payloads.base import FreeMap, Instant, Millis, Payload
+from vance_inspect.protocol.payloads.base import (
+    Duration,
+    FreeMap,
+    Id,
+    Instant,
+    Kind,
+    Millis,
+    Name,
+    Payload,
+    Profile,
+    RunStatus,
+    ToolName,
+    VolatileText,
+    Words,
+)
 from vance_inspect.protocol.payloads.enums import ExecEventKind, ToolSafety
 
 
 class ToolSpec(Payload):
-    name: str
+    name: ToolName
     description: str | None = None
     primary: bool | None = None
     source: str | None = None
-    params_schema: FreeMap | None = None
+    params_schema: Annotated[FreeMap, Kind.SCHEMA] | None = None
     labels: list[str] | None = None
-    allowed_profiles: list[str] | None = None
+    allowed_profiles: list[Profile] | None = None
     deferred: bool | None = None
     search_hint: str | None = None
     safety: ToolSafety | None = None
@@ -29,23 +43,23 @@ class ClientToolRegisterRequest(Payload):
 class ClientToolInvokeRequest(Payload):
     shown = ("{name}", "{correlationId}", "{params:q}")
 
-    correlation_id: str
-    name: str
+    correlation_id: Id
+    name: ToolName
     params: FreeMap | None = None
 
 
 class ClientToolInvokeResponse(Payload):
     shown = ("{correlationId}", "failed: {error:q}", "{result:q}")
 
-    correlation_id: str
+    correlation_id: Id
     result: FreeMap | None = None
-    error: str | None = None
+    error: VolatileText | None = None
 
 
 class DaemonRegisterRequest(Payload):
     shown = ("{daemonName}", "in {projectId}", "{tools:#tool}")
 
-    project_id: str
+    project_id: Name
     daemon_name: str
     tools: list[ToolSpec] | None = None
 
@@ -67,14 +81,14 @@ class ExecEvent(Payload):
     shown = ("{kind}", "{executionId}", "{command:q}", "exit {exitCode}")
 
     kind: ExecEventKind
-    execution_id: str
+    execution_id: Id
     command: str | None = None
-    session_id: str | None = None
-    project_id: str | None = None
+    session_id: Id | None = None
+    project_id: Name | None = None
     started_at: Instant | None = None
     last_output_at: Instant | None = None
     ended_at: Instant | None = None
-    status: str | None = None
+    status: RunStatus | None = None
     exit_code: int | None = None
     stdout_path: str | None = None
     stderr_path: str | None = None
@@ -82,15 +96,15 @@ class ExecEvent(Payload):
 
 
 class ExecSnapshotEntry(Payload):
-    kind: str | None = None
-    execution_id: str | None = None
+    kind: Annotated[str, Words(*get_args(ExecEventKind))] | None = None
+    execution_id: Id | None = None
     command: str | None = None
-    session_id: str | None = None
-    project_id: str | None = None
+    session_id: Id | None = None
+    project_id: Name | None = None
     started_at: Instant | None = None
     last_output_at: Instant | None = None
     ended_at: Instant | None = None
-    status: str | None = None
+    status: RunStatus | None = None
     exit_code: int | None = None
     stdout_path: str | None = None
     stderr_path: str | None = None
@@ -106,17 +120,17 @@ class ExecListSnapshot(Payload):
 class ScriptExecutionSubscribeRequest(Payload):
     shown = ("{executionId:id}",)
 
-    execution_id: str
+    execution_id: Id
 
 
 class ScriptExecutionEventData(Payload):
     shown = ("{executionId:id}", "{stream}", "{logLine:q}", "{errorMessage:q}", "{durationMs} ms")
 
-    execution_id: str
+    execution_id: Id
     started_at_ms: Millis | None = None
     ended_at_ms: Millis | None = None
-    duration_ms: int | None = None
+    duration_ms: Duration | None = None
     result_value: Any = None
-    error_message: str | None = None
-    stream: str | None = None
+    error_message: VolatileText | None = None
+    stream: Annotated[str, Words("stdout", "stderr")] | None = None
     log_line: str | None = None

@@ -1,6 +1,8 @@
 """Replacing all free content, so that a recording can be shown to strangers.
 
-Nothing stays unless it is listed: `shapes` has the list for JSON, `exchanges` the one for HTTP.
+Nothing stays by default. The kinds of a payload's fields say what does (`shapes`), and `exchanges`
+lists it for HTTP.
+
 What is replaced keeps whatever a rule could judge it by: its JSON type, whether it is empty or
 well-formed, and which other values it equals.
 """

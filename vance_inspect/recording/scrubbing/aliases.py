@@ -1,16 +1,14 @@
-"""The stand-ins for values. They are numbered as they come, so they reveal nothing to a guess."""
+"""The aliases that replace values. They are numbered in order, so a guess cannot be confirmed."""
 
 import base64
 import hashlib
 import re
 from datetime import datetime
 
-from pydantic_core import Url
-
 from vance_inspect.protocol import jsontext
-from vance_inspect.protocol.catalog import CATALOG
+from vance_inspect.protocol.catalog import lookup
 from vance_inspect.protocol.handshake import PROFILE, claims_of
-from vance_inspect.protocol.payloads.base import decode_base64
+from vance_inspect.protocol.payloads.base import decode_base64, is_url
 from vance_inspect.recording.tokens import REDACTED
 
 PADDING = "~"
@@ -18,15 +16,15 @@ _KEEPS_LENGTH = 64
 """A longer text keeps its length, since size is behind many a bug."""
 _LONGEST_PATH = 256
 
-_MADE_UP = "|".join(
-    [
-        r"(sess_)?([0-9a-f]{32}|[0-9a-f]{24}|[0-9a-f]{8})",
-        r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-        rf"(r|ct|req|pause|replay-setup|replay-retry|{'|'.join(CATALOG['session'])})[-_]?\d{{1,13}}",
-    ]
+_GENERATED = re.compile(
+    r"(sess_|replay-(setup|retry|ping)-)?([0-9a-f]{32}|[0-9a-f]{24}|[0-9a-f]{8})"
+    r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|(r|ct|dt|req|pause|replay-(setup|retry|ping))[-_]?\d{1,13}",
+    re.ASCII,
 )
-_ID = re.compile(_MADE_UP, re.ASCII)
+_TYPE_AND_COUNTER = re.compile(r"(.{1,80}?)[-_]?\d{1,13}", re.ASCII)
 _NUMERAL = re.compile(r"-?\d{1,20}(\.\d{1,20})?", re.ASCII)
+_DIGITS = re.compile(r"\d{1,13}", re.ASCII)
 _SEPARATOR = re.compile(r"(/|\\|\.\.)")
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.[\w-]*+", re.ASCII)
@@ -44,7 +42,7 @@ class Aliases:
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
         self._ids: set[str] = set()
-        self._figures: dict[float, int] = {}
+        self._numerals: dict[float, int] = {}
 
     def text(self, value: str) -> str:
         if not value or value.isspace() or value == REDACTED or value in self._ids:
@@ -53,7 +51,7 @@ class Aliases:
             return hashlib.sha256(self._word(value).encode()).hexdigest()
         if _JWT.fullmatch(value) and (claims := claims_of(value)) is not None:
             return self._token(value, claims)
-        if "://" in value[:40] and not re.search(r"\s", value) and _is_url(value):
+        if "://" in value[:40] and not re.search(r"\s", value) and is_url(value):
             return f"https://{self._word(value)}.invalid/"
         if _MENTION.search(value):  # In a shared session, only that starts a turn.
             word = f"@ai {self._word(value)}"
@@ -68,14 +66,16 @@ class Aliases:
         return self.text(value) if not _SEPARATOR.search(value) else self._word(value)
 
     def number(self, value: float) -> float:
-        figure = self._figures.setdefault(value, len(self._figures) + 1) if value else 0
-        return figure + 0.5 if isinstance(value, float) else figure
+        alias = self._numerals.setdefault(value, len(self._numerals) + 1) if value else 0
+        return alias + 0.5 if isinstance(value, float) else alias
 
     def id(self, value: str) -> str:
-        """Stays if a program made it up, unless it has been replaced as content already."""
+        """A generated id stays, unless the same value has already been replaced as content."""
         if _NUMERAL.fullmatch(value):  # It may answer an id that was sent as a number.
             return value
-        if _ID.fullmatch(value) and _digest(value) not in self._numbers:
+        counted = _TYPE_AND_COUNTER.fullmatch(value)
+        generated = _GENERATED.fullmatch(value) or (counted and lookup("session", counted[1]))
+        if generated and _digest(value) not in self._numbers:
             self._ids.add(value)
         return self.text(value)
 
@@ -87,13 +87,17 @@ class Aliases:
 
     def link(self, value: str) -> str:
         alias = self.text(value)
-        return f"https://{self._word(value)}.invalid/" if _is_url(value) else alias
+        return f"https://{self._word(value)}.invalid/" if is_url(value) else alias
 
-    def instant(self, value: str) -> str:
+    def digits(self, value: str) -> str:
+        """A number that was sent as a string stays, since the Brain can read it."""
+        return value if _DIGITS.fullmatch(value) else self.text(value)
+
+    def time(self, value: str) -> str:
         try:
             time = datetime.fromisoformat(value)
         except ValueError:
-            return self.text(value)
+            return self.digits(value)
         return value if _TIME.fullmatch(value) else time.isoformat()
 
     def version(self, value: str) -> str:
@@ -149,11 +153,3 @@ class Aliases:
 
 def _digest(value: str) -> bytes:
     return hashlib.blake2b(value.encode(errors="surrogatepass"), digest_size=12).digest()
-
-
-def _is_url(value: str) -> bool:
-    try:
-        Url(value)
-    except ValueError:
-        return False
-    return True

@@ -30,7 +30,7 @@ _CAUSES = re.compile(
     "|certificate verify failed|ERR_CONNECTION_(REFUSED|RESET|CLOSED|TIMED_OUT)",
     re.IGNORECASE,
 )
-_PLUMBING = re.compile(
+_STANDARD_VALUE = re.compile(
     r"(?:[\s,;=]|websocket|upgrade|h2c|http2-settings|keep-alive|close|permessage-deflate|\d{1,2}(?!\d)"
     r"|(?:client|server)_(?:max_window_bits|no_context_takeover)"
     r"|application/json|text/plain|charset|utf-8)*+",
@@ -46,8 +46,8 @@ def scrub_document(text: str, shape: Shape, aliases: Aliases) -> str:
     return jsontext.dumps(scrub_json(value, shape, aliases))
 
 
-def _plumbing(aliases: Aliases, value: str) -> str:
-    return value if _PLUMBING.fullmatch(value) else aliases.text(value)
+def _standard_value(aliases: Aliases, value: str) -> str:
+    return value if _STANDARD_VALUE.fullmatch(value) else aliases.text(value)
 
 
 def _setting(aliases: Aliases, value: str) -> str:
@@ -80,8 +80,8 @@ _HEADERS: dict[str, Scrub] = {
         for prefix in (SHIPPED_PREFIX, SPEC_PREFIX)
         for name, scrub in _SETTINGS.items()
     },
-    **dict.fromkeys(("connection", "upgrade", "content-type"), _plumbing),
-    **dict.fromkeys(("sec-websocket-version", "sec-websocket-extensions"), _plumbing),
+    **dict.fromkeys(("connection", "upgrade", "content-type"), _standard_value),
+    **dict.fromkeys(("sec-websocket-version", "sec-websocket-extensions"), _standard_value),
     "authorization": _authorization,
     "cookie": _cookies,
     "set-cookie": _cookies,

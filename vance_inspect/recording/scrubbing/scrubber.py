@@ -57,7 +57,7 @@ def scrubbed(events: Iterable[Event]) -> Iterator[Event]:
             spool.writelines(to_line(scrubber.scrub(event)) for event in events)
             spool.seek(0)
             for position, line in enumerate(spool, 1):
-                if event := from_record(orjson.loads(scrubber.hashes.mend(position, line))):
+                if event := from_record(orjson.loads(scrubber.hashes.correct(position, line))):
                     yield event
     except OSError as error:
         raise InspectError(f"cannot use {tempfile.gettempdir()}: {cause(error)}") from None
@@ -93,7 +93,7 @@ class _Hashes:
                     self._announced[transfer.position] = right
                     self._anywhere.setdefault(transfer.alias, right)
 
-    def mend(self, position: int, line: bytes) -> bytes:
+    def correct(self, position: int, line: bytes) -> bytes:
         def right(alias: re.Match[bytes]) -> bytes:
             if alias[0] not in self._anywhere:
                 return alias[0]
@@ -154,7 +154,7 @@ class _Scrubber:
         else:
             shape = frame_shape(message, sender)
             clean = jsontext.dumps(scrub_json(message.root, shape, self._aliases))
-        return _on_the_same_side(clean, text)
+        return _keep_size_verdict(clean, text)
 
     def _reason(self, reason: str) -> str:
         known = next(filter(reason.startswith, _REASONS), "")
@@ -163,8 +163,8 @@ class _Scrubber:
         return f"{known} {alias}" if known and rest else known + alias
 
 
-def _on_the_same_side(clean: str, text: str) -> str:
-    """Of the Brain's limit on a message's length, which counts UTF-16 units."""
+def _keep_size_verdict(clean: str, text: str) -> str:
+    """Pad or trim `clean`, so that it is too long for the Brain only if `text` was."""
     if max(len(clean), 2 * len(text)) <= MAX_CHARACTERS:
         return clean
     length = len(text.encode("utf-16-le")) // 2

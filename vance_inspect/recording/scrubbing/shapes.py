@@ -1,28 +1,28 @@
 """What may stay of a JSON value, place by place. Most of it follows from the payload models."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from vance_inspect.protocol.blocks import BLOCKS, CARRIERS, Button
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup
 from vance_inspect.protocol.envelope import CHANNELS, RESERVED_CHANNELS, Message
-from vance_inspect.protocol.payloads.base import Payload
-from vance_inspect.protocol.payloads.enums import Criticality
-from vance_inspect.protocol.problems import fields_of, near_miss
+from vance_inspect.protocol.fields import Field, fields_of
+from vance_inspect.protocol.payloads.base import Kind, Payload
+from vance_inspect.protocol.problems import near_miss
 from vance_inspect.recording.scrubbing.aliases import Aliases
 
 
 @dataclass(eq=False, slots=True)
 class Shape:
-    """The items of a list have the list's shape."""
+    """What stays of the JSON value at one place. The items of a list have the list's shape."""
 
     fields: dict[str, "Shape"] = field(default_factory=dict)
     """The keys that stay, also when slightly misspelt."""
     others: "Shape | None" = None
     """For the value of any other key; free content if None."""
-    words: frozenset[str] = frozenset()
+    words: Collection[str] = ()
     """The strings that stay, also when slightly misspelt."""
     strings: Callable[[Aliases, str], str] = Aliases.text
     """What becomes of any other string."""
@@ -30,101 +30,52 @@ class Shape:
     """Numbers stay."""
 
 
-def _words(*words: str | Iterable[str]) -> Shape:
-    lists = (each.split() if isinstance(each, str) else each for each in words)
-    return Shape(words=frozenset(word for each in lists for word in each))
-
-
-def _figure(aliases: Aliases, value: str) -> str:
-    """A number sent as a string is a mistake that should stay one that the Brain can read."""
-    return (
-        value if len(value) <= 13 and value.isascii() and value.isdigit() else aliases.text(value)
-    )
-
-
 FREE = Shape()
 _ID = Shape(strings=Aliases.id, numbers=True)
 _NAME = Shape(strings=Aliases.name)
-_NUMBER = Shape(strings=_figure, numbers=True)
-_TIME = Shape(strings=Aliases.instant, numbers=True)
-_LINK = Shape(strings=Aliases.link)
-_VERSION = Shape(strings=Aliases.version)
-_PROFILE = Shape(strings=Aliases.profile)
-_PROCESS = _words("chat")
-_ENGINE = _words("arthur ford")
-_TOOL = _words(
-    "chat client_echo client_javascript",
-    (f"client_exec_{verb}" for verb in ("kill", "run", "stat", "status", "tail")),
-    (f"client_file_{verb}" for verb in ("count", "delete", "edit", "find", "grep", "head_tail")),
-    (f"client_file_{verb}" for verb in ("list", "read", "write")),
-)
+_NUMBER = Shape(strings=Aliases.digits, numbers=True)
 
-_SCHEMA = Shape(words=_words("object array string integer number boolean null").words)
+_SCHEMA = Shape(words={"object", "array", "string", "integer", "number", "boolean", "null"})
 _SCHEMA.others = _SCHEMA
 _SCHEMA.fields = dict.fromkeys(
     ("type", "properties", "required", "items", "description", "enum", "additionalProperties"),
     _SCHEMA,
 )
 
-_BY_NAME: dict[str, Shape] = {
-    **dict.fromkeys(("processName", "chatProcessName", "steeredProcessName"), _PROCESS),
-    **dict.fromkeys(("sourceProcessName", "targetProcessName"), _PROCESS),
-    **dict.fromkeys(("stoppedProcessNames", "pausedProcessNames"), _PROCESS),
-    **dict.fromkeys(("engine", "chatEngine", "thinkEngine", "recipe", "chatRecipe"), _ENGINE),
-    **dict.fromkeys(("version", "thinkEngineVersion"), _VERSION),
-    **dict.fromkeys(("profile", "allowedProfiles"), _PROFILE),
-    "name": _TOOL,
-    "command": _words("echo"),
-    "reason": _words("session_bound_elsewhere"),
-    "status": _words("RUNNING COMPLETED FAILED KILLED"),
-    "kind": _words("STARTED TICK ENDED"),
-    "stream": _words("stdout stderr"),
-    "hashCheck": _words("ok mismatch"),
-    "bytes": Shape(strings=Aliases.base64),
-    "prefix": Shape(strings=Aliases.path),
-    "mtime": _TIME,
-    "paramsSchema": _SCHEMA,
-    "byCriticality": Shape(dict.fromkeys(get_args(Criticality), _NUMBER)),
+_BY_KIND = {
+    Kind.PERSON: _NAME,
+    Kind.NAME: _NAME,
+    Kind.ID: _ID,
+    Kind.TIME: Shape(strings=Aliases.time, numbers=True),
+    Kind.BASE64: Shape(strings=Aliases.base64),
+    Kind.PATH: Shape(strings=Aliases.path),
+    Kind.PROFILE: Shape(strings=Aliases.profile),
+    Kind.SCHEMA: _SCHEMA,
+    Kind.URL: Shape(strings=Aliases.link),
+    Kind.VERSION: Shape(strings=Aliases.version),
 }
-_NAMED_BY_PEOPLE = ("userid", "tenantid", "projectid", "groupid")
-
-
-def _leaves(annotation: Any) -> Iterator[Any]:
-    """The types and literal values that an annotation is made of."""
-    if get_origin(annotation) is Literal:
-        yield from get_args(annotation)
-    elif arguments := get_args(annotation):
-        for argument in arguments:
-            yield from _leaves(argument)
-    else:
-        yield annotation
-
-
-def _of_field(name: str, annotation: Any) -> Shape:
-    leaves = list(_leaves(annotation))
-    if words := [leaf for leaf in leaves if isinstance(leaf, str)]:
-        return _words(words)
-    if name in _BY_NAME:
-        return _BY_NAME[name]
-    if int in leaves or float in leaves:
-        return _TIME if str in leaves else _NUMBER
-    if name.lower().endswith(_NAMED_BY_PEOPLE):
-        return _NAME
-    return _ID if name == "id" or name.endswith("Id") else FREE
-
-
 _MODELS: dict[type[Payload], Shape] = {}
 
 
 def _of_model(model: type[Payload]) -> Shape:
     if model not in _MODELS:
         shape = _MODELS[model] = Shape()  # Before its fields, as a plan's nodes hold nodes.
-        nested = fields_of(model)
-        for attribute, info in model.model_fields.items():
-            name = info.alias or attribute
-            inner = nested[name][1]
-            shape.fields[name] = _of_model(inner) if inner else _of_field(name, info.annotation)
+        shape.fields.update({name: _of_field(each) for name, each in fields_of(model).items()})
     return _MODELS[model]
+
+
+def _of_field(field: Field) -> Shape:
+    by_kind = (shape for kind, shape in _BY_KIND.items() if kind in field.kinds)
+    by_type = _NUMBER if field.numeric else FREE
+    shape = _of_model(field.model) if field.model else next(by_kind, by_type)
+    if field.untyped:
+        return shape
+    if field.map_depth and field.words and not field.enum:
+        return Shape(dict.fromkeys(field.words, shape))
+    shape = replace(shape, words=field.words) if field.words else shape
+    for _ in range(field.map_depth):
+        shape = Shape(others=shape)
+    return shape
 
 
 @cache
@@ -133,8 +84,7 @@ def _blocks() -> dict[str, Shape]:
     block = Shape(dict(_of_model(Button).fields))
     for model in BLOCKS.values():
         block.fields |= _of_model(model).fields
-    block.fields |= {"type": _words(BLOCKS), "url": _LINK, "image_url": _LINK}
-    block.fields |= {"cards": block, "buttons": block}
+    block.fields |= {"type": Shape(words=BLOCKS), "cards": block, "buttons": block}
     holder = Shape({"blocks": block})
     return {"blocks": block, "message": holder, "meta": holder}
 
@@ -147,9 +97,9 @@ def _envelope(channel: str | None, name: str | None, sender: Side) -> Shape:
     data = _of_model(model) if model else FREE
     if name in CARRIERS:
         data = replace(data, fields=data.fields | _blocks())
-    types = _words(ANNOUNCED, *CATALOG.values())
+    types = Shape(words=ANNOUNCED.union(*CATALOG.values()))
     inner = Shape({"id": _ID, "replyTo": _ID, "type": types, "data": data})
-    channels = _words(CHANNELS, RESERVED_CHANNELS)
+    channels = Shape(words=CHANNELS + RESERVED_CHANNELS)
     return Shape(inner.fields | {"channel": channels, "sessionId": _ID, "payload": inner})
 
 
@@ -171,7 +121,8 @@ def body_shape() -> Shape:
 
 CLIENT_CONTEXT = Shape(
     dict.fromkeys(("shell", "cwd", "sandboxEnabled", "timezone"), FREE)
-    | {"os": _words("linux macos windows"), "arch": _words("amd64 x86_64 aarch64 arm64")}
+    | {"os": Shape(words=("linux", "macos", "windows"))}
+    | {"arch": Shape(words=("amd64", "x86_64", "aarch64", "arm64"))}
 )
 
 
