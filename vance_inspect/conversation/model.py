@@ -1,0 +1,138 @@
+"""The conversation: it keeps the connections apart, and gives each event its role."""
+
+from collections import deque
+
+from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.gaps import subjects_hidden
+from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent, Role
+from vance_inspect.conversation.session import Sessions
+from vance_inspect.protocol.catalog import MessageType, Side, row_of
+from vance_inspect.protocol.envelope import Message, decode, tenant_of
+from vance_inspect.protocol.handshake import read_hello
+from vance_inspect.recording.events import (
+    Close,
+    Control,
+    Damage,
+    Event,
+    Frame,
+    Framing,
+    Gap,
+    Handshake,
+)
+
+_CLOSED_KEPT = 64
+"""Frames may cross a close on the wire, so the latest closed connections stay known."""
+
+
+class Conversation:
+    """Give it every event in order, markers too. Its memory is bounded."""
+
+    def __init__(self) -> None:
+        self.connections: dict[int, Connection | None] = {}
+        """None stands for a WebSocket of another product, which is not followed."""
+        self._sessions = Sessions()
+        self._closed: deque[Connection] = deque()
+        self._last = 0
+
+    def add(self, number: int, event: Event, message: Message | None = None) -> LinkedEvent:
+        """`number` is ignored for a marker. `message` is the decoded frame, if it is at hand."""
+        connection = self._connection_of(event)
+        if isinstance(event, Gap | Damage):
+            hides = subjects_hidden(event.hides if isinstance(event, Gap) else None)
+            for each in [connection] if isinstance(event, Gap) else self.connections.values():
+                if each:
+                    each.gap(self._last + 1, hides)
+            return LinkedEvent(0, event, connection)
+        linked = LinkedEvent(number, event, connection)
+        if connection is None or not isinstance(
+            event, Frame | Handshake | Control | Close | Framing
+        ):
+            return linked
+        self._last, gaps = number, connection.gaps
+        if gaps.resumed < 0:
+            gaps.resumed, gaps.resumed_at = number, event.at
+        if isinstance(event, Frame):
+            _read_frame(linked, event, message)
+            connection.frame(linked)
+        else:
+            linked.session = connection.session.id
+            self._other(connection, linked, event)
+        return linked
+
+    def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
+        """In place of adding them: the events up to `last` differ from `chunk` only in text."""
+        if chunk.connection and last > chunk.number:
+            self._last = last
+            chunk.connection.repeat(chunk, last, at)
+
+    def unreadable(self, linked: LinkedEvent) -> None:
+        """The event could not be read, so it might have been anything."""
+        if linked.connection:
+            linked.connection.gap(linked.number + 1)
+
+    def _connection_of(self, event: Event) -> Connection | None:
+        number = event.connection
+        if number is None:
+            return None
+        if isinstance(event, Handshake):
+            if earlier := self.connections.get(number):
+                earlier.close()
+            self.connections[number] = None
+            if tenant_of(event.url) is not None:
+                hello = read_hello(event.url, event.request_headers)
+                opened = Connection(number, self._sessions, hello, partial=event.partial)
+                self.connections[number] = opened
+        elif number not in self.connections:
+            unannounced = self.connections[number] = Connection(number, self._sessions, None)
+            unannounced.gap(self._last + 1)
+        return self.connections[number]
+
+    def _other(
+        self,
+        connection: Connection,
+        linked: LinkedEvent,
+        event: Handshake | Control | Close | Framing,
+    ) -> None:
+        if isinstance(event, Handshake):
+            linked.role = "handshake"
+            if event.status != 101:
+                self._retire(connection)
+            return
+        linked.sender = event.sender
+        if isinstance(event, Control):
+            linked.role = "control"
+            connection.control(linked, event)
+        elif isinstance(event, Framing):
+            self.unreadable(linked)
+        elif not connection.closed:
+            linked.role = "close"
+            self._retire(connection)
+
+    def _retire(self, connection: Connection) -> None:
+        connection.close()
+        self._closed.append(connection)
+        if len(self._closed) > _CLOSED_KEPT:
+            oldest = self._closed.popleft()
+            if self.connections.get(oldest.number) is oldest:
+                del self.connections[oldest.number]
+
+
+def _read_frame(linked: LinkedEvent, frame: Frame, message: Message | None) -> None:
+    message = message or (NO_MESSAGE if frame.text is None else decode(frame.text))
+    row = row_of(message.channel, message.type, frame.sender, message.reply_to is not None)
+    linked.sender, linked.message, linked.row = frame.sender, message, row
+    linked.role = role_of(message, row, frame.sender)
+    if row:
+        linked.traits = row.traits
+
+
+def role_of(message: Message, row: MessageType | None, sender: Side) -> Role:
+    if sender == "brain":
+        in_form = message.reply_to is not None or message.type == "error"
+        return "reply" if in_form or (row and (row.reply or "keep-alive" in row.traits)) else "push"
+    if row is None:
+        named = message.id is not None and message.channel == "session" and message.type
+        return "request" if named else "notice"
+    if row.reply:
+        return "request"
+    return "reaction" if "tool-result" in row.traits or "transfer" in row.traits else "notice"
