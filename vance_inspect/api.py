@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.recording.sources import read_events
 from vance_inspect.report.findings import Report

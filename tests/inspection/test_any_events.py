@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.conversation import SESSION, START, token
-from vance_inspect.inspection.hindsight import inspect, review
+from vance_inspect.inspection.review import inspect, review
 from vance_inspect.protocol.catalog import CATALOG
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.templates import BLOCK_TEMPLATES, template

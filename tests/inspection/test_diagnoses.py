@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.conversation import SESSION, token
-from vance_inspect.recording.events import Comment, Hold
+from vance_inspect.recording.events import Comment, Gap, Hold
 
 EVICTION = ("brain", 4500, "Failed to send message within the configured send limit")
 
@@ -216,6 +216,7 @@ def test_a_gap_reaches_slow_closes_loops_and_other_connections(talk):
     talk.upgrade(user="eve", status=401)
     talk.upgrade(user="eve", status=401)
     pausing.gap()
+    talk.add(Gap(99))
     talk.upgrade(user="eve", status=401)
     pausing.idle(40)
     pausing.close(*EVICTION)

@@ -598,6 +598,15 @@ def brain_stopped_reading(talk, bad):
 
 
 @case(None)
+def answer_slow(talk, bad):
+    line = talk.connect()
+    asked = line.ask("project-list")
+    line.idle(31 if bad else 29)
+    line.answer("project-list", {"projects": []})
+    return asked
+
+
+@case(None)
 def clock_skew(talk, bad):
     line = talk.connect()
     line.ask("ping", {"clientTimestamp": START})
@@ -651,7 +660,9 @@ def tool_result_after_cancel(talk, bad):
     line = talk.bound()
     line.register()
     line.invoke()
-    line.ask("process-pause" if bad else "process-list", {})
+    line.ask("process-pause", {})
+    if bad:
+        line.answer("process-pause", {"pausedProcessNames": []})
     return line.result()
 
 

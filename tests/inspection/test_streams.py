@@ -6,9 +6,9 @@ from dataclasses import asdict, replace
 import pytest
 
 from tests.support.conversation import PROCESS, Conversation
-from vance_inspect.inspection.hindsight import inspect
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import annotation_of
+from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.recording.events import Damage, Frame, Hold
 

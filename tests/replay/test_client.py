@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.support.conversation import PROCESS, SESSION, captures, token
 from vance_inspect.demo.brain import RefusalError, StandInBrain
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Close, Frame, Gap, Http
 from vance_inspect.recording.sources import read_events

@@ -7,7 +7,7 @@ import pytest
 from tests.support.conversation import captures
 from tests.support.medley import medley
 from vance_inspect.inspection.filter import parse_filter
-from vance_inspect.inspection.hindsight import inspect, review
+from vance_inspect.inspection.review import inspect, review
 from vance_inspect.recording.events import Comment, Frame, Gap, Handshake, Numbered
 from vance_inspect.recording.sources import read_events
 from vance_inspect.report.part import Selection, part_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from vance_inspect.inspection.hindsight import inspect, review
+from vance_inspect.inspection.review import inspect, review
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.recording.events import Close, Control, Frame, Gap, Handshake, Numbered, Tick
 from vance_inspect.recording.writer import RecordingWriter

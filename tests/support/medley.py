@@ -4,7 +4,7 @@ import base64
 import hashlib
 
 from tests.support.conversation import Conversation
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.recording.events import Comment, Framing, Hold, Http
 from vance_inspect.recording.redaction import Redactor

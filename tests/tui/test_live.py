@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from tests.support.live import client, recorded
 from tests.tui.driver import viewing, watching
 from vance_inspect.demo.brain import RefusalError, StandInBrain
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.sources import read_events
 

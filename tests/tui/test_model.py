@@ -11,9 +11,9 @@ from rich.console import Group
 
 from tests.support.conversation import captures
 from vance_inspect.inspection.filter import parse_filter
-from vance_inspect.inspection.hindsight import review
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.inspection.review import review
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import OTHER
 from vance_inspect.proxy.injection import compose

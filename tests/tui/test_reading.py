@@ -8,7 +8,7 @@ from textual import events
 
 from tests.support.conversation import captures
 from tests.tui.driver import viewing
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.templates import BLOCK_TEMPLATES
 from vance_inspect.recording.events import Comment, Frame, Http
 from vance_inspect.recording.format import to_line

@@ -85,7 +85,7 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     """
     import asyncio
 
-    from vance_inspect.inspection.hindsight import review
+    from vance_inspect.inspection.review import review
     from vance_inspect.recording.sources import read_events
     from vance_inspect.replay.client import replay
     from vance_inspect.replay.options import Options

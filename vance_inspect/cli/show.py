@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.ignore
 def command(file: str, filter_: "Filter | None", output: str, ignore: frozenset[str]) -> None:
     """Print the events of a file, a line each."""
-    from vance_inspect.inspection.hindsight import review
+    from vance_inspect.inspection.review import review
     from vance_inspect.protocol.text import count
     from vance_inspect.recording.sources import read_events
     from vance_inspect.report.events import EventLines, to_json_line

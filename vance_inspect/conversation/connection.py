@@ -71,13 +71,15 @@ class Connection:
                 self.tools.cancel(frame, session)
             return
         if known:
-            sign_of_life(session, frame.turn and frame.turn.process, frame.number, frame.at)
+            sign_of_life(
+                session, frame.turn.process if frame.turn else None, frame.number, frame.at
+            )
 
     def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
         """The events after `chunk`, up to number `last`, differed from it only in their text."""
         self.last_brain_frame = last
         self._turns.chunks(chunk, last - chunk.number, last)
-        sign_of_life(self._session_of(chunk), chunk.turn and chunk.turn.process, last, at)
+        sign_of_life(self._session_of(chunk), chunk.turn.process if chunk.turn else None, last, at)
 
     def control(self, linked: LinkedEvent, event: Control) -> None:
         if event.op == "ping":

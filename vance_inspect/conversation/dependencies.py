@@ -72,7 +72,7 @@ class Dependencies:
         if linked.sender == "client":
             yield from map(self._origins.get, _ids(message.data))
             yield session.get(("process", message.text("processName")))
-        if linked.role == "request" and "waits-for-turn" in traits or "ends-session" in traits:
+        if (linked.role == "request" and "waits-for-turn" in traits) or "ends-session" in traits:
             for process in linked.connection.session.busy:
                 if process.running and message.text("processName") in (None, process.name):
                     yield from (process.running.first, process.running.started)

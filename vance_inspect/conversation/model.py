@@ -20,7 +20,7 @@ from vance_inspect.recording.events import (
     Handshake,
 )
 
-_CLOSED_KEPT = 64
+CLOSED_KEPT = 64
 """Frames may cross a close on the wire, so the latest closed connections stay known."""
 
 
@@ -111,7 +111,7 @@ class Conversation:
     def _retire(self, connection: Connection) -> None:
         connection.close()
         self._closed.append(connection)
-        if len(self._closed) > _CLOSED_KEPT:
+        if len(self._closed) > CLOSED_KEPT:
             oldest = self._closed.popleft()
             if self.connections.get(oldest.number) is oldest:
                 del self.connections[oldest.number]

@@ -47,7 +47,7 @@ class Turn:
     """None also where only the start of the next turn shows that it has ended."""
     operations: Window[str, Operation] = field(default_factory=lambda: Window(100))
     """Those still running, by id."""
-    seen_on: set[int | None] = field(default_factory=set)
+    seen_on: deque[int | None] = field(default_factory=lambda: deque(maxlen=100))
     counted_on: "Connection | None" = None
     """The one connection whose frames count. Other participants get copies."""
 

@@ -66,7 +66,8 @@ class Turns:
         if turn is None:
             return
         frame.turn = self._showing[process] = turn
-        turn.seen_on.add(frame.event.connection)
+        if frame.event.connection not in turn.seen_on:
+            turn.seen_on.append(frame.event.connection)
         if turn.counted_on not in session.connections:
             turn.counted_on = self._connection
         frame.copy = turn.counted_on is not self._connection

@@ -5,24 +5,26 @@ latest event, since the connection may have closed unrecorded at any moment afte
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from weakref import WeakSet
 
-from vance_inspect.inspection.deadlines import Timer
+from vance_inspect.conversation.gaps import SUBJECTS, Subject
+from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.world import World
+from vance_inspect.inspection.ledger import Ledger
 
 
 class Clock:
-    def __init__(self, world: World, *, partial: bool) -> None:
-        self.last_event_at = 0.0
+    def __init__(self, deadlines: Deadlines, ledger: Ledger, *, partial: bool) -> None:
+        self._last_event_at = 0.0
         self.holding = False
-        self.parked: list[tuple[float, Timer]] = []
+        self._parked: list[tuple[float, Timer]] = []
         """Timers that came due while it could not be said whether they should fire."""
-        self._world = world
+        self._deadlines, self._ledger = deadlines, ledger
         self._partial = partial
         self._held_ms = 0.0
-        self._released_at = 0.0
+        self._holds: deque[tuple[float, float]] = deque([(0, 0)], maxlen=100)
+        """When each of the latest holds ended, and how long it was."""
         self._timers: WeakSet[Timer] = WeakSet()
         self._shut = False
         self._missed: deque[tuple[float, Timer, list[Finding]]] = deque(maxlen=100)
@@ -30,48 +32,66 @@ class Clock:
     @property
     def now(self) -> float:
         """Traffic time less all holds so far."""
-        return self._world.deadlines.now - self._held_ms
+        return self._deadlines.now - self._held_ms
 
-    def at(self, due: float, action: Callable[[], None]) -> Timer:
-        """Run `action` once `now` has passed `due`, unless `stop` comes first."""
-        deadlines = self._world.deadlines
+    @property
+    def traffic_time(self) -> float:
+        return self._deadlines.now
+
+    def time_of(self, at: float) -> float:
+        """What `now` was at the time of an earlier event."""
+        return at - self._held_ms + sum(length for end, length in self._holds if end > at)
+
+    def after(self, ms: float, action: Callable[[], None], subject: Subject = "anything") -> Timer:
+        """Run `action` in `ms`, unless a gap comes first that may hide this subject."""
+        due = self.now + ms
+        deadlines = self._deadlines
 
         def expire() -> None:
-            if self.holding or (self._partial and self.last_event_at < deadlines.now):
-                self.parked.append((due, timer))
+            if self.holding or (self._partial and self._last_event_at < deadlines.now):
+                self._parked.append((due, timer))
             elif due + self._held_ms > deadlines.now:
                 deadlines.add(due + self._held_ms, timer)
             else:
                 self._run(action, timer)
 
-        timer = Timer(expire)
+        timer = Timer(expire, subject)
         if not self._shut:
             self._timers.add(timer)
             deadlines.add(due + self._held_ms, timer)
         return timer
 
-    def resume(self) -> None:
-        if not self.holding:
-            parked, self.parked = self.parked, []
+    def saw_event(self, at: float) -> None:
+        """The connection was still open at that time."""
+        self._last_event_at = at
+        if self._parked:
+            self.hold(self.holding)
+
+    def hold(self, holding: bool) -> None:
+        self.holding = holding
+        if not holding:
+            parked, self._parked = self._parked, []
             for due, timer in parked:
-                self._world.deadlines.add(due + self._held_ms, timer)
+                self._deadlines.add(due + self._held_ms, timer)
 
     def held(self, since: float, until: float) -> None:
         """Discount a hold. If the recording did not announce it, take back what it caused."""
-        self._held_ms += max(until - max(since, self._released_at), 0)
-        self._released_at = max(until, self._released_at)
+        if (length := until - max(since, self._holds[-1][0])) > 0:
+            self._held_ms += length
+            self._holds.append((until, length))
         while self._missed and self._missed[-1][0] >= since:
             fired_at, timer, findings = self._missed.pop()
-            self._world.deadlines.add(fired_at, timer)
+            self._deadlines.add(fired_at, timer)
             for finding in findings:
-                self._world.ledger.withdraw(finding)
+                self._ledger.withdraw(finding)
 
-    def stop(self) -> None:
-        """Cancel every timer set so far."""
-        for timer in self._timers:
+    def stop(self, subjects: Collection[str] = SUBJECTS) -> None:
+        """Cancel the timers set so far that rest on these subjects."""
+        for timer in (
+            [timer for timer in self._timers if timer.subject in subjects] if subjects else ()
+        ):
             timer.cancel()
-        self._timers.clear()
-        self.parked = []
+            self._timers.remove(timer)
 
     def shut(self) -> None:
         """Cancel every timer, and set no more."""
@@ -79,10 +99,10 @@ class Clock:
         self._shut = True
 
     def _run(self, action: Callable[[], None], timer: Timer) -> None:
-        ledger = self._world.ledger
+        ledger = self._ledger
         before = ledger.count
         action()
         if findings := [ledger.issued[id] for id in range(before + 1, ledger.count + 1)]:
-            self._missed.append((self._world.deadlines.now, timer, findings))
+            self._missed.append((self._deadlines.now, timer, findings))
         else:
             timer.cancel()

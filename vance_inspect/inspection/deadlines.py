@@ -7,10 +7,11 @@ from itertools import count
 
 
 class Timer:
-    __slots__ = ("__weakref__", "action")
+    __slots__ = ("__weakref__", "action", "subject")
 
-    def __init__(self, action: Callable[[], None]) -> None:
+    def __init__(self, action: Callable[[], None], subject: str) -> None:
         self.action: Callable[[], None] | None = action
+        self.subject = subject
 
     def cancel(self) -> None:
         self.action = None

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import RANK, Finding, Level
-from vance_inspect.protocol.catalog import KEEP_ALIVES, Side
+from vance_inspect.protocol.catalog import Side, traits_of
 from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Control, Event, Frame
 
 
@@ -38,6 +40,27 @@ class Entry:
     """About earlier events: raised, extended or withdrawn now. Replace them by `Finding.id`."""
     decoded: Message | None = None
     """The cache behind `message`."""
+    copy: bool = False
+    """A frame of a turn that another participant of the session gets too."""
+
+    @classmethod
+    def of(cls, linked: LinkedEvent) -> "Entry":
+        message, turn, transfer = linked.message, linked.turn, linked.transfer
+        entry = cls(linked.number, linked.event, message.type, message.channel, linked.session)
+        entry.decoded, entry.awaits, entry.copy = message, linked.awaits, linked.copy
+        if linked.request:
+            entry.request, entry.latency_ms = linked.request.number, linked.latency_ms
+        if group := transfer or turn:
+            entry.group = group.first
+            if linked.ends:
+                entry.total_ms = round(linked.at - group.began_at, 1)
+            if turn and not transfer and (linked.ends or linked.first_chunk):
+                entry.first_chunk_ms = turn.first_chunk_ms
+        return entry
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        return traits_of(self.channel, self.type)
 
     @property
     def message(self) -> Message:
@@ -63,9 +86,4 @@ class Entry:
 
     @property
     def is_keep_alive(self) -> bool:
-        return self.type in KEEP_ALIVES or isinstance(self.event, Control)
-
-    def answers(self, request: "Entry") -> None:
-        self.request = request.number
-        held = getattr(self.event, "held_ms", None) or 0
-        self.latency_ms = round(max(self.event.at - request.event.at - held, 0), 1)
+        return "keep-alive" in self.traits or isinstance(self.event, Control)

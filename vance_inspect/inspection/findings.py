@@ -68,9 +68,9 @@ class Finding:
     related: list[int] = field(default_factory=list)
     excerpt: str = field(default="", repr=False)
     id: int = field(default=0, repr=False, compare=False)
-    """Counts from 1. A finding is issued again under its id when it gains a related event."""
+    """Counts from 1. A finding is issued again under its id whenever it changes."""
     withdrawn: bool = field(default=False, repr=False)
-    """A missed deadline turned out to be time that the user held a frame."""
+    """Later events have refuted it."""
 
     def to_json(self) -> dict[str, Any]:
         keys = ("rule", "level", "event", "connection", "message", "path", "blame", "related")

@@ -33,6 +33,8 @@ def annotation_of(entry: Entry) -> dict[str, Any]:
         notes["session"] = entry.session
     if entry.awaits:
         notes["awaits"] = True
+    if entry.copy:
+        notes["copy"] = True
     if entry.request is not None or entry.first_chunk_ms is not None or entry.total_ms is not None:
         for name, key in _OPTIONAL.items():
             if (value := getattr(entry, name)) is not None:
@@ -79,4 +81,5 @@ def read_journal_line(line: bytes) -> Entry | Finding | None:
         get("firstChunkMs"),
         get("totalMs"),
         [Finding(**finding) for finding in notes["findings"]] if "findings" in notes else (),
+        copy="copy" in notes,
     )

@@ -1,10 +1,13 @@
 """Where findings are issued. One cause gives one error or warning: the rest hang on it as notes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.describe import excerpt
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import DEFINED, Family, Finding, Rule
+from vance_inspect.inspection.findings import Family, Finding, Rule
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import visible
 
@@ -19,13 +22,16 @@ FOLLOW_ON = rule(
     "Alone it would be an error or a warning; here it is only a symptom.",
     "Mend the finding that it names.",
 )
-ALTERED = rule(
-    "altered-traffic",
-    "note",
-    "Something is wrong with a frame that you injected or edited, or follows from such an act.",
-    "The peers react as they would to real traffic, but neither is at fault.",
-    "Nothing to change, unless you did not mean it.",
-)
+
+
+@dataclass(frozen=True, slots=True)
+class _FollowOn:
+    """A `follow-on` note, and what it would have been without its cause."""
+
+    note: Finding
+    rule: Rule
+    message: str
+    blame: Side | None
 
 
 class Ledger:
@@ -33,11 +39,14 @@ class Ledger:
         self.issued: dict[int, Finding] = {}
         """By id: what is new or changed since the Inspector last emptied it."""
         self.count = 0
+        self._causes: Window[int, Finding] = Window()
+        self._follow_ons: Window[int, list[_FollowOn]] = Window()
+        """Both by the id of a finding."""
 
     def flag(
         self,
         rule: Rule,
-        entry: Entry,
+        about: LinkedEvent,
         message: str,
         blame: Side | None = None,
         *,
@@ -45,41 +54,65 @@ class Ledger:
         related: Iterable[int] = (),
         because: Finding | None = None,
     ) -> Finding:
-        links = list(related)
-        if because is not None and because.event is not None and not because.withdrawn:
-            self.link(because, entry.number, *links)
-            links.insert(0, because.event)
-            rule, blame = FOLLOW_ON, None
-            message = f"{message} Follows from {because.rule} at #{because.event}."
         self.count += 1
-        finding = Finding(
+        entry = Entry.of(about)
+        finding = self.issued[self.count] = Finding(
             rule.name,
             rule.level,
-            entry.number or None,
-            entry.event.connection,
+            about.number or None,
+            about.event.connection,
             visible(message),
             path,
             blame,
-            [number for number in dict.fromkeys(links) if number != entry.number][:MAX_RELATED],
-            excerpt(entry, path) if entry.number else "",
+            [number for number in dict.fromkeys(related) if number != about.number][:MAX_RELATED],
+            excerpt(entry, path) if about.number else "",
             self.count,
         )
-        self.issued[finding.id] = finding
+        if (cause := self.root(because)) and cause.event is not None:
+            self._hang(_FollowOn(finding, rule, finding.message, blame), cause)
         return finding
+
+    def root(self, finding: Finding | None) -> Finding | None:
+        """The finding, or the one that it follows from. None if that no longer stands."""
+        root = finding and self._causes.get(finding.id, finding)
+        return None if root is None or root.withdrawn else root
 
     def link(self, finding: Finding, *events: int) -> None:
         for number in events:
             fresh = number != finding.event and number not in finding.related
-            if fresh and len(finding.related) < MAX_RELATED:
+            if fresh and len(finding.related) < MAX_RELATED and not finding.withdrawn:
                 finding.related.append(number)
                 self.issued[finding.id] = finding
 
-    def discard(self, entry: Entry, family: str) -> None:
-        """Take back what this family has said of the current event, before anyone has seen it."""
-        for finding in list(self.issued.values()):
-            if finding.event == entry.number and DEFINED[finding.rule].family == family:
-                del self.issued[finding.id]
+    def withdraw(self, finding: Finding, along: Collection[Rule] | None = None) -> None:
+        """Take a finding back, and with it its follow-ons of the rules in `along`, or all.
 
-    def withdraw(self, finding: Finding) -> None:
+        Any others have lost their excuse: the first becomes what it would have been.
+        """
         finding.withdrawn = True
         self.issued[finding.id] = finding
+        heir = None
+        for each in self._follow_ons.pop(finding.id, ()):
+            note = each.note
+            self._causes.pop(note.id, None)
+            if note.withdrawn or along is None or each.rule in along:
+                self.withdraw(note)
+            elif heir:
+                self._hang(each, heir)
+            else:
+                note.rule, note.level = each.rule.name, each.rule.level
+                note.message, note.blame = each.message, each.blame
+                self.issued[note.id] = note
+                heir = note if note.at_least("warning") else None
+
+    def _hang(self, follow_on: _FollowOn, cause: Finding) -> None:
+        note, event = follow_on.note, cause.event or 0
+        self.link(cause, note.event or 0, *note.related)
+        note.rule, note.level, note.blame = FOLLOW_ON.name, FOLLOW_ON.level, None
+        note.message = f"{follow_on.message} Follows from {cause.rule} at #{event}."
+        related = (number for number in dict.fromkeys([event, *note.related]))
+        note.related = [number for number in related if number != note.event][:MAX_RELATED]
+        self.issued[note.id] = note
+        self._causes.put(note.id, cause)
+        if len(known := self._follow_ons.ensure(cause.id, list)) < 1000:
+            known.append(follow_on)

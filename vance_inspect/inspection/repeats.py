@@ -6,7 +6,7 @@ Most frames differ from the one before only in the text of their chunk, which no
 from dataclasses import dataclass
 from json.decoder import scanstring  # type: ignore[attr-defined]
 
-from vance_inspect.protocol.catalog import CHUNKS, MessageType
+from vance_inspect.protocol.catalog import MessageType
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.recording.events import Frame
 
@@ -20,14 +20,13 @@ class Repeat:
 
     start: str
     message: Message
-    row: MessageType
 
     @classmethod
     def of(cls, frame: Frame, message: Message, row: MessageType | None) -> "Repeat | None":
-        if row is None or row.name not in CHUNKS or (message.id, message.reply_to) != (None, None):
+        if row is None or "streams" not in row.traits or message.id or message.reply_to:
             return None
         before, key, _ = (frame.text or "").rpartition(_KEY)
-        repeat = cls(before + key, message, row)
+        repeat = cls(before + key, message)
         return repeat if key and repeat.fits(frame) else None
 
     def fits(self, frame: Frame) -> bool:

@@ -1,45 +1,51 @@
-"""Every rule by name, and the watchers in the order in which they see a frame."""
+"""Every rule by name, and the watchers that raise them."""
 
 from collections.abc import Iterable
 
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.connection import Watcher
 from vance_inspect.inspection.findings import DEFINED, Rule
 from vance_inspect.inspection.rules import (
     binding,
     channels,
     closing,
     error_frames,
-    frames,
+    frames,  # noqa: F401  The Inspector calls this and `rest`; they are here to be listed.
     handshake,
-    intake,
     keep_alive,
+    loops,
+    pongs,
+    reading,
     replies,
-    rest,
+    rest,  # noqa: F401
+    sessions,
     tools,
     transfers,
     turns,
     waiting,
     welcome,
 )
+from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.text import quote
 
-# These have no watcher; the Inspector calls them. They are named here to have their rules listed.
-_CALLED = (closing, frames, handshake, intake, rest)
-
-# Replies come first, since the others ask what a frame answers.
+# The order decides only which of an event's faults counts as its first.
 WATCHERS: tuple[type[Watcher], ...] = (
+    handshake.Upgrade,
     replies.Replies,
     welcome.Welcome,
-    binding.Binding,
+    sessions.SessionLife,
+    binding.BindState,
     waiting.Waiting,
+    reading.BrainReading,
     error_frames.ErrorFrames,
     keep_alive.KeepAlive,
+    pongs.ControlPings,
     tools.Tools,
     turns.Turns,
     transfers.Transfers,
     channels.Channels,
+    closing.Closing,
+    loops.Loops,
 )
 
 _FAMILIES = (

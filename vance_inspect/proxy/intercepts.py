@@ -8,7 +8,8 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import Filter, parse_filter
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.rules.frames import check_frame, row_of
+from vance_inspect.inspection.rules.frames import check_frame
+from vance_inspect.protocol.catalog import row_of
 from vance_inspect.proxy.lane import Verdict
 from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.events import Frame
@@ -51,7 +52,7 @@ class Intercepts:
 
     def judge(self, entry: Entry, frame: Frame) -> Verdict:
         message, wait = entry.message, 0.0
-        row = row_of(message, frame.sender)
+        row = row_of(message.channel, message.type, frame.sender, message.reply_to is not None)
         entry.awaits = bool(row and row.reply and frame.sender == "client")
         if any(each.needs_findings for each in self.active.values()):
             entry.findings = [

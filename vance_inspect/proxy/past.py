@@ -49,9 +49,9 @@ class Past:
         chosen: dict[int, Entry] = {}
         for number, slots in self._kept.items():
             chosen |= {entry.number: entry for entries in slots.values() for entry in entries}
-            if connection := self._inspector.connection(number):
-                for step in (*connection.requests.values(), *connection.invokes.values()):
-                    chosen[step.entry.number] = step.entry
+            if connection := self._inspector.conversation.connections.get(number):
+                for each in (*connection.requests.open.values(), *connection.tools.open.values()):
+                    chosen[each.number] = Entry.of(each)
         for _, entry in sorted(chosen.items()):
             yield entry
             yield Entry(0, Gap(entry.event.connection or 0))

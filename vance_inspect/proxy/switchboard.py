@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 from mitmproxy import http, tcp
 
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.rulebook import rule_names
-from vance_inspect.inspection.world import SHARED_WINDOW, Window
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.intercepts import Intercepts
@@ -45,8 +45,8 @@ class Switchboard:
         self.recorder = Recorder(journal, inspector, redactor)
 
     def session(self, number: int) -> str | None:
-        connection = self.recorder.inspector.connection(number)
-        return connection.session if connection else None
+        connection = self.recorder.inspector.conversation.connections.get(number)
+        return connection.session.id if connection else None
 
     def finished(self, flow: http.HTTPFlow) -> None:
         exchange, at = self.exchanges.pop(flow.id, None), now()

@@ -131,6 +131,8 @@ class Gap:
     kind: ClassVar[str] = "gap"
     connection: int
     at: float = 0
+    hides: list[str] | None = None
+    """What those events were about; None if that is not known."""
 
 
 @dataclass(slots=True)

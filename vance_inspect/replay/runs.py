@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.hindsight import inspect
+from vance_inspect.inspection.review import inspect
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.replay.comparison import Difference
 from vance_inspect.replay.steps import Line, Step

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from vance_inspect.errors import InspectError, cause
-from vance_inspect.inspection.hindsight import review
+from vance_inspect.inspection.review import review
 from vance_inspect.protocol.text import count
 from vance_inspect.recording.events import Event, Marker
 from vance_inspect.recording.format import HEADER, to_line

@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from vance_inspect.conversation.gaps import subjects_of
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake, Tick
@@ -61,12 +64,34 @@ def part_of(entries: Iterable[Entry], selection: Selection) -> Iterator[Event]:
         yield from cutter.feed(entry)
 
 
+class _KeptFrames:
+    """What the client has sent on one connection, of the events that are kept."""
+
+    def __init__(self) -> None:
+        self.newest = 0
+        self._waiting: dict[str | None, LinkedEvent] = {}
+
+    def add(self, linked: LinkedEvent) -> None:
+        if linked.role in ("request", "notice"):
+            self.newest = linked.number
+            if "waits-for-turn" in linked.traits:
+                self._waiting[linked.message.text("processName")] = linked
+
+    def awaited(self) -> list[str | None]:
+        return [name for name, request in self._waiting.items() if not request.answered_by]
+
+
 class _Cutter:
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
         self._kept = Numbers()
-        self._in_gap: set[int] = set()
-        self._foreign: dict[int, Entry] = {}
+        self._conversation = Conversation()
+        self._hidden: dict[int, set[str]] = defaultdict(set)
+        """By connection: what the gap that is open there hides, as far as it has been said."""
+        self._kept_frames: dict[int, _KeptFrames] = defaultdict(_KeptFrames)
+        self._evidence: set[int] = set()
+        """Events to come that belong to an error or a warning."""
+        self._foreign: dict[int, LinkedEvent] = {}
         """Handshakes of other products' sockets, without which their frames would be judged."""
         self._early: dict[int, list[Entry]] = defaultdict(list)
         """Comments that stand before their event."""
@@ -74,6 +99,9 @@ class _Cutter:
 
     def feed(self, entry: Entry) -> Iterator[Event]:
         event = entry.event
+        linked = self._conversation.add(entry.number, event, entry.decoded)
+        for problem in (finding for finding in entry.findings if finding.at_least("warning")):
+            self._evidence.update([entry.number, *problem.related])
         if not entry.number:
             yield event
         elif isinstance(event, Comment):
@@ -82,7 +110,7 @@ class _Cutter:
             else:
                 yield from self._comment(entry, entry.number)
         else:
-            yield from self._keep(entry) if self._selection(entry) else self._cut(entry)
+            yield from self._keep(linked) if self._selection(entry) else self._cut(linked)
         for comment in self._early.pop(entry.number, ()):
             yield from self._comment(comment, entry.number)
 
@@ -93,10 +121,11 @@ class _Cutter:
             self._kept.add(place)
             yield replace(entry.event, event=about)
 
-    def _keep(self, entry: Entry) -> Iterator[Event]:
+    def _keep(self, entry: LinkedEvent) -> Iterator[Event]:
         event = entry.event
         if event.connection is not None:
-            self._in_gap.discard(event.connection)
+            self._hidden.pop(event.connection, None)
+            self._kept_frames[event.connection].add(entry)
             opening = self._foreign.pop(event.connection, None)
             if opening and not isinstance(event, Handshake):
                 self._kept.add(entry.number - 1)
@@ -105,16 +134,22 @@ class _Cutter:
         self._now = event.at
         yield event
 
-    def _cut(self, entry: Entry) -> Iterator[Event]:
+    def _cut(self, entry: LinkedEvent) -> Iterator[Event]:
         event = entry.event
         if isinstance(event, Handshake) and not is_vancetope(event):
             self._foreign[event.connection] = entry
-        if event.connection is None or event.connection in self._in_gap:
+        if event.connection is None or "anything" in self._hidden.get(event.connection, ()):
             return
-        self._in_gap.add(event.connection)
-        # A gap ends the connection's deadlines. Those that had passed by then are to fire.
+        kept, fresh = self._kept_frames[event.connection], event.connection not in self._hidden
+        hides = subjects_of(entry, lambda n: bool(self._kept.rank(n)), kept.newest, kept.awaited())
+        if entry.number in self._evidence:
+            hides.add("anything")
+        if not fresh and hides <= self._hidden[event.connection]:
+            return
+        self._hidden[event.connection] |= hides
+        # A gap ends the deadlines of what it hides. Those that had passed by then are to fire.
         arrived = event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0)
         if self._kept and arrived > self._now + _TICK_MS:
             self._now = arrived
             yield Tick(arrived)
-        yield Gap(event.connection)
+        yield Gap(event.connection, hides=None if "anything" in hides else sorted(hides))

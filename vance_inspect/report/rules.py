@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
+from vance_inspect.conversation.window import SHARED_WINDOW, WINDOW
 from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.rulebook import RULES
-from vance_inspect.inspection.world import SHARED_WINDOW, WINDOW
 from vance_inspect.report.paint import Paint
 
 _INTRODUCTION = f"""\

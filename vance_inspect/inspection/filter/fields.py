@@ -10,7 +10,7 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import LEVELS
 from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.protocol.blocks import BLOCKS
-from vance_inspect.protocol.catalog import CATALOG, CHUNKS, Side
+from vance_inspect.protocol.catalog import CATALOG, Side
 from vance_inspect.protocol.envelope import CHANNELS, RESERVED_CHANNELS
 from vance_inspect.protocol.fields import data_models, fields_of, with_nested
 from vance_inspect.recording.events import Frame, Numbered
@@ -77,7 +77,7 @@ STATES: dict[str, Callable[[Entry], bool]] = {
     "request": lambda entry: entry.awaits,
     "reply": lambda entry: entry.request is not None or entry.message.reply_to is not None,
     "keepalive": lambda entry: entry.is_keep_alive,
-    "chunk": lambda entry: entry.type in CHUNKS,
+    "chunk": lambda entry: "streams" in entry.traits,
     "flagged": lambda entry: bool(entry.findings),
     "held": lambda entry: bool(getattr(entry.event, "held_ms", None)),
     "altered": lambda entry: entry.action is not None,

@@ -1,8 +1,9 @@
 """Subscriptions on the documents and pointers channels."""
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.findings import Family
-from vance_inspect.inspection.world import Window
+from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.text import quote
 
 NOT_SUBSCRIBED = Family("Tools, transfers and channels", "channels")(
@@ -20,39 +21,36 @@ BAD_PREFIX = Family("Tools, transfers and channels")(
     "End it with `/`, put something before that, and use neither `..` nor a backslash.",
 )
 
-_PREFIXED = ("subscribePrefix", "unsubscribePrefix")
-
 
 class Channels(Watcher):
-    types = frozenset({"subscribe", "unsubscribe", "unsubscribe-all", "pointer-move", *_PREFIXED})
+    wants = ("subscription", "needs-subscription")
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
         self._paths: Window[str, None] = Window()
 
-    def frame(self, step: Step) -> None:
-        message, connection = step.message, self.connection
-        name, path = message.type, message.text("path")
-        if name in _PREFIXED:
-            self._check_prefix(step)
+    def observe(self, frame: LinkedEvent) -> None:
+        message, report = frame.message, self.report
+        name, path = message.type or "", message.text("path")
+        if name.endswith("Prefix"):
+            self._check_prefix(frame)
         elif message.channel != "pointers":
             return
         elif name == "unsubscribe-all":
             self._paths.clear()
         elif path is None:
-            if step.flaw:
-                connection.garbled["client", name] = step.flaw
+            report.mark_unusable("client", name, report.first_problem(frame))
         elif name == "subscribe":
             self._paths.put(path, None)
         elif name == "unsubscribe":
             self._paths.pop(path, None)
-        elif path not in self._paths and connection.complete:
+        elif path not in self._paths and not self.connection.gaps.ever("channels"):
             text = f"{quote(path)} is not subscribed on the pointers channel."
-            cause = connection.explanation_from("client", step.entry.number - 10, "subscribe")
-            connection.accuse(NOT_SUBSCRIBED, step, text, path="payload.data.path", because=cause)
+            cause = report.unusable("client", frame.number - 10, "subscribe")
+            report.accuse(NOT_SUBSCRIBED, frame, text, path="payload.data.path", because=cause)
 
-    def _check_prefix(self, step: Step) -> None:
-        prefix = step.message.text("prefix")
+    def _check_prefix(self, frame: LinkedEvent) -> None:
+        prefix = frame.message.text("prefix")
         if prefix is None:
             return
         faults = {
@@ -63,4 +61,4 @@ class Channels(Watcher):
         }
         if fault := next((text for text, found in faults.items() if found), None):
             message = f"The prefix {quote(prefix)} {fault}."
-            self.connection.accuse(BAD_PREFIX, step, message, path="payload.data.prefix")
+            self.report.accuse(BAD_PREFIX, frame, message, path="payload.data.prefix")

@@ -1,12 +1,14 @@
 """Why a connection ended, and whose doing that was."""
 
-from vance_inspect.inspection.connection import Connection, Step
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.inspection.alterations import ALTERED
 from vance_inspect.inspection.findings import Family, Finding, Rule
-from vance_inspect.inspection.ledger import ALTERED
-from vance_inspect.inspection.rules import loops
-from vance_inspect.inspection.rules.pongs import flag_deaf_client
-from vance_inspect.inspection.rules.waiting import blame_blocker
+from vance_inspect.inspection.ledger import FOLLOW_ON
+from vance_inspect.inspection.rules.keep_alive import KeepAlive
+from vance_inspect.inspection.rules.pongs import ControlPings
+from vance_inspect.inspection.rules.reading import BrainReading
+from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.closes import EVICTED, NORMAL, POLICY, REPLACED, UNBOUND, meaning
 from vance_inspect.protocol.text import clip, count, quote
@@ -63,43 +65,122 @@ _SLOW_CAUSE_MS = 180_000
 """An eviction or a lost lease comes long after its cause."""
 
 
-def check_close(connection: Connection, entry: Entry, close: Close) -> None:
-    if close.action:
-        return
-    # Requests from before a gap may have been answered in it.
-    still_open = (r for r in connection.requests.values() if connection.expects_answer(r))
-    waiting = [request for request in still_open if request.entry.number >= connection.last_gap]
-    related = [request.entry.number for request in waiting]
-    message = _describe(close, waiting)
-    if _is_takeover(connection, close):
-        taker = connection.world.session(connection.session).last_takeover
-        connection.flag(TAKEOVER, entry, message, related=[*(taker or ())[:1], *related])
-        if "session" not in connection.altered:
-            loops.count_takeover(connection, entry)
-        return
-    rule = _rule_for(close, waiting)
-    if rule is None:
-        return
-    cause = _cause(connection, entry, close, rule, waiting)
-    if (cause is None or cause.withdrawn) and rule.level == "warning":
-        if connection.clock.holding:
-            rule, message = ALTERED, f"{message} You were holding frames of this connection."
-        elif act := _recent_alteration(connection, close):
-            rule, related = ALTERED, [act, *related]
-            message += f" This may follow from your change at #{act}."
-        elif _follows_gap(connection, entry, close):
-            rule = UNEXPLAINED
-        elif (close.sender, close.code) == ("brain", 1009):
-            connection.refusal = entry
-            if invoke := next(reversed(connection.invokes.values()), None):
-                tool = clip(invoke.message.text("name") or "a tool")
-                message += f" Most likely that was the result of {tool}, still under way."
-                related.insert(0, invoke.entry.number)
-    blame = _blame(close) if rule.level == "warning" else None
-    connection.flag(rule, entry, message, blame, related=related, because=cause)
+class Closing(Watcher):
+    wants = ("close", *FROM_CLIENT)
+
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._too_large: tuple[LinkedEvent, Finding] | None = None
+        """A close with 1009 that no frame has explained so far."""
+
+    def observe(self, event: LinkedEvent) -> None:
+        if isinstance(event.event, Close):
+            if not event.action:
+                self._closed(event, event.event)
+        elif self._too_large and (cause := self.report.first_error(event)):
+            # The Brain closes as soon as a message passes its limit, so the close may overtake it.
+            (close, finding), self._too_large = self._too_large, None
+            self.ledger.withdraw(finding)
+            self.ledger.flag(FOLLOW_ON, close, "The Brain closed with 1009.", because=cause)
+
+    def _closed(self, linked: LinkedEvent, close: Close) -> None:
+        connection = self.connection
+        waiting = [
+            request
+            for request in connection.requests.open.values()
+            if connection.expects_answer(request)
+            and not connection.gaps.since(request.number, "replies")
+        ]
+        related, message = [request.number for request in waiting], _describe(close, waiting)
+        if is_takeover(connection, close):
+            taker = (connection.session.last_takeover or ())[:1]
+            self.report.flag(TAKEOVER, linked, message, related=[*taker, *related])
+            return
+        if (rule := _rule_for(close, waiting)) is None:
+            return
+        cause, too_large = self._cause(linked, close, rule, waiting), False
+        if cause is None and rule.level == "warning":
+            if self.clock.holding:
+                rule, message = ALTERED, f"{message} You were holding frames of this connection."
+            elif act := self._recent_alteration(close):
+                rule, related = ALTERED, [act, *related]
+                message += f" This may follow from your change at #{act}."
+            elif self._follows_gap(linked, close):
+                rule = UNEXPLAINED
+            elif too_large := (close.sender, close.code) == ("brain", 1009):
+                for invoke in list(connection.tools.open.values())[-1:]:
+                    tool = clip(invoke.message.text("name") or "a tool")
+                    message += f" Most likely that was the result of {tool}, still under way."
+                    related.insert(0, invoke.number)
+        blame = _blame(close) if rule.level == "warning" else None
+        finding = self.report.flag(rule, linked, message, blame, related=related, because=cause)
+        self._too_large = (linked, finding) if too_large else None
+
+    def _cause(
+        self, linked: LinkedEvent, close: Close, rule: Rule, waiting: list[LinkedEvent]
+    ) -> Finding | None:
+        report, lapsed = self.report, self.ledger.root(self.peer(KeepAlive).lapsed)
+        if (close.sender, close.code) == ("brain", EVICTED):
+            return self._eviction(linked)
+        if (close.sender, close.code) == ("brain", POLICY) and lapsed:
+            return lapsed
+        if rule.level == "warning" and (reason := report.reason_to_close(close.sender)):
+            return reason
+        if close.code == LOST:
+            silent = self.peer(ControlPings).client_not_reading
+            if known := silent or self._gave_up(close, waiting):
+                return known
+        excuses = [report.overdue(request) or report.first_error(request) for request in waiting]
+        return excuses[0] if rule is not ABNORMAL and excuses and all(excuses) else None
+
+    def _eviction(self, close: LinkedEvent) -> Finding | None:
+        """The Brain has missed control pongs. Were they not sent, or not read?"""
+        pings, reading = self.peer(ControlPings), self.peer(BrainReading)
+        ping = self.connection.unponged.get("client")
+        # The last ping may have crossed the close; one that was followed by another has not.
+        ignored = ping and (close.at - ping.at > 10_000 or ping.number < pings.last_from_brain)
+        if pings.client_not_reading or ignored:
+            return pings.flag_client(ping) if ping else pings.client_not_reading
+        if blocker := reading.blocker():
+            symptom = (
+                f"the client's control pongs lay unread, and at #{close.number} the Brain evicted "
+                "it with 4500, under a misleading reason about a send limit"
+            )
+            return reading.blame(blocker, symptom, [*self.connection.client_pongs, close.number])
+        return None
+
+    def _gave_up(self, close: Close, waiting: list[LinkedEvent]) -> Finding | None:
+        """foot gives up on a ping after 10 s, which may be just before our own deadline."""
+        reading = self.peer(BrainReading)
+        for ping in (request for request in waiting if "keep-alive" in request.traits):
+            if close.at - ping.at > 5000 and (blocker := reading.blocker(before=ping.number)):
+                symptom = (
+                    f"the ping at #{ping.number} went unanswered until the connection was dropped"
+                )
+                return reading.blame(blocker, symptom, [ping.number])
+        return self.report.overdue(blocker) if (blocker := reading.blocker()) else None
+
+    def _recent_alteration(self, close: Close) -> int | None:
+        act = self.report.alterations.latest
+        window = _SLOW_CAUSE_MS if close.code in (POLICY, EVICTED) else _ALTERED_MS
+        return act.number if act and close.at - act.at <= window else None
+
+    def _follows_gap(self, linked: LinkedEvent, close: Close) -> bool:
+        gaps = self.connection.gaps
+        recent = close.at - gaps.resumed_at <= _SLOW_CAUSE_MS
+        return gaps.resumed == linked.number or (close.code in (POLICY, EVICTED, LOST) and recent)
 
 
-def _rule_for(close: Close, waiting: list[Step]) -> Rule | None:
+def is_takeover(connection: Connection, close: Close) -> bool:
+    if (close.sender, close.code) != ("brain", POLICY) or close.reason == UNBOUND or close.action:
+        return False
+    request = connection.session.last_takeover
+    return close.reason.startswith(REPLACED) or (
+        request is not None and not close.reason and close.at - request[1] < 5000
+    )
+
+
+def _rule_for(close: Close, waiting: list[LinkedEvent]) -> Rule | None:
     if close.code == LOST:
         return CUT_SHORT if waiting else LOST_QUIETLY
     if close.code not in NORMAL[close.sender]:
@@ -109,76 +190,6 @@ def _rule_for(close: Close, waiting: list[Step]) -> Rule | None:
     return None
 
 
-def _is_takeover(connection: Connection, close: Close) -> bool:
-    if (close.sender, close.code) != ("brain", POLICY) or close.reason == UNBOUND:
-        return False
-    request = connection.world.session(connection.session).last_takeover
-    return close.reason.startswith(REPLACED) or (
-        request is not None and not close.reason and close.at - request[1] < 5000
-    )
-
-
-def _cause(
-    connection: Connection, entry: Entry, close: Close, rule: Rule, waiting: list[Step]
-) -> Finding | None:
-    if (close.sender, close.code) == ("brain", EVICTED):
-        return _eviction(connection, entry)
-    if (close.sender, close.code) == ("brain", POLICY) and connection.lapsed:
-        return connection.lapsed
-    now = connection.clock.now
-    for finding, closer, until in reversed(connection.provocations):
-        if closer == close.sender and now <= until and rule.level == "warning":
-            return finding
-    if close.code == LOST and (known := connection.deaf or _blocked_by(connection, entry, waiting)):
-        return known
-    excuses = [request.overdue or request.breach for request in waiting]
-    return excuses[0] if rule is not ABNORMAL and excuses and all(excuses) else None
-
-
-def _eviction(connection: Connection, entry: Entry) -> Finding | None:
-    """The Brain has missed control pongs. Were they not sent, or not read?"""
-    ping = connection.unponged.get("client")
-    if connection.deaf or (ping and entry.event.at - ping.event.at > 10_000):
-        return connection.deaf or (flag_deaf_client(connection, ping) if ping else None)
-    if blocker := connection.blocker:
-        symptom = (
-            f"the client's control pongs lay unread, and at #{entry.number} the Brain evicted it "
-            "with 4500, under a misleading reason about a send limit"
-        )
-        return blame_blocker(connection, blocker, symptom, [*connection.last_pongs, entry.number])
-    return None
-
-
-def _blocked_by(connection: Connection, entry: Entry, waiting: list[Step]) -> Finding | None:
-    """foot gives up on a ping after 10 s, which may be just before our own deadline."""
-    if (blocker := connection.blocker) is None:
-        return None
-    for request in waiting:
-        ping = request.entry
-        if (
-            ping.type == "ping"
-            and ping.number > blocker.entry.number
-            and entry.event.at - ping.event.at > 5000
-        ):
-            symptom = f"the ping at #{ping.number} went unanswered until the connection was dropped"
-            return blame_blocker(connection, blocker, symptom, [ping.number])
-    return blocker.overdue
-
-
-def _recent_alteration(connection: Connection, close: Close) -> int | None:
-    act = connection.last_altered
-    window = _SLOW_CAUSE_MS if close.code in (POLICY, EVICTED) else _ALTERED_MS
-    if act and close.at - act.event.at <= window:
-        return act.number
-    return None
-
-
-def _follows_gap(connection: Connection, entry: Entry, close: Close) -> bool:
-    slow = close.code in (POLICY, EVICTED, LOST)
-    recent = close.at - connection.last_gap_at <= _SLOW_CAUSE_MS
-    return connection.last_gap == entry.number or (slow and recent)
-
-
 def _blame(close: Close) -> Side:
     # These codes are complaints about what the other side sent.
     if close.code in (1002, 1003, 1007, 1009) or close.reason == UNBOUND:
@@ -186,7 +197,7 @@ def _blame(close: Close) -> Side:
     return close.sender
 
 
-def _describe(close: Close, waiting: list[Step]) -> str:
+def _describe(close: Close, waiting: list[LinkedEvent]) -> str:
     who = "Brain" if close.sender == "brain" else "client"
     if close.code == LOST:
         message = f"The {who}'s side of the connection ended without a close frame."
@@ -196,7 +207,7 @@ def _describe(close: Close, waiting: list[Step]) -> str:
             f"The {who} closed with {close.code}{reason}: {meaning(close.code, close.reason)}."
         )
     if waiting:
-        names = ", ".join(clip(request.message.type or "", 30) for request in waiting[:3])
+        names = ", ".join(clip(request.type or "", 30) for request in waiting[:3])
         more = ", …" if len(waiting) > 3 else ""
         message += f" {count(len(waiting), 'request')} left open ({names}{more})."
     return message

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from vance_inspect.inspection.findings import Family, Violation
-from vance_inspect.inspection.rules.intake import UNINSPECTED
 from vance_inspect.inspection.rules.payloads import FIELD_MISSPELT
+from vance_inspect.inspection.rules.unreadable import UNINSPECTED
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, OTHER, MessageType, Side, lookup
 from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, RESERVED_CHANNELS, Message
 from vance_inspect.protocol.jsontext import TooDeepError

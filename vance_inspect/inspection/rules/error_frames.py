@@ -1,9 +1,9 @@
 """What an `error` frame means for the request that it answers."""
 
-from vance_inspect.inspection.connection import Step, Watcher
-from vance_inspect.inspection.findings import Family
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.blocks import has_blocks
-from vance_inspect.protocol.catalog import BINDS
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Requests and replies")
@@ -42,7 +42,8 @@ _MEANINGS = {
     502: "the pod that owns the session cannot be reached",
 }
 _MEANINGS_FOR = {
-    **{(bind, 403): "the session is another user's, or one is already bound" for bind in BINDS},
+    ("session-create", 403): "the project is not the user's, or a session is already bound",
+    ("session-resume", 403): "the session is another user's, or one is already bound",
     ("session-create", 404): "there is no such project",
     ("session-create", 409): "another pod owns the project",
     ("session-resume", 404): "the session does not exist, or was ended by logout",
@@ -60,36 +61,41 @@ _MEANINGS_FOR = {
 
 
 class ErrorFrames(Watcher):
-    types = frozenset({"error"})
+    wants = ("error",)
 
-    def frame(self, step: Step) -> None:
-        code, asked, connection = step.message.integer("errorCode"), step.asked, self.connection
+    def observe(self, frame: LinkedEvent) -> None:
+        code, asked, report = frame.message.integer("errorCode"), frame.request, self.report
         if code is None:
             return
-        message = _describe(step, code)
-        related = [asked.entry.number] if asked else []
+        message = _describe(frame, code)
+        related = [asked.number] if asked else []
         # The frame that it answers may be among the events that are missing.
-        unseen = asked is None and connection.last_gap != 0 and code != 401
+        unseen = asked is None and self.connection.gaps.since(0, "requests") and code != 401
         # What the Brain merely tolerates or misroutes does not make a handler fail.
-        if asked and (cause := asked.breach if code == 500 else asked.flaw):
-            connection.flag(FAILURE, step.entry, message, related=related, because=cause)
+        explains = report.first_error if code == 500 else report.first_problem
+        if asked and (cause := explains(asked) or self._stalled(asked, code)):
+            report.flag(FAILURE, frame, message, related=related, because=cause)
         elif asked and code == 400 and _only_blocks(asked):
             message += " The shipped Brain ignores blocks, and the message had no content."
-            connection.flag(BLOCKS_IGNORED, step.entry, message, "brain", related=related)
+            report.flag(BLOCKS_IGNORED, frame, message, "brain", related=related)
         elif unseen or (400 <= code < 500 and code != 401):
-            connection.flag(REFUSAL, step.entry, message, related=related)
-        else:
-            finding = connection.flag(
-                FAILURE, step.entry, message, "client" if code == 401 else "brain", related=related
+            report.flag(REFUSAL, frame, message, related=related)
+        elif code == 401:
+            report.may_close(
+                report.flag(FAILURE, frame, message, "client", related=related), "brain"
             )
-            step.flaw = step.flaw or finding
-            connection.provoke(finding, "brain", 10_000 if code == 401 else 1000)
+        else:
+            report.may_close(report.accuse(FAILURE, frame, message, related=related), "brain", 1000)
+
+    def _stalled(self, request: LinkedEvent, code: int) -> Finding | None:
+        """The Brain gives up on a model that stays silent, which has been flagged already."""
+        return self.report.overdue(request) if code >= 500 and request.turn else None
 
 
-def _describe(step: Step, code: int) -> str:
-    request = step.asked.message.type if step.asked else None
+def _describe(frame: LinkedEvent, code: int) -> str:
+    request = frame.request.type if frame.request else None
     meaning = _MEANINGS_FOR.get((request or "", code)) or _MEANINGS.get(code)
-    if step.message.text("reason") == "session_bound_elsewhere":
+    if frame.message.text("reason") == "session_bound_elsewhere":
         meaning = "the user has the session open on another connection; takeover would close that"
     if meaning is None:
         meaning = (
@@ -97,11 +103,11 @@ def _describe(step: Step, code: int) -> str:
             if 400 <= code < 600
             else "no HTTP error code"
         )
-    said = step.message.text("errorMessage")
+    said = frame.message.text("errorMessage")
     opening = f"{clip(request)} was answered with" if request else "The Brain sent"
     return f"{opening} error {code}: {meaning}." + (f" It said {quote(said, 160)}." if said else "")
 
 
-def _only_blocks(request: Step) -> bool:
+def _only_blocks(request: LinkedEvent) -> bool:
     data = request.message.data
-    return request.message.type == "process-steer" and not data.get("content") and has_blocks(data)
+    return "starts-turn" in request.traits and not data.get("content") and has_blocks(data)

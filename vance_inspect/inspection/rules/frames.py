@@ -1,31 +1,48 @@
 """Everything that can be said of one frame without knowing the conversation."""
 
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Violation
+from vance_inspect.inspection.reporter import Reporter
 from vance_inspect.inspection.rules import blocks, envelope, payloads
-from vance_inspect.protocol.blocks import CARRIERS
-from vance_inspect.protocol.catalog import MessageType, Side, lookup
+from vance_inspect.inspection.rules.unreadable import UNINSPECTED
+from vance_inspect.protocol.catalog import CATALOG, MessageType, Side, row_of
 from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.problems import closest
 from vance_inspect.recording.events import Frame
-
-
-def row_of(message: Message, sender: Side) -> MessageType | None:
-    row = lookup(message.channel, message.type)
-    if row is None or row.sent_by(sender):
-        return row
-    # Any frame with an id may be acknowledged under its own type.
-    return row if sender == "brain" and message.reply_to is not None else None
 
 
 def check_frame(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
     found = envelope.check_envelope(frame, message, row)
     if row is not None:
         found += payloads.check_payload(message, row, frame.sender)
-        if row.name in CARRIERS:
+        if "carries-blocks" in row.traits:
             found += blocks.check_carrier(message, frame.sender)
     return found
+
+
+def check_linked(linked: LinkedEvent, frame: Frame) -> list[Violation]:
+    if linked.request and linked.of_unexpected_type:  # Its type's model says nothing of its data.
+        return envelope.check_envelope(frame, linked.message, linked.row)
+    return check_frame(frame, linked.message, linked.row)
 
 
 def lint(text: str, sender: Side) -> list[Violation]:
     """What would be wrong with this text as a frame from `sender`."""
     message = decode(text)
-    return check_frame(Frame(0, 0, sender, text), message, row_of(message, sender))
+    row = row_of(message.channel, message.type, sender, message.reply_to is not None)
+    return check_frame(Frame(0, 0, sender, text), message, row)
+
+
+def flag_frame(report: Reporter, frame: LinkedEvent, violations: list[Violation]) -> bool:
+    """Returns whether the frame could be inspected."""
+    for rule, message, path in violations:
+        if rule is UNINSPECTED:
+            report.flag(rule, frame, message)
+        else:
+            refusable = True if frame.row is None and rule.level == "warning" else None
+            report.accuse(rule, frame, message, path=path, refusable=refusable)
+    if frame.row is None:
+        names = {name for rows in CATALOG.values() for name in rows}
+        meant = frame.type and (closest(frame.type, names) or "")
+        report.mark_unusable(frame.sender, meant, report.first_problem(frame))
+    return all(violation.rule is not UNINSPECTED for violation in violations)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from vance_inspect.inspection.connection import Connection
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Violation
-from vance_inspect.inspection.rules import loops
+from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
 from vance_inspect.protocol.text import clip, duration, quote
@@ -104,33 +104,38 @@ _NUMBER, _LABELS = r"(0|[1-9]\d*)", r"[\dA-Za-z-]+(\.[\dA-Za-z-]+)*"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABELS})?(\+{_LABELS})?")
 
 
-def check_handshake(connection: Connection, entry: Entry, event: Handshake) -> None:
-    hello = connection.hello
-    assert hello is not None
-    token, settings = _token_fault(hello, event), list(_setting_faults(hello, event))
-    blame: Side = "brain"
-    if event.status is None:
-        reason = clip(event.error or "the source gives no cause", 300)
-        message = f"No answer from {clip(event.url.partition('?')[0], 200)}: {reason}"
-        failure = connection.flag(UNREACHABLE, entry, message.rstrip(".") + ".", blame)
-    elif event.status != 101:
-        if token and event.status in (401, 403):
-            cause, blame, token = token.message, "client", None
-        elif settings and event.status == 400:
-            cause, blame = settings.pop(0).message, "client"
-        else:
-            cause, blame = _guess(hello, event, event.status)
-        message = f"The Brain refused the upgrade with {event.status}. {cause}"
-        failure = connection.flag(UPGRADE_REFUSED, entry, message, blame)
-    else:
-        failure = None
-        _watch_expiry(connection, entry, hello)
-    for violation in (*filter(None, [token]), *settings, *_disagreements(hello)):
-        connection.flag(violation.rule, entry, violation.message, "client")
-    if hello.version and not _SEMVER.fullmatch(hello.version):
-        message = f"The client version {quote(hello.version)} is not SemVer."
-        connection.drift(NOT_SEMVER, entry, message, "client")
-    loops.count_handshake(connection, entry, hello, blame if failure else None)
+class Upgrade(Watcher):
+    wants = ("handshake",)
+
+    def observe(self, linked: LinkedEvent) -> None:
+        event, hello, report = linked.event, self.connection.hello, self.report
+        assert isinstance(event, Handshake)
+        assert hello is not None
+        faults = [*filter(None, [_token_fault(hello, event)]), *_setting_faults(hello, event)]
+        if event.status is None:
+            reason = clip(event.error or "the source gives no cause", 300)
+            message = f"No answer from {clip(event.url.partition('?')[0], 200)}: {reason}"
+            report.flag(UNREACHABLE, linked, message.rstrip(".") + ".", "brain")
+        elif event.status != 101:
+            cause, blame = _cause(hello, event, event.status)
+            faults = [fault for fault in faults if fault.message != cause]
+            message = f"The Brain refused the upgrade with {event.status}. {cause}"
+            report.flag(UPGRADE_REFUSED, linked, message, blame)
+        elif (lifetime := (hello.expires_at or 0) - event.at) > 0:
+            self.clock.after(lifetime, partial(self._token_ran_out, linked, lifetime))
+        for fault in (*faults, *_disagreements(hello)):
+            report.flag(fault.rule, linked, fault.message, "client")
+        if hello.version and not _SEMVER.fullmatch(hello.version):
+            message = f"The client version {quote(hello.version)} is not SemVer."
+            report.drift(NOT_SEMVER, linked, message, "client")
+
+    def _token_ran_out(self, handshake: LinkedEvent, lifetime: float) -> None:
+        message = f"The token expired {duration(lifetime)} after the connection opened."
+        self.report.flag(TOKEN_RAN_OUT, handshake, message)
+
+
+def at_fault(hello: Hello, failed: Handshake) -> Side | None:
+    return "brain" if failed.status is None else _cause(hello, failed, failed.status)[1]
 
 
 def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
@@ -162,8 +167,12 @@ def _setting_faults(hello: Hello, event: Handshake) -> Iterator[Violation]:
         yield Violation(PROFILE_MALFORMED, message)
 
 
-def _guess(hello: Hello, event: Handshake, status: int) -> tuple[str, Side]:
-    """The likeliest cause of a refusal that no rule above explains."""
+def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side]:
+    """The likeliest cause of a refusal, and whose fault that is."""
+    if status in (401, 403) and (fault := _token_fault(hello, event)):
+        return fault.message, "client"
+    if status == 400 and (fault := next(_setting_faults(hello, event), None)):
+        return fault.message, "client"
     tenant = hello.claim("tid")
     if status in (401, 403) and tenant is not None and tenant != hello.tenant:
         where = f"the path names {quote(hello.tenant)}"
@@ -206,13 +215,3 @@ def _disagreements(hello: Hello) -> Iterator[Violation]:
         hello.query.get("token", hello.token) != hello.token
     ):
         yield Violation(DISAGREE, "The header and ?token= hold different tokens. The header wins.")
-
-
-def _watch_expiry(connection: Connection, entry: Entry, hello: Hello) -> None:
-    def ran_out() -> None:
-        message = f"The token expired {duration(lifetime)} after the connection opened."
-        connection.flag(TOKEN_RAN_OUT, entry, message)
-
-    lifetime = (hello.expires_at or 0) - entry.event.at
-    if lifetime > 0:
-        connection.clock.at(connection.clock.now + lifetime, ran_out)

@@ -1,8 +1,11 @@
 """The JSON keep-alive: `ping`, `pong`, and the lease that any session frame renews."""
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
-from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import Family
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.session import Session
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
+from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.rules.pongs import ControlPings
+from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, duration
 
 rule = Family("Time")
@@ -25,7 +28,7 @@ NO_PING = rule(
 LEASE_LAPSED = Family("Time", "session")(
     "lease-lapsed",
     "warning",
-    "A bound client sent no session frame for 2 minutes, so its lease on the session lapsed.",
+    "No participant of a bound session sent a session frame for 2 minutes, so its lease lapsed.",
     "The next frame retakes the session if it is still free; if not, the Brain closes with 1008.",
     "Send `ping` on a timer of its own, also while a long turn is streaming in.",
 )
@@ -41,108 +44,114 @@ _LEASE_MS, _PING_GRACE_MS, _SKEW_MS = 120_000, 10_000, 5000
 
 
 class KeepAlive(Watcher):
-    client_side = True
+    wants = (*FROM_CLIENT, "reply", "greets")
+    client_view = True
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._interval_ms: float | None = None
-        self._last_ping: tuple[Entry, float] | None = None
-        self._last_sent: tuple[Entry, float] | None = None
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self.lapsed: Finding | None = None
+        """The lease has lapsed, and has not been retaken."""
+        self._ping_limit_ms: float | None = None
+        self._last_ping: LinkedEvent | None = None
+        self._last_sent: LinkedEvent | None = None
         self._skew_noted = False
+        self._lapses: Window[int, Finding] = self.shared(lambda: Window(SHARED_WINDOW))
+        """By the session's last frame, so that its participants share one finding."""
 
-    def frame(self, step: Step) -> None:
-        name, lapsed = step.message.type, self.connection.lapsed
-        if (
-            lapsed
-            and step.asked
-            and step.asked.entry.number > (lapsed.event or 0)
-            and name != "error"
-        ):
-            self.connection.lapsed = None  # The lease was retaken.
-        if step.sender == "client":
-            if step.message.channel == "session":
-                self._renew(step.entry)
-            if name == "ping":
-                self._pinged(step.entry)
-        elif name == "pong" and step.asked and step.asked.message.type == "ping":
-            self._check_pong(step, step.asked)
-        elif name == "welcome" and isinstance(server := step.message.data.get("server"), dict):
+    def observe(self, frame: LinkedEvent) -> None:
+        request, keep_alive = frame.request, "keep-alive" in frame.traits
+        if frame.sender == "client":
+            if frame.message.channel == "session":
+                idle, self._last_sent = self._last_sent is None, frame
+                if idle:
+                    self._watch_lease(frame.at)
+            if keep_alive:
+                self._pinged(frame)
+        elif request:
+            if self.lapsed and request.number > (self.lapsed.event or 0) and not request.refused:
+                self.lapsed = None
+            if keep_alive and "keep-alive" in request.traits:
+                self._check_pong(frame, request)
+        elif "greets" in frame.traits and type(server := frame.message.data.get("server")) is dict:
             interval = server.get("pingInterval")
             if type(interval) is int and interval > 0:
-                self._interval_ms = interval * 1000
-                self._pinged(step.entry)
+                self._ping_limit_ms = interval * 1000 + _PING_GRACE_MS
+                self._pinged(frame)
 
-    def gap(self) -> None:
-        self._last_ping = self._last_sent = None
+    def gap(self, hides: frozenset[str]) -> None:
+        if "requests" in hides:
+            self._last_ping = self._last_sent = None
 
-    def _pinged(self, entry: Entry) -> None:
-        if self._interval_ms is not None:
-            idle, now = self._last_ping is None, self.connection.clock.now
-            self._last_ping = (entry, now)
+    def _pinged(self, frame: LinkedEvent) -> None:
+        if self._ping_limit_ms is not None:
+            idle, self._last_ping = self._last_ping is None, frame
             if idle:
-                self._watch_pings(self._interval_ms + _PING_GRACE_MS)
+                self._watch_pings(frame, self._ping_limit_ms)
 
-    def _watch_pings(self, limit: float) -> None:
+    def _watch_pings(self, ping: LinkedEvent, limit: float) -> None:
         def expire() -> None:
-            if self._last_ping is not watched:
-                self._watch_pings(limit)
-            elif watched and not self.connection.deaf:
+            if self._last_ping and self._last_ping is not ping:
+                self._watch_pings(self._last_ping, limit)
+            elif not self.peer(ControlPings).client_not_reading:
                 message = f"The client has sent no ping for {duration(limit)} since this frame."
-                self.connection.drift(NO_PING, watched[0], message, "client")
+                self.report.drift(NO_PING, ping, message, "client")
 
-        if watched := self._last_ping:
-            self.connection.clock.at(watched[1] + limit, expire)
+        self.clock.after(self.clock.time_of(ping.at) + limit - self.clock.now, expire, "requests")
 
-    def _renew(self, entry: Entry) -> None:
-        idle = self._last_sent is None
-        self._last_sent = (entry, self.connection.clock.now)
-        if idle:
-            self._watch_lease()
-
-    def _watch_lease(self) -> None:
+    def _watch_lease(self, since: float) -> None:
         def expire() -> None:
-            if self._last_sent is not watched:
-                self._watch_lease()
-            elif watched:
+            if (last := self._last_sent) is None:
+                return
+            renewed = max(last.at, self.connection.session.last_client_frame[1])
+            if renewed > since:
+                self._watch_lease(renewed)
+            else:
                 self._last_sent = None
-                self._lapse(watched[0])
+                self._lapse(last, self.connection.session)
 
-        if watched := self._last_sent:
-            self.connection.clock.at(watched[1] + _LEASE_MS, expire)
+        self.clock.after(self.clock.time_of(since) + _LEASE_MS - self.clock.now, expire, "requests")
 
-    def _lapse(self, last: Entry) -> None:
-        connection = self.connection
-        if connection.session is None:
+    def _lapse(self, last: LinkedEvent, session: Session) -> None:
+        # A client that has logged out has no lease to keep, and one that is unseen may renew it.
+        if session.id is None or "ends-session" in last.traits:
             return
-        streaming = connection.last_sign > last.number
-        message = (
-            f"The client has sent no session frame for 2 minutes since this one"
-            f"{', while a turn was streaming' if streaming else ''}. Its lease on "
-            f"{clip(connection.session)} has lapsed, and the Brain may close with 1008."
-        )
-        related = [connection.last_sign] if streaming else []
-        finding = connection.flag(
-            LEASE_LAPSED, last, message, "client", related=related, because=connection.deaf
-        )
-        connection.lapsed = connection.deaf or finding
+        newest = max(last.number, session.last_client_frame[0])
+        others = [each for each in session.connections if each is not self.connection]
+        if session.participants > len(session.connections) or session.last_gap > newest:
+            return
+        if any(other.gaps.since(newest, "requests") for other in others):
+            return
+        if newest not in self._lapses or self._lapses[newest].withdrawn:
+            streaming = session.last_sign > newest
+            who = "No participant has sent a" if others else "The client has sent no"
+            since = "this one" if newest == last.number else f"#{newest}"
+            message = (
+                f"{who} session frame for 2 minutes since {since}"
+                f"{', while a turn was streaming' if streaming else ''}. The lease on "
+                f"{clip(session.id)} has lapsed, and the Brain may close with 1008."
+            )
+            related = [newest, session.last_sign] if streaming else [newest]
+            cause = self.peer(ControlPings).client_not_reading
+            finding = self.report.flag(
+                LEASE_LAPSED, last, message, "client", related=related, because=cause
+            )
+            self._lapses.put(newest, cause or finding)
+        self.lapsed = self._lapses[newest]
 
-    def _check_pong(self, pong: Step, ping: Step) -> None:
-        sent, echoed = (step.message.integer("clientTimestamp") for step in (ping, pong))
-        server, related = pong.message.integer("serverTimestamp"), [ping.entry.number]
+    def _check_pong(self, pong: LinkedEvent, ping: LinkedEvent) -> None:
+        sent, echoed = (frame.message.integer("clientTimestamp") for frame in (ping, pong))
+        server, related = pong.message.integer("serverTimestamp"), [ping.number]
+        doubt = self.report.first_problem(ping)
         if echoed is not None and echoed != (sent or 0):
             message = f"pong has clientTimestamp {echoed}, but the ping had {sent}."
             path = "payload.data.clientTimestamp"
-            self.connection.accuse(
-                WRONG_ECHO, pong, message, path=path, related=related, because=ping.flaw
-            )
-        elif sent and server and not (self._skew_noted or ping.flaw or pong.flaw):
-            under_way = (pong.entry.latency_ms or 0) + (
-                getattr(ping.entry.event, "held_ms", 0) or 0
-            )
+            self.report.accuse(WRONG_ECHO, pong, message, path=path, related=related, because=doubt)
+        elif sent and server and not (self._skew_noted or doubt or self.report.first_problem(pong)):
+            under_way = (pong.latency_ms or 0) + (getattr(ping.event, "held_ms", 0) or 0)
             if not -_SKEW_MS <= server - sent <= _SKEW_MS + under_way:
                 self._skew_noted = True
                 side = "ahead of" if server > sent else "behind"
                 message = (
                     f"The Brain's clock is {duration(abs(server - sent))} {side} the client's."
                 )
-                self.connection.flag(CLOCKS_DIFFER, pong.entry, message, related=related)
+                self.report.flag(CLOCKS_DIFFER, pong, message, related=related)

@@ -1,12 +1,17 @@
 """Reconnect loops: a client that is refused again and again, or two that fight for a session."""
 
-from vance_inspect.inspection.connection import Connection
-from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import Family
-from vance_inspect.inspection.world import Loop
-from vance_inspect.protocol.catalog import Side
+from dataclasses import dataclass, field
+
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.session import Session
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
+from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.rules.closing import is_takeover
+from vance_inspect.inspection.rules.handshake import at_fault
+from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.handshake import Hello
 from vance_inspect.protocol.text import clip, duration
+from vance_inspect.recording.events import Close, Handshake
 
 SPAN_MS = 30_000
 
@@ -30,47 +35,76 @@ TAKEOVER_LOOP = rule(
 )
 
 
-def count_handshake(connection: Connection, entry: Entry, hello: Hello, blame: Side | None) -> None:
-    """`blame` is None for a handshake that succeeded, which ends any loop."""
-    key = (hello.tenant, hello.user, hello.profile)
-    if blame is None:
-        connection.world.loops.pop(key, None)
-    elif loop := _third(connection, key, entry):
-        who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
-        advice = (
-            "The client retries with a request that cannot succeed; a browser cannot see the "
-            "status, so it has to check its login over REST."
-            if blame == "client"
-            else "The client keeps retrying while the Brain is not available."
+@dataclass(slots=True)
+class _Loop:
+    attempts: list[tuple[int, float]] = field(default_factory=list)
+    finding: Finding | None = None
+
+    @property
+    def span(self) -> str:
+        return duration(self.attempts[-1][1] - self.attempts[0][1])
+
+
+class Loops(Watcher):
+    wants = ("handshake", "close")
+
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._loops: Window[Session | tuple[str | None, ...], _Loop] = self.shared(
+            lambda: Window(SHARED_WINDOW)
         )
-        message = f"Three handshakes of {who} failed within {_span(loop)}. {advice}"
-        related = [number for number, _ in loop.attempts]
-        loop.finding = connection.flag(RETRY_LOOP, entry, message, blame, related=related)
+        """Takeovers by session; refusals by tenant, user and profile."""
 
+    def observe(self, linked: LinkedEvent) -> None:
+        event, connection = linked.event, self.connection
+        if isinstance(event, Handshake) and connection.hello:
+            self._handshake(linked, event, connection.hello)
+        elif isinstance(event, Close) and is_takeover(connection, event):
+            self._takeover(linked, connection.session)
 
-def count_takeover(connection: Connection, entry: Entry) -> None:
-    if connection.session and (loop := _third(connection, (connection.session,), entry)):
-        message = (
-            f"Session {clip(connection.session)} changed hands three times within {_span(loop)}: "
-            f"two clients of {clip(connection.user or 'one user')} keep taking it from each other."
-        )
-        related = [number for number, _ in loop.attempts]
-        if request := connection.world.session(connection.session).last_takeover:
-            related.append(request[0])
-        loop.finding = connection.flag(TAKEOVER_LOOP, entry, message, "client", related=related)
+    def gap(self, hides: frozenset[str]) -> None:
+        if self.connection.hello is None or "handshakes" in hides:  # One may have ended a loop.
+            for key in [key for key in self._loops if isinstance(key, tuple)]:
+                del self._loops[key]
 
+    def _handshake(self, linked: LinkedEvent, event: Handshake, hello: Hello) -> None:
+        key = (hello.tenant, hello.user, hello.profile)
+        if event.status == 101:
+            self._loops.pop(key, None)
+        elif loop := self._third(key, linked):
+            who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
+            blame = at_fault(hello, event)
+            advice = (
+                "The client retries with a request that cannot succeed; a browser cannot see the "
+                "status, so it has to check its login over REST."
+                if blame == "client"
+                else "The client keeps retrying while the Brain is not available."
+            )
+            message = f"Three handshakes of {who} failed within {loop.span}. {advice}"
+            related = [number for number, _ in loop.attempts]
+            loop.finding = self.report.flag(RETRY_LOOP, linked, message, blame, related=related)
 
-def _third(connection: Connection, key: tuple[str | None, ...], entry: Entry) -> Loop | None:
-    """Count an attempt. Returns the loop at the attempt that makes it one."""
-    loops, now = connection.world.loops, entry.event.at
-    loop = loops.get(key) or Loop()
-    recent = [attempt for attempt in loop.attempts[-2:] if now - attempt[1] <= SPAN_MS]
-    loop = loops.put(key, Loop([*recent, (entry.number, now)], loop.finding if recent else None))
-    if loop.finding:
-        connection.world.ledger.link(loop.finding, entry.number)
-        return None
-    return loop if len(loop.attempts) == 3 else None
+    def _takeover(self, close: LinkedEvent, session: Session) -> None:
+        if session.id is None or self.report.alterations.behind("session", close.at):
+            return
+        if loop := self._third(session, close):
+            message = (
+                f"Session {clip(session.id)} changed hands three times within {loop.span}: two "
+                f"clients of {clip(self.connection.user or 'one user')} keep taking it from each "
+                "other."
+            )
+            related = [n for n, _ in (*loop.attempts, *filter(None, [session.last_takeover]))]
+            loop.finding = self.report.flag(
+                TAKEOVER_LOOP, close, message, "client", related=related
+            )
 
-
-def _span(loop: Loop) -> str:
-    return duration(loop.attempts[-1][1] - loop.attempts[0][1])
+    def _third(self, key: Session | tuple[str | None, ...], attempt: LinkedEvent) -> _Loop | None:
+        """Count an attempt. Returns the loop at the attempt that makes it one."""
+        loop = self._loops.get(key) or _Loop()
+        recent = [earlier for earlier in loop.attempts[-2:] if attempt.at - earlier[1] <= SPAN_MS]
+        finding = loop.finding if recent else None
+        loop = self._loops.put(key, _Loop([*recent, (attempt.number, attempt.at)], finding))
+        if loop.finding:
+            self.ledger.link(loop.finding, attempt.number)
+            return None
+        return loop if len(loop.attempts) == 3 else None

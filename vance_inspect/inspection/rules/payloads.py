@@ -1,8 +1,8 @@
 """Does `data` fit its model?"""
 
 from vance_inspect.inspection.findings import Family, Rule, Violation
-from vance_inspect.protocol.blocks import CARRIERS, has_blocks
-from vance_inspect.protocol.catalog import NEED_DATA, MessageType, Side
+from vance_inspect.protocol.blocks import has_blocks
+from vance_inspect.protocol.catalog import MessageType, Side
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.problems import Problem, find_problems
@@ -59,7 +59,7 @@ def check_payload(message: Message, row: MessageType, sender: Side) -> list[Viol
     if model is None or not (data is None or type(data) is dict):
         return []
     place = "data" if message.bare else "payload.data"
-    if data is None and sender == "client" and row.name in NEED_DATA:
+    if data is None and sender == "client" and "needs-data" in row.traits:
         return [Violation(FIELD_MISSING, f"{row.name} needs {place}, if only as {{}}.", place)]
     problems = find_problems(model, message.data)
     if not problems:
@@ -77,11 +77,15 @@ def check_payload(message: Message, row: MessageType, sender: Side) -> list[Viol
 
 
 def _judged_elsewhere(problem: Problem, message: Message, row: MessageType, sender: Side) -> bool:
-    if row.name == "pong" and (problem.kind, problem.path) == ("seconds", "clientTimestamp"):
+    if sender == "brain" and (problem.kind, problem.path) == ("seconds", "clientTimestamp"):
         return True  # An echo of the ping's mistake.
     # Blocks may stand in for the text, and a steer with neither has a rule of its own.
     absent = problem.path == "content" and message.data.get("content") is None
-    return absent and row.name in CARRIERS and (sender == "client" or has_blocks(message.data))
+    return (
+        absent
+        and "carries-blocks" in row.traits
+        and (sender == "client" or has_blocks(message.data))
+    )
 
 
 def _rule_for(problem: Problem, sender: Side) -> Rule:

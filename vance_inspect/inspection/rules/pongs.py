@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from vance_inspect.inspection.connection import Connection, Step
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
-from vance_inspect.inspection.rules.waiting import blame_blocker
+from vance_inspect.inspection.rules.reading import BrainReading
+from vance_inspect.inspection.rules.slow import SLOW
+from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.catalog import OTHER, Side
 from vance_inspect.protocol.text import clip, duration
 from vance_inspect.recording.events import Control
@@ -27,76 +28,91 @@ BLOCKED = rule(
     "Run tools off the thread that reads the socket.",
 )
 
-_PONG_MS = 20_000
+_PONG_MS, _EVICTION_MS = 20_000, 40_000
 _CALL_MS = 30_000
 """Pings come every 20 s, so an older call did not begin this silence."""
 
 
-def check_control(connection: Connection, entry: Entry, event: Control) -> None:
-    if event.op == "ping":
-        side = OTHER[event.sender]
-        if connection.unponged.setdefault(side, entry) is entry:
-            overdue = partial(_overdue, connection, side, entry)
-            connection.clock.at(connection.clock.now + _PONG_MS, overdue)
-        elif side == "client" and connection.deaf:
-            connection.world.ledger.link(connection.deaf, entry.number)
-        return
-    if ping := connection.unponged.pop(event.sender, None):
-        entry.answers(ping)
-    if event.sender == "client":
-        connection.deaf = None
-        connection.last_pongs.append(entry.number)
+class ControlPings(Watcher):
+    wants = ("control",)
 
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self.last_from_brain = 0
+        """Its latest control ping."""
+        self._found: dict[Side, Finding] = {}
+        """What was said of each side's present silence."""
 
-def flag_deaf_client(connection: Connection, ping: Entry) -> Finding:
-    """Say, once for each spell, that the client is not reading."""
-    if connection.deaf and not connection.deaf.withdrawn:
-        return connection.deaf
-    waited = duration(connection.world.deadlines.now - ping.event.at)
-    if invoke := _blocking_call(connection, ping):
-        tool = clip(invoke.message.text("name") or "a tool")
-        message = (
-            f"The client has gone silent on this call of {tool}: "
-            f"no result, and no pong for {waited} to the control ping at #{ping.number}. It most "
-            "likely runs the tool on the thread that reads the socket."
-        )
-        cause = invoke.overdue
-        finding = connection.flag(
-            BLOCKED, invoke.entry, message, "client", related=[ping.number], because=cause
-        )
-        connection.deaf = cause or finding
-    else:
-        message = f"The client has not answered this control ping for {waited}: it is not reading."
-        connection.deaf = connection.flag(NO_PONG, ping, message, "client")
-    return connection.deaf
+    @property
+    def client_not_reading(self) -> Finding | None:
+        return self.ledger.root(self._found.get("client"))
 
+    def observe(self, control: LinkedEvent) -> None:
+        assert isinstance(control.event, Control)
+        if (control.event.op, control.sender) == ("ping", "brain"):
+            self.last_from_brain = control.number
+        if control.event.op == "pong":
+            self._ponged(control, self._found.pop(control.sender, None))
+        elif self.connection.unponged.get(side := OTHER[control.sender]) is control:
+            self.clock.after(_PONG_MS, partial(self._overdue, side, control), "pongs")
+        elif side == "client" and (found := self.client_not_reading):
+            self.ledger.link(found, control.number)
 
-def _blocking_call(connection: Connection, ping: Entry) -> Step | None:
-    """The first call since the client last showed that it reads; failing that, the latest."""
-    calls = [
-        step
-        for step in connection.invokes.values()
-        if step.entry.number < ping.number and ping.event.at - step.entry.event.at < _CALL_MS
-    ]
-    reading = max(connection.last_pongs, default=0)
-    return next(
-        (step for step in calls if step.entry.number > reading), calls[-1] if calls else None
-    )
+    def flag_client(self, ping: LinkedEvent) -> Finding:
+        """Say, once for each spell, that the client is not reading."""
+        if found := self.client_not_reading:
+            return found
+        waited = duration(self.clock.traffic_time - ping.at)
+        if invoke := self._blocking_call(ping):
+            message = (
+                f"The client has gone silent on this call of "
+                f"{clip(invoke.message.text('name') or 'a tool')}: no result, and no pong for "
+                f"{waited} to the control ping at #{ping.number}. It most likely runs the tool on "
+                "the thread that reads the socket."
+            )
+            cause = self.report.overdue(invoke)
+            found = self.report.flag(
+                BLOCKED, invoke, message, "client", related=[ping.number], because=cause
+            )
+        else:
+            message = (
+                f"The client has not answered this control ping for {waited}: it is not reading."
+            )
+            found = self.report.flag(NO_PONG, ping, message, "client")
+        self._found["client"] = found
+        return self.ledger.root(found) or found
 
+    def _ponged(self, pong: LinkedEvent, found: Finding | None) -> None:
+        in_time = pong.request and (pong.latency_ms or 0) < _EVICTION_MS
+        if found and found.rule == NO_PONG.name and in_time and not self.connection.closed:
+            self.ledger.withdraw(found, along=())
+            message = f"The control ping was answered after {duration(pong.latency_ms or 0)}."
+            self.report.flag(SLOW, pong, message, related=[found.event or 0])
 
-def _overdue(connection: Connection, side: Side, ping: Entry) -> None:
-    if connection.unponged.get(side) is not ping:
-        return
-    if side == "client":
-        flag_deaf_client(connection, ping)
-    elif blocker := connection.blocker:
-        symptom = f"the control ping at #{ping.number} has gone unanswered"
-        blame_blocker(connection, blocker, symptom, [ping.number])
-    else:
-        message, cause = (
-            "The Brain has not answered this control ping for 20 s.",
-            connection.silence(),
-        )
-        finding = connection.flag(NO_PONG, ping, message, "brain", because=cause)
-        connection.mute = cause or finding
-        connection.provoke(connection.mute, "client", 60_000)
+    def _blocking_call(self, ping: LinkedEvent) -> LinkedEvent | None:
+        """The first call since the client last showed that it reads; failing that, the latest."""
+        calls = [
+            call
+            for call in self.connection.tools.open.values()
+            if call.number < ping.number
+            and ping.at - call.at < _CALL_MS
+            and not self.connection.gaps.since(call.number, "tools")
+        ]
+        reading = max(self.connection.client_pongs, default=0)
+        return next((c for c in calls if c.number > reading), calls[-1] if calls else None)
+
+    def _overdue(self, side: Side, ping: LinkedEvent) -> None:
+        reading, report = self.peer(BrainReading), self.report
+        if self.connection.unponged.get(side) is not ping:
+            return
+        if side == "client":
+            self.flag_client(ping)
+        elif blocker := reading.blocker(before=ping.number):
+            symptom = f"the control ping at #{ping.number} has gone unanswered"
+            reading.blame(blocker, symptom, [ping.number])
+        else:
+            message = "The Brain has not answered this control ping for 20 s."
+            found = report.flag(NO_PONG, ping, message, "brain", because=report.brain_silent())
+            self._found["brain"] = found
+            report.mark_brain_silent(found)
+            report.may_close(found, "client", 60_000)

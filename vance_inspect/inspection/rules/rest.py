@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.rules.blocks import check_message
-from vance_inspect.inspection.world import World
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.text import quote
@@ -23,21 +23,21 @@ LOGIN_REFUSED = Family("Handshake")(
 _LOGIN = re.compile(r"[^?#]*?/brain/[^/?#]+/access/([^/?#]+)")
 
 
-def check_http(world: World, entry: Entry, event: Http) -> None:
+def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     if event.method.upper() != "POST":
         return
     if (login := _LOGIN.match(event.url)) and event.status in (400, 401, 403):
         message = f"The login of {quote(login[1])} was refused with {event.status}."
-        world.ledger.flag(LOGIN_REFUSED, entry, message, "client")
+        ledger.flag(LOGIN_REFUSED, call, message, "client")
     if MESSAGES_ENDPOINT.match(event.url):
-        _check_blocks(world, entry, event)
+        _check_blocks(ledger, call, event)
 
 
-def _check_blocks(world: World, entry: Entry, event: Http) -> None:
+def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     sent: dict[str | None, Finding] = {}
     if (request := _object(event.request_body)) is not None:
         for rule, message, path in check_message(request, "", "client", "body"):
-            sent[path] = world.ledger.flag(rule, entry, f"Request: {message}", "client", path=path)
+            sent[path] = ledger.flag(rule, call, f"Request: {message}", "client", path=path)
     response = _object(event.response_body)
     if response is None or not 200 <= (event.status or 0) < 300:
         return
@@ -48,7 +48,7 @@ def _check_blocks(world: World, entry: Entry, event: Http) -> None:
                 # The response repeats the blocks that were sent, mistakes and all.
                 echoed = sent.get("blocks" + (path or "").partition("blocks")[2])
                 text = f"Response: {message}"
-                world.ledger.flag(rule, entry, text, "brain", path=path, because=echoed)
+                ledger.flag(rule, call, text, "brain", path=path, because=echoed)
 
 
 def _object(body: str | None) -> dict[str, Any] | None:

@@ -1,8 +1,16 @@
 """The life of a session across connections: who holds it, under which profile, and its logout."""
 
-from vance_inspect.inspection.connection import Connection, Step
-from vance_inspect.inspection.deadlines import Timer
+from functools import partial
+
+from vance_inspect.conversation.connection import creates_session
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.session import Session
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.findings import Family
+from vance_inspect.inspection.reporter import Reporter
+from vance_inspect.inspection.rules.keep_alive import KeepAlive
+from vance_inspect.inspection.rules.reading import BrainReading
+from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Connection and session", "session")
@@ -49,73 +57,80 @@ _TAKEOVER_MS = 3000
 """How long after a bind the close of the replaced connection may arrive."""
 
 
-def check_bound(connection: Connection, reply: Step, session_id: str) -> None:
-    """A bind has succeeded."""
-    session, message = connection.world.session(session_id), reply.message
-    if message.type == "session-create" or message.data.get("sessionCreated") is True:
-        session.profile, session.logout = connection.profile, None
-    elif session.logout:
-        text = f"Session {clip(session_id)} was resumed although #{session.logout} logged it out."
-        connection.accuse(RESURRECTED, reply, text, related=[session.logout])
-        session.logout = None
-    elif session.profile and connection.profile and session.profile != connection.profile:
-        text = f"A {quote(session.profile)} session was resumed as {quote(connection.profile)}."
-        connection.drift(OTHER_PROFILE, reply.entry, text, "brain")
-    if connection.user and not connection.closed:
-        rival = session.holders.get(connection.user)
-        session.holders[connection.user] = connection
-        if rival and rival is not connection:
-            _watch_rival(connection, rival, reply, session_id)
+class SessionLife(Watcher):
+    wants = (*FROM_CLIENT, "binds", "error")
 
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._logout: LinkedEvent | None = None
+        self._logouts: Window[Session, tuple[LinkedEvent, Reporter]] = self.shared(
+            lambda: Window(SHARED_WINDOW)
+        )
 
-def _watch_rival(connection: Connection, rival: Connection, reply: Step, session_id: str) -> None:
-    def judge() -> None:
-        unchanged = rival.last_gap == seen and not rival.altered.get("session")
-        if unchanged and rival.session == session_id == connection.session:
-            who = clip(connection.user or "")
-            text = f"{who} is bound to {clip(session_id)} here and on another open connection."
-            connection.flag(BOUND_TWICE, reply.entry, text, "brain", because=rival.lapsed)
+    def observe(self, frame: LinkedEvent) -> None:
+        session, logout = self.connection.session, self._logout
+        if frame.sender == "client" and logout and not logout.refused:
+            # A client goes on with its duties while the Brain lets its logout wait for the turn.
+            dutiful = frame.role == "reaction" or "keep-alive" in frame.traits
+            if not (dutiful and session.busy):
+                message = f"{clip(frame.type or 'A frame')} was sent after logout."
+                self.report.accuse(AFTER_LOGOUT, frame, message, related=[logout.number])
+            return
+        if frame.role == "reply" and "binds" in frame.traits and session.id:
+            self._bound(frame, session)
+        for settled in frame.settles:
+            if "ends-session" in settled.traits and session.id:
+                self._logged_out(settled, session)
 
-    # Each clock vouches that its own connection is still open.
-    def ask_rival() -> None:
-        rival.clock.at(rival.clock.now, judge)
+    def _logged_out(self, logout: LinkedEvent, session: Session) -> None:
+        def still_open(was_busy: bool) -> None:
+            if logout.refused or self.report.overdue(logout):
+                return
+            if was_busy or session.busy:
+                self.clock.after(_LOGOUT_MS, partial(still_open, bool(session.busy)))
+            else:
+                message = "The Brain has not closed the connection 5 s after logout."
+                self.report.flag(STILL_OPEN, logout, message, "brain")
 
-    seen = rival.last_gap
-    if seen >= 0:
-        connection.clock.at(connection.clock.now + _TAKEOVER_MS, ask_rival)
+        self._logout = logout
+        if self.peer(BrainReading).blocker() in (
+            None,
+            logout,
+        ):  # Else the Brain has yet to read it.
+            self._logouts.put(session, (logout, self.report))
+            self.clock.after(_LOGOUT_MS, partial(still_open, False))
 
+    def _bound(self, reply: LinkedEvent, session: Session) -> None:
+        connection = self.connection
+        logout, report = self._logouts.pop(session, (None, self.report))
+        if reply.request and not (reply.request.action or reply.action):
+            self.report.alterations.bound_afresh()
+        if creates_session(reply):
+            pass
+        elif logout and not logout.refused and session.last_gap <= logout.number:
+            name = clip(session.id or "")
+            text = f"Session {name} was resumed although #{logout.number} logged it out."
+            cause = report.overdue(logout)  # The Brain may never have got round to it.
+            self.report.accuse(RESURRECTED, reply, text, related=[logout.number], because=cause)
+        elif session.profile and connection.profile and session.profile != connection.profile:
+            text = f"A {quote(session.profile)} session was resumed as {quote(connection.profile)}."
+            self.report.drift(OTHER_PROFILE, reply, text, "brain")
+        rivals = (c for c in reversed(session.connections) if c.user == connection.user)
+        if connection.user and (rival := next((c for c in rivals if c is not connection), None)):
+            self._watch_rival(self.peer(KeepAlive, rival), reply, session)
 
-class Logout:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._step: Step | None = None
-        self._timer: Timer | None = None
+    def _watch_rival(self, rival: KeepAlive, reply: LinkedEvent, session: Session) -> None:
+        def judge() -> None:
+            both = (
+                rival.connection in session.connections and self.connection in session.connections
+            )
+            if both and not rival.report.alterations.behind("session", reply.at):
+                who, name = clip(self.connection.user or ""), clip(session.id or "")
+                text = f"{who} is bound to {name} here and on another open connection."
+                self.report.flag(BOUND_TWICE, reply, text, "brain", because=rival.lapsed)
 
-    def sent(self, step: Step) -> None:
-        connection = self._connection
-        self._step = step
-        if connection.blocker:
-            return  # The Brain has yet to read it.
-        connection.world.session(connection.session).logout = step.entry.number
-        self._timer = connection.clock.at(connection.clock.now + _LOGOUT_MS, self._still_open)
+        # Each clock vouches that its own connection is still open.
+        def ask_rival() -> None:
+            rival.clock.after(0, judge)
 
-    def refused(self) -> None:
-        self._step = self._connection.world.session(self._connection.session).logout = None
-        if self._timer:
-            self._timer.cancel()
-
-    def forbids(self, step: Step) -> bool:
-        """Flag a client frame that comes after logout."""
-        if self._step is None:
-            return False
-        message = f"{clip(step.message.type or 'A frame')} was sent after logout."
-        related = [self._step.entry.number]
-        self._connection.accuse(AFTER_LOGOUT, step, message, related=related)
-        return True
-
-    def _still_open(self) -> None:
-        if self._step:
-            message = "The Brain has not closed the connection 5 s after logout."
-            self._connection.flag(STILL_OPEN, self._step.entry, message, "brain")
-            # A client that has logged out has no lease to keep.
-            self._connection.session = None
+        self.clock.after(_TAKEOVER_MS, ask_rival)

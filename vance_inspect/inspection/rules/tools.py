@@ -1,13 +1,17 @@
-"""Client tools: an invoke and its result pair by `correlationId`."""
+"""Client tools: calls without a result, and results without a call."""
 
 from functools import partial
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.session import Turn
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
+from vance_inspect.inspection.deadlines import Timer
 from vance_inspect.inspection.findings import Family, Finding
-from vance_inspect.inspection.rules.pongs import flag_deaf_client
-from vance_inspect.inspection.world import WINDOW, Window
+from vance_inspect.inspection.rules.pongs import ControlPings
+from vance_inspect.inspection.rules.slow import SLOW
+from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.problems import did_you_mean
-from vance_inspect.protocol.text import clip, quote
+from vance_inspect.protocol.text import clip, duration, quote
 
 rule = Family("Tools, transfers and channels", "tools")
 
@@ -47,135 +51,124 @@ ON_WEB = rule(
     "Nothing, unless the client must work with any Brain.",
 )
 
-_REGISTERS = ("client-tool-register", "daemon-register")
-_CANCELS = ("process-pause", "session-unbind")
-
 
 class Tools(Watcher):
-    types = frozenset({*_REGISTERS, *_CANCELS, "error", "client-tool-invoke", "client-tool-result"})
-    client_side = True
+    wants = ("registers-tools", "calls-tool", "tool-result", "reports-progress", "starts-turn")
+    client_view = True
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._registered: set[str] = set()
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
         self._bad_registration: Finding | None = None
-        self._cancelled_at = 0
-        self._before_cancel = (0, 0)
-        """To go back to, should the pause or unbind be refused."""
-        self._answered: Window[str, int] = Window()
+        self._timers: Window[int, Timer] = Window()
+        self._overdue: Window[int, Finding] = self.shared(lambda: Window(SHARED_WINDOW))
+        """By invoke, as its result may come on another connection."""
+        self._late: Window[Turn, tuple[LinkedEvent, Finding]] = self.shared(
+            lambda: Window(SHARED_WINDOW)
+        )
+        """Late results for which their turn was still waiting."""
 
-    def frame(self, step: Step) -> None:
-        connection, name = self.connection, step.message.type or ""
-        session = connection.world.session(connection.session)
-        if name.startswith("client-tool") and connection.profile == "web":
-            message = f"{name} is used under the web profile."
-            connection.drift(ON_WEB, step.entry, message, step.sender)
-        if name in _CANCELS:
-            self._before_cancel = (self._cancelled_at, session.last_pause)
-            self._cancelled_at = step.entry.number
-            if name == "process-pause":
-                session.last_pause = step.entry.number
-        elif name == "error":
-            if step.asked and step.asked.entry.number == self._cancelled_at:
-                self._cancelled_at, session.last_pause = self._before_cancel
-        elif name in _REGISTERS:
-            self._register(step)
-        elif (call := step.message.text("correlationId")) is None:
-            if step.flaw:
-                connection.garbled[step.sender, name] = step.flaw
-        elif step.sender == "brain":
-            self._invoke(step, call)
+    def observe(self, frame: LinkedEvent) -> None:
+        traits, report = frame.traits, self.report
+        if "reports-progress" in traits or "starts-turn" in traits:
+            if frame.turn in self._late and frame.turn and frame.sender == "brain":
+                self._turn_goes_on(frame, frame.turn)
+            return
+        if self.connection.profile == "web" and (frame.type or "").startswith("client-tool"):
+            message = f"{frame.type} is used under the web profile."
+            report.drift(ON_WEB, frame, message, frame.sender)
+        if "registers-tools" in traits:
+            self._bad_registration = report.first_error(frame) or self._bad_registration
+        elif (call := frame.message.text("correlationId")) is None:
+            report.mark_unusable(frame.sender, frame.type, report.first_problem(frame))
+        elif "calls-tool" in traits:
+            self._invoke(frame, call)
+        elif frame.request:
+            self._result(frame, frame.request, call)
         else:
-            self._result(step, call)
+            self._stray(frame, call)
 
-    def _register(self, step: Step) -> None:
-        tools = step.message.data.get("tools")
-        self._bad_registration = step.breach or self._bad_registration
-        if isinstance(tools, list):
-            names = {t["name"] for t in tools if isinstance(t, dict) and type(t.get("name")) is str}
-            session = self.connection.world.session(self.connection.session)
-            for known in (self._registered, session.tools):
-                if len(known) > WINDOW:
-                    known.clear()
-                known |= names
-
-    def _invoke(self, step: Step, call: str) -> None:
-        connection, name = self.connection, step.message.text("name")
-        session = connection.world.session(connection.session)
-        known = name is None or name in self._registered or name in session.tools
-        if not known and connection.complete:
-            hint = did_you_mean(name or "", self._registered | session.tools)
-            message = f"The client never registered a tool {quote(name)}.{hint}"
+    def _invoke(self, invoke: LinkedEvent, call: str) -> None:
+        connection, name = self.connection, invoke.message.text("name")
+        own, all_ = connection.tools.registered, connection.session.tools
+        if name is not None and not (name in own or name in all_ or connection.gaps.ever("tools")):
+            message = f"The client never registered a tool {quote(name)}."
+            message += did_you_mean(name, own | all_)
             path, cause = "payload.data.name", self._bad_registration
-            connection.accuse(UNREGISTERED, step, message, path=path, because=cause)
-        step.entry.awaits = True
-        step.entry.session = connection.session
-        connection.invokes.put(call, step)
-        session.calls.put(call, step)
+            self.report.accuse(UNREGISTERED, invoke, message, path=path, because=cause)
         seconds = 60 if connection.profile in ("daemon", None) else 30
-        overdue = partial(self._overdue, step, call, seconds)
-        step.timer = connection.clock.at(connection.clock.now + seconds * 1000, overdue)
+        overdue = partial(self._no_result, invoke, call, seconds)
+        self._timers.put(invoke.number, self.clock.after(seconds * 1000, overdue, "tools"))
 
-    def _overdue(self, invoke: Step, call: str, seconds: int) -> None:
-        connection = self.connection
-        unseen = connection.world.session(invoke.entry.session).last_gap >= invoke.entry.number
-        if unseen or self._cancelled(invoke):
+    def _no_result(self, invoke: LinkedEvent, call: str, seconds: int) -> None:
+        connection, report, pings = self.connection, self.report, self.peer(ControlPings)
+        session = connection.session_named(invoke.session)
+        if invoke.answered_by or session.last_gap > invoke.number:
+            return
+        if connection.tools.cancels_of(invoke, session):
             return
         ping = connection.unponged.get("client")
-        if ping and connection.world.deadlines.now - ping.event.at > 5000:
-            flag_deaf_client(connection, ping)
+        if ping and self.clock.traffic_time - ping.at > 5000:
+            pings.flag_client(ping)
         cause = (
-            connection.deaf
-            or invoke.flaw
-            or connection.explanation_from("client", invoke.entry.number, "client-tool-result")
+            pings.client_not_reading
+            or report.first_problem(invoke)
+            or report.unusable("client", invoke.number, "client-tool-result")
         )
         tool = clip(invoke.message.text("name") or "")
         message = f"The call {clip(call)} of {tool} has had no result for {seconds} s."
-        finding = connection.flag(NO_RESULT, invoke.entry, message, "client", because=cause)
-        invoke.overdue = cause or finding
+        finding = report.flag(NO_RESULT, invoke, message, "client", because=cause)
+        report.mark_overdue(invoke, self._overdue.put(invoke.number, finding))
 
-    def _result(self, step: Step, call: str) -> None:
-        connection = self.connection
-        earlier = connection.world.session(connection.session).calls.pop(call, None)
-        invoke = connection.invokes.pop(call, earlier)
-        if invoke is None:
-            self._stray(step, call)
-            return
-        self._answered.put(call, step.entry.number)
-        step.entry.answers(invoke.entry)
-        step.entry.group = invoke.entry.group
-        if invoke.timer:
-            invoke.timer.cancel()
-        related = [invoke.entry.number]
-        if step.breach:
-            connection.world.ledger.link(step.breach, *related)
-        if invoke.overdue and not invoke.overdue.withdrawn:
+    def _result(self, result: LinkedEvent, invoke: LinkedEvent, call: str) -> None:
+        connection, turn, operation = self.connection, invoke.turn, invoke.operation
+        if timer := self._timers.pop(invoke.number, None):
+            timer.cancel()
+        if error := self.report.first_error(result):
+            self.ledger.link(error, invoke.number)
+        cancels = connection.tools.cancels_of(invoke, connection.session_named(invoke.session))
+        if overdue := self.ledger.root(self._overdue.pop(invoke.number, None)):
             message = f"The result of {clip(call)} comes after the Brain has given up on it."
-            connection.flag(STRAY_RESULT, step.entry, message, because=invoke.overdue)
-        elif (
-            self._cancelled(invoke) or invoke.entry.event.connection != step.entry.event.connection
-        ):
+            self.report.flag(STRAY_RESULT, result, message, because=overdue)
+            waits = not operation.ended if operation else turn and not _went_on(turn, invoke)
+            if turn and waits and (overdue.rule, overdue.event) == (NO_RESULT.name, invoke.number):
+                self._late.put(turn, (result, overdue))
+        elif invoke.connection is not connection or any(_took_effect(each) for each in cancels):
             message = f"The call {clip(call)} had been cancelled; the Brain drops this result."
-            connection.flag(LATE_RESULT, step.entry, message, related=related)
+            self.report.flag(LATE_RESULT, result, message, related=[invoke.number])
 
-    def _stray(self, step: Step, call: str) -> None:
-        connection, first = self.connection, self._answered.get(call)
-        if first is None and not connection.complete:
+    def _turn_goes_on(self, frame: LinkedEvent, turn: Turn) -> None:
+        """The Brain's limit can be configured, so it may have taken a late result."""
+        result, overdue = self._late[turn]
+        if result.operation and not result.operation.ended:
+            return
+        del self._late[turn]
+        timed_out = result.operation and result.operation.failed
+        if not (timed_out and not result.message.data.get("error")):
+            self.ledger.withdraw(overdue, along=[STRAY_RESULT])
+            message = f"The result took {duration(result.latency_ms or 0)}, and the turn went on."
+            self.report.flag(SLOW, result, message, related=[overdue.event or 0, frame.number])
+
+    def _stray(self, result: LinkedEvent, call: str) -> None:
+        first, report = result.earlier, self.report
+        if not first and self.connection.gaps.ever("tools"):
             return
         what = f"was already answered at #{first}" if first else "matches no invoke"
-        finding = connection.accuse(
+        finding = report.accuse(
             STRAY_RESULT,
-            step,
+            result,
             f"The correlationId {quote(call)} {what}.",
             path="payload.data.correlationId",
             related=[first] if first else [],
-            because=connection.explanation_from(
-                "brain", step.entry.number - 10, "client-tool-invoke"
-            ),
+            because=report.unusable("brain", result.number - 10, "client-tool-invoke"),
         )
-        if first is None:
-            connection.garbled["client", "client-tool-result"] = finding
+        if not first:
+            report.mark_unusable("client", result.type, finding)
 
-    def _cancelled(self, invoke: Step) -> bool:
-        paused = self.connection.world.session(invoke.entry.session).last_pause
-        return max(self._cancelled_at, paused) > invoke.entry.number
+
+def _went_on(turn: Turn, invoke: LinkedEvent) -> bool:
+    return bool(turn.ended or (turn.process and turn.process.last_output > invoke.number))
+
+
+def _took_effect(cancel: LinkedEvent) -> bool:
+    """A pause cancels only once the turn has ended, which is when it is answered."""
+    return bool(cancel.answered_by) or "unbinds" in cancel.traits

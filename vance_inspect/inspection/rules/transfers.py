@@ -3,11 +3,12 @@
 import hashlib
 from typing import Literal
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
+from vance_inspect.conversation.linked import LinkedEvent, Transfer
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.findings import Family, Finding, Rule
 from vance_inspect.inspection.rules.payloads import BRAIN_FIELD
-from vance_inspect.inspection.world import SHARED_WINDOW, Window
-from vance_inspect.protocol.catalog import OTHER, TRANSFERS, Side
+from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.catalog import OTHER
 from vance_inspect.protocol.payloads.base import decode_base64
 from vance_inspect.protocol.text import clip, quote
 
@@ -54,14 +55,15 @@ _ORDER: dict[str, tuple[_Role, str]] = {
 _VERDICTS = ("transfer-init-response", "transfer-complete", "transfer-finish")
 
 
-class _Transfer:
-    def __init__(self, first: Step, sender: Side) -> None:
-        self.first, self.began_at = first.entry.number, first.entry.event.at
-        self.sender = sender
+class _Progress:
+    """How far a transfer has got, and what its bytes add up to."""
+
+    def __init__(self, transfer: Transfer) -> None:
+        self.first = self.init = transfer.first
+        self.sender = transfer.sender
         self.due: str | None = "transfer-init"
         """None once it has failed or was not fully seen: it is judged no further."""
-        self.flaw: Finding | None = None
-        self.init = self.first
+        self.problem: Finding | None = None
         self.size: int | None = None
         self.hash: str | None = None
         self.chunks = self.received = 0
@@ -69,101 +71,97 @@ class _Transfer:
 
 
 class Transfers(Watcher):
-    types = TRANSFERS
-    client_side = True
+    wants = ("transfer",)
+    client_view = True
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._transfers: Window[str, _Transfer] = Window(SHARED_WINDOW)
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._transfers: Window[Transfer, _Progress] = Window(SHARED_WINDOW)
 
-    def frame(self, step: Step) -> None:
-        name, key = step.message.type or "", step.message.text("transferId")
-        if key is None:
-            self.gap()  # It may have been a step of any transfer.
+    def observe(self, frame: LinkedEvent) -> None:
+        if frame.transfer is None:
+            self.gap(frozenset({"transfers"}))  # It may have been a part of any transfer.
             return
-        transfer = self._transfers.get(key)
-        if transfer is None or name == "client-file-upload-request":
-            transfer = self._transfers.put(key, self._begin(step, name))
-        step.entry.group = transfer.first
-        if name == "transfer-finish":
-            step.entry.total_ms = round(step.entry.event.at - transfer.began_at, 1)
-        if step.breach or (step.flaw and step.flaw.rule == BRAIN_FIELD.name):
-            transfer.due, transfer.flaw = None, transfer.flaw or step.flaw
-        elif name in _VERDICTS and step.message.data.get("ok") is not True:
-            self._give_up(step, transfer)
+        name, transfer = frame.type or "", self._transfers.get(frame.transfer)
+        if transfer is None:
+            transfer = self._transfers.put(frame.transfer, _Progress(frame.transfer))
+            opens = frame.sender == "brain" and (name == "transfer-init" or name not in _ORDER)
+            if not opens and self.connection.gaps.ever("transfers"):
+                transfer.due = None
+        problem = self.report.first_problem(frame)
+        if self.report.first_error(frame) or (problem and problem.rule == BRAIN_FIELD.name):
+            transfer.due, transfer.problem = None, transfer.problem or problem
+        elif name in _VERDICTS and frame.message.data.get("ok") is not True:
+            self._give_up(frame, transfer)
         elif transfer.due is not None and name in _ORDER:
-            self._advance(step, name, transfer)
+            self._advance(frame, name, transfer)
 
-    def gap(self) -> None:
-        for transfer in self._transfers.values():
+    def gap(self, hides: frozenset[str]) -> None:
+        for transfer in self._transfers.values() if "transfers" in hides else ():
             transfer.due = None
 
-    def _begin(self, step: Step, name: str) -> _Transfer:
-        if name == "client-file-upload-request":
-            return _Transfer(step, "client")
-        transfer = _Transfer(step, "brain")
-        if (name, step.sender) != ("transfer-init", "brain") and not self.connection.complete:
-            transfer.due = None
-        return transfer
-
-    def _advance(self, step: Step, name: str, transfer: _Transfer) -> None:
+    def _advance(self, frame: LinkedEvent, name: str, transfer: _Progress) -> None:
         role, following = _ORDER[name]
         side = transfer.sender if role == "sender" else OTHER[transfer.sender]
-        if name != transfer.due or step.sender != side:
-            if transfer.first == step.entry.number:
+        if name != transfer.due or frame.sender != side:
+            if transfer.first == frame.number:
                 state = "the Brain has not begun or asked for this transfer"
             elif name != transfer.due:
                 state = f"{transfer.due} was due"
             else:
                 state = f"it is for the file's {role} to send"
-            self._fail(OUT_OF_ORDER, step, transfer, f"{name} came, but {state}.")
+            self._fail(OUT_OF_ORDER, frame, transfer, f"{name} came, but {state}.")
         elif name == "transfer-chunk":
-            self._chunk(step, transfer)
+            self._chunk(frame, transfer)
         else:
             transfer.due = following
             if name == "transfer-init":
-                transfer.init = step.entry.number
-                transfer.size = step.message.integer("totalSize")
-                transfer.hash = step.message.text("hash")
+                transfer.init = frame.number
+                transfer.size = frame.message.integer("totalSize")
+                transfer.hash = frame.message.text("hash")
 
-    def _chunk(self, step: Step, transfer: _Transfer) -> None:
-        seq, last = step.message.integer("seq") or 0, step.message.data.get("last") is True
-        content = decode_base64(step.message.text("bytes") or "") or b""
+    def _chunk(self, frame: LinkedEvent, transfer: _Progress) -> None:
+        seq, last = frame.message.integer("seq") or 0, frame.message.data.get("last") is True
+        content = decode_base64(frame.message.text("bytes") or "") or b""
         transfer.received += len(content)
         transfer.digest.update(content)
         size, received = transfer.size, transfer.received
         if seq != transfer.chunks:
             message = f"The chunk has seq {seq}; {transfer.chunks} was due."
-            self._fail(SEQ_GAP, step, transfer, message, "payload.data.seq")
+            self._fail(SEQ_GAP, frame, transfer, message, "payload.data.seq")
         elif size is not None and (received > size or (last and received != size)):
             message = f"The chunks hold {received:,} bytes; transfer-init announced {size:,}."
-            self._fail(CORRUPT, step, transfer, message, "payload.data.bytes")
+            self._fail(CORRUPT, frame, transfer, message, "payload.data.bytes")
         elif last and transfer.hash and transfer.hash.lower() != transfer.digest.hexdigest():
             actual, announced = clip(transfer.digest.hexdigest(), 17), clip(transfer.hash, 17)
             message = (
                 f"The bytes have SHA-256 {actual}; transfer-init announced the hash {announced}."
             )
-            self._fail(CORRUPT, step, transfer, message, "payload.data.bytes")
+            self._fail(CORRUPT, frame, transfer, message, "payload.data.bytes")
         elif last:
             transfer.due = "transfer-complete"
         transfer.chunks += 1
 
     def _fail(
-        self, rule: Rule, step: Step, transfer: _Transfer, message: str, path: str | None = None
+        self,
+        rule: Rule,
+        frame: LinkedEvent,
+        transfer: _Progress,
+        message: str,
+        path: str | None = None,
     ) -> None:
-        connection = self.connection
-        cause = connection.explanation_from(step.sender, transfer.first, *_ORDER)
-        finding = connection.accuse(
-            rule, step, message, path=path, related=[transfer.init], because=cause
+        cause = self.report.unusable(frame.sender, transfer.first, *_ORDER)
+        finding = self.report.accuse(
+            rule, frame, message, path=path, related=[transfer.init], because=cause
         )
-        transfer.due, transfer.flaw = None, cause or finding
+        transfer.due, transfer.problem = None, finding
 
-    def _give_up(self, step: Step, transfer: _Transfer) -> None:
-        said = step.message.text("error")
-        message = f"{step.message.type} gives the transfer up" + (
+    def _give_up(self, frame: LinkedEvent, transfer: _Progress) -> None:
+        said = frame.message.text("error")
+        message = f"{frame.message.type} gives the transfer up" + (
             f": {quote(said, 120)}." if said else "."
         )
-        self.connection.flag(
-            GIVEN_UP, step.entry, message, related=[transfer.first], because=transfer.flaw
+        self.report.flag(
+            GIVEN_UP, frame, message, related=[transfer.first], because=transfer.problem
         )
         transfer.due = None

@@ -1,12 +1,17 @@
-"""Requests that are not answered in time, and the Brain that has stopped reading."""
+"""Requests that are not answered in time."""
 
 from functools import partial
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.session import Process, Session, Turn
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
+from vance_inspect.inspection.deadlines import Timer
 from vance_inspect.inspection.findings import Family, Finding
-from vance_inspect.protocol.catalog import WAIT_FOR_TURN
-from vance_inspect.protocol.text import clip
+from vance_inspect.inspection.rules.pongs import ControlPings
+from vance_inspect.inspection.rules.reading import BrainReading
+from vance_inspect.inspection.rules.slow import SLOW
+from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.text import clip, duration, quote
 
 rule = Family("Time", "replies")
 
@@ -20,148 +25,183 @@ PING_UNANSWERED = rule(
 UNANSWERED = rule(
     "request-unanswered",
     "warning",
-    "A request has had neither a reply nor an `error` for 30 s.",
+    "A request has had neither a reply nor an `error` for 30 s; a steer, since its turn ended.",
     "The client waits, or gives up with a timeout that hides the cause.",
     "Read the Brain's log at that time: every path of a handler must answer.",
 )
 DEAD_TURN = rule(
     "turn-stalled",
     "warning",
-    "A request waits for a turn that has given no sign of life for 2 minutes.",
+    "A request waits for a process that has given no sign of life for 2 minutes.",
     "The client waits for ever: a turn has no timeout.",
     "Look in the Brain's log for an exception or a model call that hangs; a failed turn must "
     "still be answered.",
 )
-NOT_READING = rule(
-    "brain-stopped-reading",
-    "warning",
-    "The Brain reads no further frames while `process-pause` or `process-compact` waits for the "
-    "running turn.",
-    "Pings and the client's control pongs lie unread, so after 40 s the Brain evicts a healthy "
-    "client with 4500, under a reason about a send limit.",
-    "The Brain has to wait off its reading thread. Until it does, avoid pausing long turns.",
-)
 
-PING_MS, REQUEST_MS, TURN_MS = 10_000, 30_000, 120_000
-_BLOCKERS = ("process-pause", "process-compact")
+_PING_MS, _REQUEST_MS, _TURN_MS = 10_000, 30_000, 120_000
 
 
 class Waiting(Watcher):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
+    wants = ("request", "reply", "reports-progress")
+
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._timers: Window[int, Timer] = Window()
+        """By request."""
         self._reading_since = 0.0
-        self._stalled_turn: tuple[Finding, float] | None = None
+        self._stalls: Window[Process | Session, tuple[Finding, int, LinkedEvent]] = self.shared(
+            lambda: Window(SHARED_WINDOW)
+        )
+        """For each silence: its finding, the last sign of life, and the request that waited."""
 
-    def frame(self, step: Step) -> None:
-        connection = self.connection
-        if step.sender == "client":
-            if step.entry.awaits:
-                self._arm(step, connection.clock.now)
+    def observe(self, frame: LinkedEvent) -> None:
+        if frame.role == "request":
+            if self.connection.expects_answer(frame):
+                self._wait(frame, frame.at)
+        elif frame.request:
+            self._answered(frame, frame.request)
+        elif frame.ends and frame.turn:
+            self._turn_ended(frame, frame.turn)
+
+    def gap(self, hides: frozenset[str]) -> None:
+        if "turns" in hides:
+            for number, request in self.connection.requests.open.items():
+                if "waits-for-turn" in request.traits and (timer := self._timers.pop(number, None)):
+                    timer.cancel()
+
+    def _wait(self, request: LinkedEvent, since: float) -> None:
+        limit = _PING_MS if "keep-alive" in request.traits else _REQUEST_MS
+        limit = _TURN_MS if "waits-for-turn" in request.traits else limit
+        left = self.clock.time_of(since) + limit - self.clock.now
+        expire = partial(self._expire, request, since)
+        self._timers.put(request.number, self.clock.after(left, expire, "replies"))
+
+    def _answered(self, reply: LinkedEvent, request: LinkedEvent) -> None:
+        report = self.report
+        if timer := self._timers.pop(request.number, None):
+            timer.cancel()
+        if "blocks-reading" in request.traits:
+            self._reading_since = reply.at
+        if error := report.first_error(request):
+            report.will_not_close(error)
+        if (cause := report.overdue(request)) is None:
             return
-        connection.last_brain_frame = step.entry.number
-        if (asked := step.asked) is None:
+        self.ledger.link(cause, reply.number)
+        own = report.overdue(request, own=True)
+        if request.refused or "keep-alive" in request.traits or own is None:
             return
-        if asked.timer:
-            asked.timer.cancel()
-        if asked.overdue:
-            connection.world.ledger.link(asked.overdue, step.entry.number)
-        if asked.message.type in _BLOCKERS:
-            self._reading_since = connection.clock.now
-            still_open = (r for r in connection.requests.values() if r.message.type in _BLOCKERS)
-            connection.blocker = next(still_open, None)
-        elif connection.blocker and asked.entry.number > connection.blocker.entry.number:
-            connection.blocker = None  # This Brain reads on.
-        if asked.breach:
-            connection.forgive(asked.breach)
+        if cause.rule == DEAD_TURN.name:
+            self._only_slow(reply, self._awaited(request), reply.message.text("status"))
+        elif cause.rule == UNANSWERED.name and own.event == request.number:
+            self.ledger.withdraw(own, along=())
+            text = f"{_name(request)} was answered after {duration(reply.latency_ms or 0)}."
+            report.flag(SLOW, request, text, related=[reply.number])
 
-    def repeated(self, chunk: Entry, times: int) -> None:
-        self.connection.last_brain_frame = chunk.number + times
+    def _turn_ended(self, end: LinkedEvent, turn: Turn) -> None:
+        def expire() -> None:
+            if process and process.running and process.last_answered < steer.number:
+                self._wait(steer, process.last_sign_at)
+            elif not (steer.answered_by or self.report.overdue(steer)):
+                self._unanswered(steer, f"30 s after its turn ended at #{end.number}", end.number)
 
-    def gap(self) -> None:
-        self.connection.blocker = None
-
-    def _arm(self, step: Step, start: float) -> None:
-        name, connection = step.message.type, self.connection
-        if name in _BLOCKERS and connection.blocker is None:
-            connection.blocker = step
-        limit = PING_MS if name == "ping" else TURN_MS if name in WAIT_FOR_TURN else REQUEST_MS
-        if connection.expects_answer(step):
-            step.timer = connection.clock.at(start + limit, partial(self._expire, step, start))
-
-    def _expire(self, step: Step, start: float) -> None:
-        connection, waits_for_turn = self.connection, step.message.type in WAIT_FOR_TURN
-        fresh = max(self._reading_since, connection.last_activity if waits_for_turn else 0)
-        blocker = connection.blocker
-        if step.entry.number not in connection.requests:
+        if (process := turn.process) is None:
             return
-        if step.overdue and step.overdue.withdrawn:
-            step.overdue = None
-        if fresh > start:
-            self._arm(step, fresh)
-        elif blocker and blocker.entry.number < step.entry.number:
-            symptom = f"the {_name(step)} at #{step.entry.number} has gone unanswered"
-            step.overdue = blame_blocker(connection, blocker, symptom, [step.entry.number])
-        elif waits_for_turn:
-            step.overdue = self._dead_turn(step)
+        if turn.stored and not turn.paused:
+            self._only_slow(end, process, None)
+        # A turn that nobody asked for may have gone first, and been taken for the steer's. The
+        # steer's real turn then seems to be the one that nobody asked for.
+        earlier = [each.first for each in process.recent if each.asked_on and not turn.asked_on]
+        asked = self.connection.requests.open.get(earlier[-1] if earlier else turn.first)
+        if asked and self.connection.expects_answer(steer := asked):
+            if timer := self._timers.get(steer.number):
+                timer.cancel()
+            self._timers.put(steer.number, self.clock.after(_REQUEST_MS, expire, "replies"))
+
+    def _only_slow(self, end: LinkedEvent, silent: Process | Session, status: str | None) -> None:
+        """Take back `turn-stalled` if the turn has come to a good end."""
+        finding, since, first = self._stalls.get(silent, (None, 0, end))
+        stopped = status in ("PAUSED", "CLOSED") or bool(end.turn and end.turn.paused)
+        if finding is None or finding.withdrawn or finding.rule != DEAD_TURN.name:
+            return
+        if stopped and not (isinstance(silent, Process) and silent.last_output > since):
+            return
+        self.ledger.withdraw(finding, along=[DEAD_TURN])
+        text = f"The turn gave no sign for over 2 minutes, but went on and ended at #{end.number}."
+        self.ledger.flag(SLOW, first, text, related=filter(None, [since, end.number]))
+        for request in self.connection.requests.open.values():
+            if "waits-for-turn" in request.traits and request.number not in self._timers:
+                self._wait(request, end.at)
+
+    def _awaited(self, request: LinkedEvent) -> Process | Session:
+        """Whose signs of life count for a request that waits for a turn."""
+        session = self.connection.session_named(request.session)
+        named = session.processes.get(request.message.text("processName") or "")
+        return (request.turn and request.turn.process) or named or session
+
+    def _expire(self, request: LinkedEvent, since: float) -> None:
+        if request.number not in self.connection.requests.open:
+            return
+        fresh, waits = self._reading_since, "waits-for-turn" in request.traits
+        if waits:
+            binding, session = self.connection.binding, self.connection.session
+            fresh = max(fresh, self._awaited(request).last_sign_at, binding.changed_at)
+            if binding.changed > request.number and request.session not in (None, session.id):
+                fresh = self.clock.traffic_time  # The turn goes on unseen, in the session it left.
+        reading = self.peer(BrainReading)
+        if fresh > since:
+            self._wait(request, fresh)
+        elif self.report.overdue(request):
+            return
+        elif blocker := reading.blocker(before=request.number):
+            symptom = f"the {_name(request)} at #{request.number} has gone unanswered"
+            self.report.mark_overdue(request, reading.blame(blocker, symptom, [request.number]))
+        elif waits:
+            self._stalled(request, self._awaited(request))
         else:
-            step.overdue = self._unanswered(step)
+            self._unanswered(request, f"for {10 if 'keep-alive' in request.traits else 30} s")
 
-    def _dead_turn(self, step: Step) -> Finding:
-        connection, number = self.connection, step.entry.number
-        began = connection.last_sign > number
-        cause = step.overdue or self._excuse(step, began)
-        if self._stalled_turn and self._stalled_turn[1] == connection.last_activity:
-            cause = cause or self._stalled_turn[0]
-        state = f"since #{connection.last_sign}" if began else "at all"
+    def _stalled(self, request: LinkedEvent, silent: Process | Session) -> None:
+        self._timers.pop(request.number, None)
+        sign, began = silent.last_sign, silent.last_sign > request.number
+        cause = self._excuse(request, began=began)
+        for waited_for in (silent, *self.connection.session.busy):
+            earlier, at_sign, _ = self._stalls.get(waited_for, (None, 0, None))
+            if at_sign == sign and (waited_for is silent or isinstance(silent, Session)):
+                cause = cause or self.ledger.root(earlier)
+        who = f"process {quote(silent.name)}" if isinstance(silent, Process) else "the session"
         message = (
-            f"{_name(step)} has had no reply and no error, and for 2 minutes no chat, progress or "
-            f"tool frame {state}. The turn has died or hangs inside the Brain."
+            f"{_name(request)} has had no reply and no error, and for 2 minutes {who} has sent no "
+            f"chat, progress or tool frame {f'since #{sign}' if began else 'at all'}. The turn has "
+            "died, or hangs inside the Brain."
         )
-        related = [connection.last_sign] if began else []
-        finding = connection.flag(
-            DEAD_TURN, step.entry, message, "brain", related=related, because=cause
+        related = [sign] if began else []
+        finding = self.report.flag(
+            DEAD_TURN, request, message, "brain", related=related, because=cause
         )
-        self._stalled_turn = (cause or finding, connection.last_activity)
-        return cause or finding
+        self.report.mark_overdue(request, finding)
+        if cause is None or cause.rule != DEAD_TURN.name:
+            self._stalls.put(silent, (cause or finding, sign, request))
 
-    def _unanswered(self, step: Step) -> Finding:
-        connection, is_ping = self.connection, step.message.type == "ping"
-        cause = self._excuse(step, began=False)
-        message = f"{_name(step)} has had no answer for {'10' if is_ping else '30'} s."
-        rule = PING_UNANSWERED if is_ping else UNANSWERED
-        finding = connection.flag(rule, step.entry, message, "brain", because=cause)
+    def _unanswered(self, request: LinkedEvent, how_long: str, *related: int) -> None:
+        is_ping, cause = "keep-alive" in request.traits, self._excuse(request, began=False)
+        rule, message = UNANSWERED, f"{_name(request)} has had no answer {how_long}."
+        rule = PING_UNANSWERED if is_ping else rule
+        finding = self.report.flag(rule, request, message, "brain", related=related, because=cause)
+        self.report.mark_overdue(request, finding)
         if cause is None:
-            connection.mute = finding
+            self.report.mark_brain_silent(finding)
         if is_ping:
-            connection.provoke(cause or finding, "client", 60_000)
-        return cause or finding
+            self.report.may_close(finding, "client", 60_000)
 
-    def _excuse(self, step: Step, began: bool) -> Finding | None:
-        connection, reply = self.connection, step.row.reply if step.row else None
+    def _excuse(self, request: LinkedEvent, *, began: bool) -> Finding | None:
+        report, reply = self.report, request.row.reply if request.row else None
         return (
-            (None if began else step.breach)
-            or connection.deaf
-            or connection.explanation_from("brain", step.entry.number, reply, "error")
-            or connection.silence()
+            (None if began else report.first_error(request))
+            or self.peer(ControlPings).client_not_reading
+            or report.unusable("brain", request.number, reply, "error")
+            or report.brain_silent()
         )
 
 
-def blame_blocker(
-    connection: Connection, blocker: Step, symptom: str, related: list[int]
-) -> Finding:
-    """Say, once for each blocking request, that the Brain has stopped reading behind it."""
-    if blocker.overdue and not blocker.overdue.withdrawn:
-        connection.world.ledger.link(blocker.overdue, *related)
-    else:
-        message = (
-            f"The Brain has stopped reading this connection while {_name(blocker)} waits for the "
-            f"running turn: {symptom}. The client is not at fault."
-        )
-        blocker.overdue = connection.flag(
-            NOT_READING, blocker.entry, message, "brain", related=related
-        )
-    return blocker.overdue
-
-
-def _name(step: Step) -> str:
-    return clip(step.message.type or "The request")
+def _name(request: LinkedEvent) -> str:
+    return clip(request.type or "The request")

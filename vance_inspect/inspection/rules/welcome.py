@@ -1,7 +1,8 @@
 """The start of a connection: the Brain speaks first, once, with `welcome`."""
 
-from vance_inspect.inspection.connection import Connection, Step, Watcher
-from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.inspection.findings import Family
+from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Connection and session", "session")
@@ -22,10 +23,10 @@ REPEATED = rule(
 )
 TOO_EARLY = rule(
     "frame-before-welcome",
-    "error",
-    "The client sent a frame before `welcome`.",
-    "The Brain may not be ready to handle it.",
-    "Wait for `welcome`, not just for the socket to open.",
+    "drift",
+    "The client sent a frame before `welcome`, which the spec forbids.",
+    "The shipped Brain answers it, and `foot --last` relies on that.",
+    "Wait for `welcome` if the client must work with any Brain.",
 )
 EARLY_PING = rule(
     "ping-before-welcome",
@@ -51,52 +52,44 @@ OTHER_USER = rule(
 
 
 class Welcome(Watcher):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._awaited = connection.complete
-        self._welcome: int | None = None
-        self._early: Finding | None = None
+    wants = (*FROM_CLIENT, "greets", "irregular")
 
-    def frame(self, step: Step) -> None:
-        if step.message.type == "welcome" and step.sender == "brain":
-            self._welcomed(step)
-        elif not self._awaited:
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._awaited = True
+
+    def observe(self, frame: LinkedEvent) -> None:
+        if "greets" in frame.traits:
+            self._welcomed(frame)
+        elif not self._awaited or self.connection.gaps.ever("anything"):
             return
-        elif step.sender == "brain":
+        elif frame.sender == "brain":
             self._awaited = False
-            what = clip(step.message.type or "something else")
+            what = clip(frame.type or "something else")
             message = f"The Brain's first frame is {what}, not welcome."
-            cause = self._early or (None if step.row else step.breach)
-            self.connection.accuse(NOT_FIRST, step, message, because=cause)
-        elif step.message.type == "ping":
-            message = "ping was sent before welcome."
-            step.breach = self.connection.flag(EARLY_PING, step.entry, message, "client")
+            cause = None if frame.row else self.report.first_error(frame)
+            self.report.accuse(NOT_FIRST, frame, message, because=cause)
+        elif "keep-alive" in frame.traits:
+            self.report.accuse(EARLY_PING, frame, "ping was sent before welcome.", refusable=True)
         else:
-            message = f"{clip(step.message.type or 'A frame')} was sent before welcome."
-            finding = self.connection.accuse(TOO_EARLY, step, message, because=self._early)
-            self._early = self._early or finding
+            message = f"{clip(frame.type or 'A frame')} was sent before welcome."
+            self.report.drift(TOO_EARLY, frame, message, "client")
 
-    def gap(self) -> None:
-        self._awaited = False
-
-    def _welcomed(self, step: Step) -> None:
-        connection, data = self.connection, step.message.data
-        if self._welcome:
-            message = f"The Brain already sent welcome at #{self._welcome}."
-            connection.accuse(REPEATED, step, message, related=[self._welcome])
+    def _welcomed(self, frame: LinkedEvent) -> None:
+        connection, report, self._awaited = self.connection, self.report, False
+        if (first := connection.welcome) != frame.number:
+            message = f"The Brain already sent welcome at #{first}."
+            report.accuse(REPEATED, frame, message, related=[first])
             return
-        self._awaited, self._welcome = False, step.entry.number
-        connection.answers_without_id = step.message.text("editorId") is not None
-        server = data.get("server")
+        server = frame.message.data.get("server")
         version = server.get("protocolVersion") if isinstance(server, dict) else None
         if type(version) is int and version != 1:
             message = f"The Brain speaks protocol version {version}, not 1."
             path = "payload.data.server.protocolVersion"
-            connection.provoke(connection.accuse(VERSION, step, message, path=path), "client")
-        user = step.message.text("userId")
+            report.may_close(report.accuse(VERSION, frame, message, path=path), "client")
+        user = frame.message.text("userId")
         if user and connection.user and user != connection.user:
             message = (
                 f"welcome greets {quote(user)}, but the token is for {quote(connection.user)}."
             )
-            connection.accuse(OTHER_USER, step, message, path="payload.data.userId")
-        connection.user = connection.user or user
+            report.accuse(OTHER_USER, frame, message, path="payload.data.userId")

@@ -124,10 +124,10 @@ class Actions:
         return [number for number, link in self._board.links.items() if not link.relay.closing]
 
     def _describe(self, number: int) -> OpenConnection:
-        known = self._recorder.inspector.connection(number)
+        known = self._recorder.inspector.conversation.connections.get(number)
         if known is None:
             return OpenConnection(number, None, None, None)
-        return OpenConnection(number, known.user, known.profile, known.session)
+        return OpenConnection(number, known.user, known.profile, known.session.id)
 
     def _link(self, number: int | None) -> Link:
         numbers = self._open()

@@ -14,7 +14,7 @@ from vance_inspect.recording.events import Event
 from vance_inspect.recording.format import from_record
 
 
-class Hindsight:
+class Outcome:
     """The findings as they now stand, and the requests that are still unanswered."""
 
     def __init__(self) -> None:
@@ -51,10 +51,10 @@ class Hindsight:
 
 def inspect(events: Iterable[Event], ignore: Iterable[str] = ()) -> tuple[int, list[Finding]]:
     """The number of events, and the findings."""
-    inspector, hindsight = Inspector(ignore), Hindsight()
+    inspector, outcome = Inspector(ignore), Outcome()
     for entry in inspector.skim(events):
-        hindsight.add_findings(entry)
-    return inspector.count, hindsight.findings()
+        outcome.add_findings(entry)
+    return inspector.count, outcome.findings()
 
 
 def review(events: Iterable[Event], ignore: Iterable[str] = ()) -> Iterator[Entry]:
@@ -62,19 +62,19 @@ def review(events: Iterable[Event], ignore: Iterable[str] = ()) -> Iterator[Entr
 
     That takes two passes. The first is spooled to a nameless file, so memory stays flat.
     """
-    inspector, hindsight = Inspector(ignore), Hindsight()
+    inspector, outcome = Inspector(ignore), Outcome()
     try:
         with tempfile.TemporaryFile() as spool:
             for event in events:
                 entry = inspector.feed(event)
-                hindsight.add(entry)
+                outcome.add(entry)
                 entry.findings = entry.late = ()
                 spool.write(journal_lines(entry))
-            damage = hindsight.of(None)[::-1]
+            damage = outcome.of(None)[::-1]
             spool.seek(0)
             for line in spool:
                 if isinstance(read := read_journal_line(line), Entry):
-                    yield hindsight.apply(read)
+                    yield outcome.apply(read)
                 elif marker := from_record(orjson.loads(line)):
                     own = [damage.pop()] if marker.kind == "damage" and damage else []
                     yield Entry(0, marker, findings=own)

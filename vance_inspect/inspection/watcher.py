@@ -1,0 +1,95 @@
+"""The base of the rules that need to know what came before."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypeVar
+
+from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.linked import LinkedEvent, Role
+from vance_inspect.inspection.clock import Clock
+from vance_inspect.inspection.deadlines import Deadlines
+from vance_inspect.inspection.ledger import Ledger
+from vance_inspect.inspection.reporter import Reporter
+from vance_inspect.protocol.traits import Trait
+
+Interest = Role | Trait | Literal["irregular"]
+FROM_CLIENT: tuple[Interest, ...] = ("request", "notice", "reaction")
+
+T = TypeVar("T")
+W = TypeVar("W", bound="Watcher")
+
+
+class Watcher:
+    """Some rules, with their memory of one connection, which they alone write.
+
+    The conversation has taken an event before any watcher sees it.
+    """
+
+    wants: ClassVar[tuple[Interest, ...]] = ()
+    """`observe` gets the events that have any of these roles or traits."""
+    client_view: ClassVar[bool] = False
+    """It also wants frames that the Brain knows nothing of: dropped, or injected in its name."""
+
+    def __init__(self, watchers: "Watchers") -> None:
+        self.connection, self.clock = watchers.connection, watchers.clock
+        self.report, self.ledger = watchers.report, watchers.scope.ledger
+        self._watchers = watchers
+
+    def observe(self, event: LinkedEvent) -> None:
+        raise NotImplementedError
+
+    def gap(self, hides: frozenset[str]) -> None:
+        """Events are missing here: forget what they could have changed. Timers are stopped."""
+
+    def peer(self, kind: type[W], connection: Connection | None = None) -> W:
+        """The watcher of that kind on this connection, or on another that is open."""
+        watchers = (
+            self._watchers.scope.by_number[connection.number] if connection else self._watchers
+        )
+        found = watchers.by_kind[kind]
+        assert isinstance(found, kind)
+        return found
+
+    def shared(self, make: Callable[[], T]) -> T:
+        """What this watcher's kind remembers across connections. It must be bounded."""
+        memory, kind = self._watchers.scope.memory, type(self)
+        found: T = memory[kind] if kind in memory else memory.setdefault(kind, make())
+        return found
+
+
+@dataclass(slots=True)
+class Scope:
+    """What the watchers of all connections have in common."""
+
+    kinds: Sequence[type[Watcher]]
+    ledger: Ledger = field(default_factory=Ledger)
+    deadlines: Deadlines = field(default_factory=Deadlines)
+    by_number: dict[int, "Watchers"] = field(default_factory=dict)
+    memory: dict[type[Watcher], Any] = field(default_factory=dict)
+    _interested: dict[object, list[type[Watcher]]] = field(default_factory=dict)
+
+    def interested_in(self, event: LinkedEvent) -> list[type[Watcher]]:
+        key = (event.role, event.traits, event.irregular, event.known_to_brain)
+        if (kinds := self._interested.get(key)) is None:
+            marks = {event.role, *event.traits, "irregular" if event.irregular else None}
+            kinds = self._interested[key] = [
+                kind
+                for kind in self.kinds
+                if marks.intersection(kind.wants) and (event.known_to_brain or kind.client_view)
+            ]
+        return kinds
+
+
+class Watchers:
+    """One watcher of each kind, for one connection."""
+
+    def __init__(self, connection: Connection, scope: Scope) -> None:
+        self.connection, self.scope = connection, scope
+        self.clock = Clock(scope.deadlines, scope.ledger, partial=connection.gaps.partial)
+        self.report = Reporter(connection, self.clock, scope.ledger)
+        self.by_kind = {kind: kind(self) for kind in scope.kinds}
+
+    def gap(self, hides: frozenset[str]) -> None:
+        self.clock.stop(hides)
+        for watcher in self.by_kind.values():
+            watcher.gap(hides)
