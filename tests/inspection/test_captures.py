@@ -35,16 +35,24 @@ FAULTS = {
 }
 
 
+HARD_FAULTS = {
+    "stop-long-turn": [("brain-stopped-reading", 14, "brain")],
+    "pause-during-tool": [("brain-stopped-reading", 17, "brain")],
+    "dead-turn-beside-worker": [("turn-stalled", 10, "brain")],
+}
+
+
 @pytest.mark.parametrize("path", captures("healthy/*.jsonl") + captures("pair/*.jsonl"))
 def test_healthy_traffic_has_no_error_and_no_warning(path):
     assert vance_inspect.check(path).problems == []
 
 
 @needs_shared
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", FAULTS | HARD_FAULTS)
 def test_each_fault_is_found_and_nothing_else(name):
-    report = vance_inspect.check(SHARED / "captures" / "faulty" / f"{name}.jsonl")
-    assert [(f.rule, f.event, f.blame) for f in report.problems] == FAULTS[name]
+    (path,) = SHARED.glob(f"*captures/faulty/{name}.jsonl")
+    report = vance_inspect.check(path)
+    assert [(f.rule, f.event, f.blame) for f in report.problems] == (FAULTS | HARD_FAULTS)[name]
 
 
 def examples(name):

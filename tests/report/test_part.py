@@ -131,3 +131,56 @@ def test_a_tool_call_may_have_been_cancelled_on_a_connection_that_was_cut(talk):
     other.answer("process-pause", {"pausedProcessNames": []})
     talk.wait(40)
     assert talk.problems == without(talk, pause, pause + 1) == []
+
+
+NOISE = [
+    "type:*-chunk",
+    "is:keepalive",
+    "type:process-progress",
+    "type:process-counts",
+    "kind:http",
+]
+
+
+@pytest.mark.parametrize("source", captures("faulty/[!h]*.jsonl"))
+def test_a_part_keeps_the_fault_whose_evidence_it_keeps(source):
+    events = list(read_events(source))
+    entries, fault = list(review(events)), problems(events)[-1]
+    evidence = {fault.event, *fault.related}
+    noise = [parse_filter(text) for text in NOISE]
+    selections = [lambda e, cut=cut: not cut(e) for cut in noise]
+    selections += [lambda e: not any(cut(e) for cut in noise), lambda e: e.number <= max(evidence)]
+    for wanted in selections:
+        numbers = [e.number for e in entries if e.number and (e.number in evidence or wanted(e))]
+        cut = part_of(entries, lambda e, kept=frozenset(numbers): e.number in kept)
+        assert (fault.rule, fault.event) in {(f.rule, numbers[f.event - 1]) for f in problems(cut)}
+
+
+def test_a_dead_turn_outlasts_the_keep_alives_and_the_other_process_that_were_cut(talk):
+    line = talk.bound()
+    steer = line.steer()
+    for _ in range(4):
+        line.idle(40)
+        line.progress("SEARCH", processId="other", processName="helper")
+    assert [(f.rule, f.event) for f in problems(part(talk.events, last=steer))] == [
+        ("turn-stalled", steer)
+    ]
+
+
+def test_a_live_turn_does_not_die_of_its_chunks_being_cut(talk):
+    line = talk.bound()
+    steer = line.steer()
+    for _ in range(4):
+        line.idle(40)
+        line.chunk()
+    assert problems(part(talk.events, last=steer)) == []
+
+
+def test_a_refused_bind_shows_that_a_part_begins_unbound(talk):
+    line = talk.connect()
+    bind = line.ask("session-resume", {"sessionId": "sess_gone"})
+    line.refuse(404)
+    line.ask("process-list")
+    assert [(f.rule, f.event) for f in problems(part(talk.events, first=bind))] == [
+        ("session-required", 3)
+    ]

@@ -166,6 +166,9 @@ class Line:
             "process-progress", data | {"kind": "STATUS", "status": {"tag": tag}} | changes
         )
 
+    def tool(self, tag, text, **status):
+        return self.progress(tag, status={"tag": tag, "text": text, "operationId": "op"} | status)
+
     def chunk(self, text="Because "):
         data = {"thinkProcessId": PROCESS, "processName": "chat", "role": "ASSISTANT"}
         return self.brain("chat-message-stream-chunk", data | {"chunk": text})

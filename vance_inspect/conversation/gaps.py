@@ -80,6 +80,7 @@ def subjects_of(
         subjects.add("reading")
     if "sign-of-life" in cut.traits and awaited:
         process = cut.turn.process if cut.turn else None
-        if process is None or process.name in awaited or None in awaited:
+        name = process.name if process else cut.message.text("processName")
+        if name is None or name in awaited or None in awaited:
             subjects.add("turns")
     return subjects
