@@ -13,6 +13,9 @@ async def echo(socket):
     async for message in socket:
         if message == "close":
             socket.close(4000, "as asked")
+        elif message == "flood":
+            socket.send("x" * 2**24)
+            socket.drop()
         elif message == "drop":
             socket.drop()
         else:
@@ -73,6 +76,40 @@ async def test_how_a_connection_ends(server, message, code):
         with pytest.raises(ConnectionClosed):
             await socket.recv()
     assert socket.close_code == code
+
+
+async def test_a_ping_may_interrupt_a_compressed_message(server):
+    async with dial(server) as socket:
+
+        async def fragments():
+            yield "frag"
+            await (await socket.ping())
+            yield "ments"
+
+        await socket.send(fragments())
+        assert await socket.recv() == "fragments"
+
+
+async def test_a_malformed_frame_gets_1002(server):
+    async with dial(server) as socket:
+        socket.transport.write(b"\x83\x80mask")
+        await socket.wait_closed()
+    assert socket.close_code == 1002
+
+
+async def test_what_was_sent_arrives_before_a_drop(server):
+    async with dial(server, compression=None) as socket:
+        await socket.send("flood")
+        assert len(await socket.recv()) == 2**24
+        await socket.wait_closed()
+    assert socket.close_code == 1006
+
+
+async def test_any_method_is_routed_and_no_header_is_added(server):
+    async with httpx.AsyncClient(trust_env=False) as http:
+        response = await http.request("PROPFIND", server.url)
+    assert response.json()[0] == "PROPFIND"
+    assert set(response.headers) == {"content-type", "content-length"}
 
 
 async def test_an_upgrade_can_be_refused(server):

@@ -1,37 +1,26 @@
-"""Plain HTTP and WebSocket upgrades on one port, as a Brain serves them.
-
-The server of `websockets` refuses request bodies, and both clients log in by POST. So h11 reads
-the requests, and the sans-I/O half of `websockets` frames what follows an upgrade.
-"""
+"""Plain HTTP and WebSocket upgrades on one port, as a Brain serves them, on top of Tornado."""
 
 import asyncio
 import contextlib
 import json
-import logging
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from http import HTTPStatus
 from ssl import SSLContext
 from typing import Any, Self
 
-import h11
-from websockets import http11
-from websockets.datastructures import Headers
-from websockets.extensions.permessage_deflate import ServerPerMessageDeflateFactory
-from websockets.frames import Frame, Opcode
-from websockets.protocol import Protocol, Side, State
-from websockets.server import ServerProtocol
+from tornado.httpserver import HTTPServer
+from tornado.httputil import parse_cookie
+from tornado.log import app_log
+from tornado.netutil import bind_sockets
+from tornado.web import Application, HTTPError
+from tornado.websocket import WebSocketHandler, WebSocketProtocol13
 
 from vance_inspect.addresses import address
 from vance_inspect.errors import InspectError, cause
 
-MAX_BODY_BYTES = 64 * 2**20
-MAX_MESSAGE_BYTES = 64 * 2**20
-CLOSE_SECONDS = 2.0
-_READ_BYTES = 2**16
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-log = logging.getLogger(__name__)
+MAX_BYTES = 64 * 2**20
+"""Of a request's body, and of a WebSocket message."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +42,7 @@ class Request:
         return next((value for key, value in self.headers if key == name.lower()), None)
 
     def cookie(self, name: str) -> str | None:
-        # SimpleCookie gives up on the whole header at another site's odd cookie.
-        pairs = (pair.strip().partition("=") for pair in (self.header("cookie") or "").split(";"))
-        return next((value for key, _, value in pairs if key == name), None)
+        return parse_cookie(self.header("cookie") or "").get(name)
 
 
 @dataclass(frozen=True)
@@ -77,121 +64,77 @@ class Response:
 class WebSocket:
     """The server's end of one connection. Iterate over it for the client's messages.
 
-    Sending never waits, and does nothing once the connection is closing. Control frames are read
-    only while the owner iterates.
+    Sending never waits, and does nothing once the connection is closing. While the body of the
+    loop runs, nothing is read from the client, not even control frames.
     """
 
-    def __init__(
-        self, protocol: Protocol, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        self._protocol, self._reader, self._writer = protocol, reader, writer
+    def __init__(self, protocol: "_Protocol") -> None:
+        self._protocol = protocol
+        self._received = asyncio.Queue[str | bytes | None]()
+        self._handled = asyncio.Event()
         self.pongs = 0
 
     @property
     def is_open(self) -> bool:
-        return self._protocol.state is State.OPEN and not self._writer.is_closing()
+        return not self._protocol.is_closing()
 
     def send(self, message: str | bytes, *, as_text: bool = False) -> None:
         """Send text or binary. `as_text` puts bytes into a text frame, valid UTF-8 or not."""
-        if not self.is_open:
-            return
         if isinstance(message, str):
-            self._protocol.send_text(message.encode(errors="backslashreplace"))
-        elif as_text:
-            self._protocol.send_text(message)
-        else:
-            self._protocol.send_binary(message)
-        self._flush()
+            message, as_text = message.encode(errors="backslashreplace"), True
+        if self.is_open:
+            sent = self._protocol.write_message(message, binary=not as_text)
+            # A client that has gone is no error; asyncio would log it as one if nobody looked.
+            sent.add_done_callback(lambda _: sent.cancelled() or sent.exception())
 
     def ping(self) -> None:
         if self.is_open:
-            self._protocol.send_ping(b"")
-            self._flush()
+            self._protocol.write_ping(b"")
 
     async def drain(self) -> None:
         """Wait until a slow client has caught up, or has gone."""
         with contextlib.suppress(OSError):
-            await self._writer.drain()
+            await asyncio.shield(self._protocol.stream.write(b""))
 
     def close(self, code: int | None = 1000, reason: str = "") -> None:
         """Begin the closing handshake; `None` sends a close frame without a code."""
-        if self.is_open:
-            self._protocol.send_close(code, reason)
-            self._flush()
-            asyncio.get_running_loop().call_later(CLOSE_SECONDS, self._writer.transport.abort)
+        self._protocol.close(code, reason or None)
+        self._received.put_nowait(None)
 
     def drop(self) -> None:
-        """End the connection without a close frame."""
-        self._writer.close()
+        """End the connection without a close frame, once what was sent has left."""
+        if self.is_open:
+            self._protocol.server_terminated = True
+            stream = self._protocol.stream
+            stream.write(b"").add_done_callback(lambda _: stream.close())
 
     async def __aiter__(self) -> AsyncIterator[str | bytes]:
-        parts: list[Frame] = []
-        while True:
-            for frame in self._protocol.events_received():
-                assert isinstance(frame, Frame)
-                if frame.opcode is Opcode.PONG:
-                    self.pongs += 1
-                elif frame.opcode in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
-                    parts.append(frame)
-                    if frame.fin:
-                        if (message := self._assemble(parts)) is not None:
-                            yield message
-                        parts = []
-            if not self.is_open or not await self._read():
-                return
-
-    def _assemble(self, parts: list[Frame]) -> str | bytes | None:
-        data = b"".join(part.data for part in parts)
-        try:
-            return data.decode() if parts[0].opcode is Opcode.TEXT else data
-        except UnicodeDecodeError:
-            self.close(1007, "A text message was not valid UTF-8")
-            return None
-
-    async def _read(self) -> bool:
-        try:
-            data = await self._reader.read(_READ_BYTES)
-        except OSError:
-            data = b""
-        if not data:
-            self._writer.close()
-            return False
-        self._protocol.receive_data(data)
-        self._flush()
-        return True
-
-    def _flush(self) -> None:
-        data = b"".join(self._protocol.data_to_send())
-        if data and not self._writer.is_closing():
-            self._writer.write(data)
-
-    async def _finish(self) -> None:
-        """Read up to the client's close frame: closing on unread bytes would reset ours away."""
-        self.close()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(CLOSE_SECONDS):
-                while not self._protocol.close_rcvd and await self._read():
-                    self._protocol.events_received()
+        while (message := await self._received.get()) is not None:
+            yield message
+            self._handled.set()
 
 
-Conversation = Callable[[WebSocket], Awaitable[None]]
-Handler = Callable[[Request], Awaitable[Response | Conversation]]
+SocketHandler = Callable[[WebSocket], Awaitable[None]]
+Router = Callable[[Request], Awaitable[Response | SocketHandler]]
 
 
 class WebServer:
-    """Serves `handler`, which answers a request or accepts its upgrade with a conversation."""
+    """Serves while its `async with` block runs.
+
+    `route` answers a request, or accepts its upgrade by returning a handler for the socket.
+    """
 
     def __init__(
         self,
-        handler: Handler,
+        route: Router,
         host: str = "127.0.0.1",
         port: int = 0,
         *,
         ssl: SSLContext | None = None,
     ) -> None:
         self.host, self.port = host, port
-        self._handler, self._ssl = handler, ssl
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._router, self._ssl = route, ssl
+        self._sockets: dict[asyncio.Task[None], WebSocket] = {}
 
     @property
     def address(self) -> str:
@@ -203,104 +146,114 @@ class WebServer:
 
     async def __aenter__(self) -> Self:
         try:
-            self._server = await asyncio.start_server(
-                self._accept, self.host, self.port, ssl=self._ssl
-            )
+            listeners = bind_sockets(self.port, self.host)
         except OSError as error:
             raise InspectError(f"cannot listen on {self.address}: {cause(error)}") from error
-        self.port = self._server.sockets[0].getsockname()[1]
+        self.port = listeners[0].getsockname()[1]
+        application = Application(
+            [(".*", _Handler, {"server": self})],
+            log_function=lambda _: None,
+            websocket_max_message_size=MAX_BYTES,
+        )
+        self._http = HTTPServer(application, ssl_options=self._ssl, max_body_size=MAX_BYTES)
+        self._http.add_sockets(listeners)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Stop as a killed server would: open connections end without a close frame."""
-        self._server.close()
-        for task in self._tasks:
+        self._http.stop()
+        await self._http.close_all_connections()
+        for task, socket in self._sockets.items():
+            socket._protocol.stream.close()
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: writer.close())
-
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        http = h11.Connection(h11.SERVER)
-        try:
-            while request := await _read_request(http, reader, writer):
-                answer = await self._handler(request)
-                if not isinstance(answer, Response):
-                    await _upgrade(request, http.trailing_data[0], answer, reader, writer)
-                    return
-                writer.write(_serialize(http, answer, with_body=request.method != "HEAD"))
-                await writer.drain()
-                if http.our_state is not h11.DONE or http.their_state is not h11.DONE:
-                    return
-                http.start_next_cycle()
-        except h11.RemoteProtocolError as error:
-            with contextlib.suppress(h11.LocalProtocolError):
-                writer.write(_serialize(http, Response.text(error.error_status_hint, f"{error}\n")))
-        except OSError:
-            pass  # The client has gone.
-        except Exception:
-            log.exception("a connection to %s failed", self.address)
+        await asyncio.gather(*self._sockets, return_exceptions=True)
 
 
-async def _read_request(
-    http: h11.Connection, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> Request | None:
-    head, body = None, bytearray()
-    while True:
-        event = http.next_event()
-        if event is h11.NEED_DATA:
-            if http.they_are_waiting_for_100_continue:
-                writer.write(
-                    http.send(h11.InformationalResponse(status_code=100, headers=[])) or b""
-                )
-            http.receive_data(await reader.read(_READ_BYTES))
-        elif isinstance(event, h11.Request):
-            head = event
-        elif isinstance(event, h11.Data):
-            body += event.data
-            if len(body) > MAX_BODY_BYTES:
-                raise h11.RemoteProtocolError(f"body over {MAX_BODY_BYTES} bytes", 413)
-        elif isinstance(event, h11.EndOfMessage) and head:
-            headers = [(name.decode(), value.decode("latin-1")) for name, value in head.headers]
-            return Request(head.method.decode(), head.target.decode(), headers, bytes(body))
+class _Handler(WebSocketHandler):
+    """Hands every request to the server's `route`."""
+
+    def initialize(self, server: WebServer) -> None:
+        self._server = server
+        self.SUPPORTED_METHODS = (self.request.method,)
+
+    def set_default_headers(self) -> None:
+        for name in ("Server", "Date", "Content-Type"):
+            self.clear_header(name)
+
+    def log_exception(self, *error: Any) -> None:
+        """Unlike Tornado's own, this leaves out the query, which may hold a token."""
+        if not isinstance(error[1], HTTPError):
+            app_log.error("%s failed", self.request.path, exc_info=error)
+
+    def compute_etag(self) -> None:
+        return None
+
+    def check_origin(self, origin: str) -> bool:
+        return True
+
+    def get_compression_options(self) -> dict[str, Any]:
+        return {}
+
+    def get_websocket_protocol(self) -> "_Protocol | None":
+        stock: Any = super().get_websocket_protocol()
+        return _Protocol(self, False, stock.params) if stock else None
+
+    async def prepare(self) -> None:
+        raw = self.request
+        headers = [(name.lower(), value) for name, value in raw.headers.get_all()]
+        request = Request(str(raw.method), str(raw.uri), headers, raw.body)
+        answer = await self._server._router(request)
+        if isinstance(answer, Response):
+            self.set_status(answer.status)
+            for name, value in answer.headers:
+                self.add_header(name, value)
+            self.finish(None if answer.status in (204, 304) else answer.body)
         else:
-            return None
+            self._handle = answer
+
+    def open(self, *args: str, **kwargs: str) -> None:
+        assert isinstance(self.ws_connection, _Protocol)
+        self.set_nodelay(True)
+        self._socket = WebSocket(self.ws_connection)
+        task = asyncio.create_task(self._serve())
+        self._server._sockets[task] = self._socket
+        task.add_done_callback(self._server._sockets.pop)
+
+    async def _serve(self) -> None:
+        try:
+            await self._handle(self._socket)
+        except Exception:
+            self.log_exception(*sys.exc_info())
+        finally:
+            self._socket.close()
+            self._socket._handled.set()
+
+    async def on_message(self, message: str | bytes) -> None:
+        if self._socket.is_open:
+            self._socket._handled.clear()
+            self._socket._received.put_nowait(message)
+            await self._socket._handled.wait()
+
+    def on_pong(self, data: bytes) -> None:
+        self._socket.pongs += 1
+
+    def on_close(self) -> None:
+        if hasattr(self, "_socket"):
+            self._socket._received.put_nowait(None)
 
 
-def _serialize(http: h11.Connection, response: Response, *, with_body: bool = True) -> bytes:
-    headers = [(name.encode(), value.encode()) for name, value in response.headers]
-    if response.status in (204, 304):
-        with_body = False
-    else:
-        headers.append((b"Content-Length", b"%d" % len(response.body)))
-    phrase = _PHRASES.get(response.status, "")
-    events: list[h11.Event] = [
-        h11.Response(status_code=response.status, headers=headers, reason=phrase),
-        *([h11.Data(data=response.body)] if with_body else []),
-        h11.EndOfMessage(),
-    ]
-    return b"".join(http.send(event) or b"" for event in events)
+class _Protocol(WebSocketProtocol13):
+    """Mends two places where Tornado departs from RFC 6455 and the Brain does not."""
 
+    def _abort(self) -> None:
+        """Say why a malformed frame ends the connection."""
+        if not self.is_closing():
+            self.close(1007 if isinstance(sys.exception(), UnicodeDecodeError) else 1002)
+        super()._abort()
 
-async def _upgrade(
-    request: Request,
-    early_bytes: bytes,
-    conversation: Conversation,
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
-) -> None:
-    handshake = ServerProtocol(extensions=[ServerPerMessageDeflateFactory()])
-    response = handshake.accept(http11.Request(request.target, Headers(request.headers)))
-    writer.write(response.serialize())
-    if response.status_code != HTTPStatus.SWITCHING_PROTOCOLS:
-        return
-    protocol = Protocol(Side.SERVER, state=State.OPEN, max_size=MAX_MESSAGE_BYTES)
-    protocol.extensions = handshake.extensions
-    protocol.receive_data(early_bytes)
-    socket = WebSocket(protocol, reader, writer)
-    await conversation(socket)
-    await socket._finish()
+    async def _receive_frame(self) -> None:
+        """Remember across a control frame that the message which it interrupts is compressed."""
+        compressed, interrupted = self._frame_compressed, self._fragmented_message_buffer
+        await super()._receive_frame()
+        if interrupted is not None:
+            self._frame_compressed = compressed

@@ -16,10 +16,10 @@ from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Close, Frame, Gap, Http
 from vance_inspect.recording.sources import read_events
+from vance_inspect.replay.brain.server import RecordedBrain
 from vance_inspect.replay.client import replay
 from vance_inspect.replay.compare import compare
 from vance_inspect.replay.options import Options
-from vance_inspect.replay.server import RecordedBrain
 from vance_inspect.replay.target import Login, Target
 from vance_inspect.webserver import Response, WebServer
 
@@ -286,11 +286,14 @@ async def test_the_client_leaves_as_it_did(talk, code):
     seen = asyncio.Future()
 
     async def converse(socket):
+        tornado, aborted = socket._protocol, []
+        abort = tornado._abort
+        # Tornado gives no code for either; only a lost connection aborts with the client still on.
+        tornado._abort = lambda: (aborted.append(not tornado.client_terminated), abort())
         socket.send(talk.events[1].text)
         async for _ in socket:
             pass
-        close = socket._protocol.close_rcvd
-        seen.set_result(close.code if close else 1006)
+        seen.set_result(tornado.close_code or (1006 if any(aborted) else 1005))
 
     async def route(request):
         return converse

@@ -12,7 +12,7 @@ from tests.support.conversation import SESSION
 from vance_inspect.demo.clients import foot_conversation, web_mistakes
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Http
-from vance_inspect.replay.server import RecordedBrain
+from vance_inspect.replay.brain.server import RecordedBrain
 
 STEER = {"processName": "chat", "content": "Anything"}
 

@@ -6,7 +6,7 @@ from vance_inspect.cli import options
 from vance_inspect.cli.replay import finite
 
 if TYPE_CHECKING:
-    from vance_inspect.replay.server import RecordedBrain
+    from vance_inspect.replay.brain.server import RecordedBrain
 
 
 @click.command(epilog=options.example("serve bug.jsonl", "serve bug.har --listen 9990 --speed 4"))
@@ -42,7 +42,7 @@ def command(
     import asyncio
 
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.replay.server import RecordedBrain
+    from vance_inspect.replay.brain.server import RecordedBrain
 
     options.check_listen(listen[0], allow_remote)
     brain = RecordedBrain(

@@ -19,7 +19,7 @@ _COOKIES = ("vance_access", "vance_refresh", "vance_data")
 
 
 class Accounts:
-    """Signs with a key of its own, so a restarted stand-in refuses its predecessor's tokens."""
+    """Issues and verifies tokens. The key is new at each start, so older tokens are refused."""
 
     def __init__(self) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
@@ -60,7 +60,10 @@ class Accounts:
         return str(claims["sub"]) if (claims["tid"], claims["tt"]) == (tenant, kind) else None
 
     def _grant(self, user: str, tenant: str) -> dict[str, Any]:
-        return {"token": self.token(user, tenant, "access"), "expiresAtTimestamp": _until("access")}
+        return {
+            "token": self.token(user, tenant, "access"),
+            "expiresAtTimestamp": _expiry_ms("access"),
+        }
 
     def _login(self, request: Request, tenant: str, user: str) -> Response:
         try:
@@ -75,13 +78,13 @@ class Accounts:
         cookies = [_cookie("vance_access", grant["token"], LIFETIME_SECONDS["access"])]
         if body.get("requestRefreshToken"):
             grant["refreshToken"] = self.token(user, tenant, "refresh")
-            grant["refreshTokenExpiresAtTimestamp"] = _until("refresh")
+            grant["refreshTokenExpiresAtTimestamp"] = _expiry_ms("refresh")
             cookies += [
                 _cookie("vance_refresh", grant["refreshToken"], LIFETIME_SECONDS["refresh"])
             ]
         # The web UI returns to its login page unless this cookie names a time still to come.
         identity = {"username": user, "tenantId": tenant, "displayName": user}
-        profile = quote(json.dumps({**identity, "accessExpiresAtTimestamp": _until("access")}))
+        profile = quote(json.dumps({**identity, "accessExpiresAtTimestamp": _expiry_ms("access")}))
         cookies += [_cookie("vance_data", profile, LIFETIME_SECONDS["refresh"])]
         return Response.json(grant, headers=cookies if body.get("requestCookies") else [])
 
@@ -93,7 +96,7 @@ class Accounts:
         return self._verify(token, tenant, "refresh") == user
 
 
-def _until(kind: str) -> int:
+def _expiry_ms(kind: str) -> int:
     return int((time.time() + LIFETIME_SECONDS[kind]) * 1000)
 
 

@@ -80,7 +80,7 @@ _OTHERWISE = Answer(
 )
 
 
-def to(content: str) -> Answer:
+def to_prompt(content: str) -> Answer:
     matches = (answer for word, answer in _BY_KEYWORD.items() if word in content.lower())
     return next(matches, _OTHERWISE)
 
@@ -94,7 +94,7 @@ def tool_call(content: str) -> tuple[str, Data] | None:
         return None
 
 
-def about_result(tool: str, outcome: Data) -> Answer:
+def to_tool_result(tool: str, outcome: Data) -> Answer:
     if outcome.get("error") is not None:
         return Answer("The tool failed.", f"I could not use {tool}: {outcome['error'][:200]}")
     result = outcome.get("result") or {}

@@ -11,17 +11,16 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from ssl import SSLContext
-from typing import Self
 from urllib.parse import unquote
 
 from vance_inspect.demo import channels, processes, sessions
 from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
-from vance_inspect.demo.state import Client, Data, RefusalError, World
+from vance_inspect.demo.state import BrainState, Client, Data, RefusalError
 from vance_inspect.protocol.catalog import NEED_DATA, MessageType, lookup
 from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
 from vance_inspect.protocol.problems import find_problems
-from vance_inspect.webserver import Conversation, Request, Response, WebServer, WebSocket
+from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
 __all__ = ["TENANT", "RefusalError", "StandInBrain"]
 
@@ -38,7 +37,7 @@ _TOO_BIG = (
 _EVICTED = "Failed to send message within the configured send limit"
 
 
-class StandInBrain:
+class StandInBrain(WebServer):
     """Serves while its `async with` block runs. Times are in seconds.
 
     `chunk_delay` precedes each stream chunk and `reply_delay` the handling of each request. A
@@ -64,21 +63,8 @@ class StandInBrain:
         self.overrides = dict(overrides or {})
         self._reply_delay, self._ping_interval = reply_delay, ping_interval
         self._accounts = Accounts()
-        self._world = World(chunk_delay, tool_timeout)
-        self._server = WebServer(self._route, host, port, ssl=ssl)
-
-    @property
-    def url(self) -> str:
-        return self._server.url
-
-    @property
-    def address(self) -> str:
-        """HOST:PORT."""
-        return self._server.address
-
-    @property
-    def port(self) -> int:
-        return self._server.port
+        self._state = BrainState(chunk_delay, tool_timeout)
+        super().__init__(self._route, host, port, ssl=ssl)
 
     @property
     def public_key_pem(self) -> str:
@@ -95,17 +81,13 @@ class StandInBrain:
         """An ES256 token of `kind` access or refresh. A negative lifetime gives an expired one."""
         return self._accounts.token(user, tenant, kind, lifetime)
 
-    async def __aenter__(self) -> Self:
-        await self._server.__aenter__()
-        return self
-
     async def __aexit__(self, *_: object) -> None:
-        await self._server.__aexit__()
-        for task in self._world.tasks:
+        await super().__aexit__()
+        for task in self._state.tasks:
             task.cancel()
-        await asyncio.gather(*self._world.tasks, return_exceptions=True)
+        await asyncio.gather(*self._state.tasks, return_exceptions=True)
 
-    async def _route(self, request: Request) -> Response | Conversation:
+    async def _route(self, request: Request) -> Response | SocketHandler:
         match = _ROUTE.fullmatch(request.path)
         if match is None:
             return Response.text(404, "This is the stand-in Brain. It serves /brain/{tenant}/ws.\n")
@@ -120,12 +102,12 @@ class StandInBrain:
         hello = read_hello(request.target, shipped)
         if not (request.wants_websocket and hello.version and PROFILE.fullmatch(hello.profile)):
             return Response(400)
-        return partial(self._converse, tenant, user, hello.profile)
+        return partial(self._serve_socket, tenant, user, hello.profile)
 
-    async def _converse(self, tenant: str, user: str, profile: str, socket: WebSocket) -> None:
-        client = Client(self._world, socket, tenant, user, profile)
-        self._world.clients.append(client)
-        pinging = asyncio.create_task(self._keep_alive(socket))
+    async def _serve_socket(self, tenant: str, user: str, profile: str, socket: WebSocket) -> None:
+        client = Client(self._state, socket, tenant, user, profile)
+        self._state.clients.append(client)
+        pinging = asyncio.create_task(self._ping_or_evict(socket))
         client.send("welcome", {**client.identity, "tenantId": tenant, "server": _SERVER})
         try:
             async for text in socket:
@@ -138,11 +120,11 @@ class StandInBrain:
                     await socket.drain()
         finally:
             pinging.cancel()
-            self._world.clients.remove(client)
+            self._state.clients.remove(client)
             sessions.unbind(client)
             channels.leave_all(client)
 
-    async def _keep_alive(self, socket: WebSocket) -> None:
+    async def _ping_or_evict(self, socket: WebSocket) -> None:
         unanswered = 0
         await asyncio.sleep(self._ping_interval)
         while unanswered < 2:
@@ -153,14 +135,14 @@ class StandInBrain:
         socket.close(4500, _EVICTED)
 
     async def _receive(self, client: Client, message: Message) -> None:
-        if fault := _envelope_fault(message):
-            client.send("error", RefusalError(400, fault).data)
+        if error := _envelope_error(message):
+            client.send("error", RefusalError(400, error).data)
         elif message.channel != "session":
             _answer_channel(client, message)
         elif message.type is None:
             client.socket.close(1011)
         elif message.type == "process-steer":  # The one request that does not hold up the next.
-            self._world.spawn(self._answer(client, message))
+            self._state.spawn(self._answer(client, message))
             await asyncio.sleep(0)
         else:
             await self._answer(client, message)
@@ -170,7 +152,7 @@ class StandInBrain:
         if self._reply_delay and row and row.reply:
             await asyncio.sleep(self._reply_delay)
         try:
-            row = _admit(client, message)
+            row = _check_request(client, message)
             if row.name not in self.overrides:
                 data = await _HANDLERS.get(row.name, _unimplemented)(client, message.data)
             elif override := self.overrides[row.name]:
@@ -191,12 +173,12 @@ async def _unimplemented(client: Client, data: Data) -> None:
 def _answer_channel(client: Client, message: Message) -> None:
     channel = str(message.channel)
     try:
-        channels.HANDLERS[channel, _admit(client, message).name](client, message.data)
+        channels.HANDLERS[channel, _check_request(client, message).name](client, message.data)
     except RefusalError as refusal:
         client.send("error", refusal.data, channel=channel)
 
 
-def _envelope_fault(message: Message) -> str | None:
+def _envelope_error(message: Message) -> str | None:
     if not isinstance(message.root, dict):
         return "Invalid live envelope: not a JSON object"
     if message.bare or message.channel is None:
@@ -208,7 +190,7 @@ def _envelope_fault(message: Message) -> str | None:
     return None
 
 
-def _admit(client: Client, message: Message) -> MessageType:
+def _check_request(client: Client, message: Message) -> MessageType:
     """The Brain's checks, in its order: type, bind state, payload."""
     row = lookup(message.channel, message.type)
     if row is None or "client" not in row.senders:

@@ -6,7 +6,7 @@ It stores no documents, so `changed` and `signal` never occur; presence and poin
 from collections.abc import Callable
 from functools import partial
 
-from vance_inspect.demo.state import Client, Data, RefusalError, present
+from vance_inspect.demo.state import Client, Data, RefusalError, without_nulls
 
 SUBSCRIPTION_LIMIT = 100
 _PREFIXES = "document prefixes"
@@ -20,7 +20,7 @@ def leave_all(client: Client) -> None:
 def _subscribers(client: Client, channel: str, path: str) -> list[Client]:
     return [
         each
-        for each in client.world.clients
+        for each in client.brain.clients
         if each.tenant == client.tenant and path in each.subscriptions[channel]
     ]
 
@@ -82,7 +82,7 @@ def _pointer_move(client: Client, data: Data) -> None:
     if path not in client.subscriptions["pointers"]:
         raise RefusalError(409, f"Not subscribed to '{path}'")
     x, y = float(data.get("x") or 0), float(data.get("y") or 0)
-    pointer = present(path=path, **client.identity, x=x, y=y, data=data.get("data"))
+    pointer = without_nulls(path=path, **client.identity, x=x, y=y, data=data.get("data"))
     for each in _subscribers(client, "pointers", path):
         if each is not client:
             each.send("pointer", pointer, channel="pointers")

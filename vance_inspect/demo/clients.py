@@ -17,7 +17,7 @@ from vance_inspect.demo.state import Data, now_ms
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.envelope import Message, decode, encode
 
-_PATIENCE_SECONDS = 600  # The user may be holding a frame in the proxy.
+_TIMEOUT_SECONDS = 600  # The user may be holding a frame in the proxy.
 _PING_SECONDS = 30
 _LOGBOOK = {
     "path": "logbook.md",
@@ -67,7 +67,7 @@ async def foot_conversation(url: str, *, pace: float, stay: bool = False) -> Non
 
     With `stay` it then remains connected, for the user to inject into.
     """
-    with _explained("foot", url):
+    with _naming_failures("foot", url):
         grant = await _login(url, "ada")
         headers = {
             "Authorization": f"Bearer {grant.json()['token']}",
@@ -76,26 +76,26 @@ async def foot_conversation(url: str, *, pace: float, stay: bool = False) -> Non
             "X-Vance-Client-Name": "ada",
         }
         async with _open(url, "", headers, deflate=False) as socket:
-            foot = _Script(socket, pace, "{type}_{n}")
+            foot = _ScriptedClient(socket, pace, "{type}_{n}")
             await foot.expect("welcome")
-            await foot.ask("session-bootstrap", projectId=PROJECT, processes=[], takeover=False)
-            await foot.ask("client-tool-register", tools=[_READ_TOOL])
-            await foot.tell("exec-list-snapshot", executions=[])
+            await foot.request("session-bootstrap", projectId=PROJECT, processes=[], takeover=False)
+            await foot.request("client-tool-register", tools=[_READ_TOOL])
+            await foot.send("exec-list-snapshot", executions=[])
             await foot.steer("What is worth observing tonight?")
             await foot.steer('Please call client_file_read {"path": "logbook.md"}')
             await foot.steer("How is my photo from last week?", blocks=_PHOTO_BLOCKS)
-            await foot.ask("ping", clientTimestamp=now_ms())
+            await foot.request("ping", clientTimestamp=now_ms())
             await foot.steer("How do I wish a friend clear skies in Japanese?")
             while stay:
                 await foot.listen(_PING_SECONDS)
-                await foot.ask("ping", clientTimestamp=now_ms())
+                await foot.request("ping", clientTimestamp=now_ms())
             await asyncio.sleep(pace)
             await socket.close(1000, "shutdown")
 
 
 async def web_mistakes(url: str, *, pace: float) -> None:
     """Behave like the web UI, but for six mistakes that give one finding each."""
-    with _explained("web", url):
+    with _naming_failures("web", url):
         grant = await _login(url, "grace", requestRefreshToken=True, requestCookies=True)
         cookies = "; ".join(f"{name}={value}" for name, value in grant.cookies.items())
         headers = {"Cookie": cookies, "Origin": url}
@@ -107,33 +107,33 @@ async def web_mistakes(url: str, *, pace: float) -> None:
         await asyncio.sleep(pace)
 
         async with _open(url, "?profile=web&clientVersion=0.1.0", headers, deflate=True) as socket:
-            web = _Script(socket, pace, "req_{n}")
+            web = _ScriptedClient(socket, pace, "req_{n}")
             await web.expect("welcome")
-            await _stumble(web)
+            await _send_mistakes(web)
             await asyncio.sleep(pace)
             await socket.close(1001)
 
 
-async def _stumble(web: "_Script") -> None:
+async def _send_mistakes(web: "_ScriptedClient") -> None:
     # 2. A command that needs a session, before the bind.
-    await web.ask("process-list")
+    await web.request("process-list")
     # 3. A field in the wrong spelling.
-    await web.ask("session-create", project_id=PROJECT)
-    bound = await web.ask("session-create", projectId=PROJECT)
+    await web.request("session-create", project_id=PROJECT)
+    bound = await web.request("session-create", projectId=PROJECT)
     session_id = web.session_id = bound.get("sessionId")
     # 4. A mistyped message type.
-    await web.ask("proces-list")
+    await web.request("proces-list")
     # 5. A button without a title.
     buttons = [{"title": "Jupiter", "payload": "JUPITER"}, {"payload": "SATURN"}]
     await web.steer("Which one tonight?", blocks=[{"type": "buttons", "buttons": buttons}])
     # 6. The id of an earlier session on the envelope.
     web.session_id = f"sess_{secrets.token_hex(16)}"
-    await web.ask("session-who")
+    await web.request("session-who")
     web.session_id = session_id
-    await web.ask("ping", clientTimestamp=now_ms())
+    await web.request("ping", clientTimestamp=now_ms())
 
 
-class _Script:
+class _ScriptedClient:
     """One request at a time, answering tool invokes while it waits."""
 
     def __init__(self, socket: ClientConnection, pace: float, id_format: str) -> None:
@@ -141,17 +141,17 @@ class _Script:
         self._numbers = itertools.count(1)
         self.session_id: str | None = None
 
-    async def tell(self, type_: str, request_id: str | None = None, /, **data: Any) -> None:
+    async def send(self, type_: str, request_id: str | None = None, /, **data: Any) -> None:
         await self._socket.send(encode(type_, data, session_id=self.session_id, id=request_id))
 
-    async def ask(self, type_: str, /, **data: Any) -> Data:
+    async def request(self, type_: str, /, **data: Any) -> Data:
         await asyncio.sleep(self._pace)
         request_id = self._id_format.format(type=type_, n=next(self._numbers))
-        await self.tell(type_, request_id, **data)
+        await self.send(type_, request_id, **data)
         return await self._until(lambda message: message.reply_to == request_id)
 
     async def steer(self, content: str, **more: Any) -> None:
-        await self.ask("process-steer", processName="chat", content=content, **more)
+        await self.request("process-steer", processName="chat", content=content, **more)
 
     async def expect(self, type_: str) -> None:
         await self._until(lambda message: message.type == type_)
@@ -161,7 +161,7 @@ class _Script:
             await asyncio.wait_for(self._until(lambda _: False), seconds)
 
     async def _until(self, wanted: Callable[[Message], bool]) -> Data:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             while True:
                 text = await self._socket.recv()
                 message = decode(text if isinstance(text, str) else "")
@@ -169,7 +169,7 @@ class _Script:
                     return message.data
                 if message.type == "client-tool-invoke":
                     invoke = message.text("correlationId")
-                    await self.tell("client-tool-result", correlationId=invoke, result=_LOGBOOK)
+                    await self.send("client-tool-result", correlationId=invoke, result=_LOGBOOK)
 
 
 async def _login(url: str, user: str, **options: bool) -> httpx.Response:
@@ -196,7 +196,7 @@ async def _open(
 
 
 @contextlib.contextmanager
-def _explained(client: str, url: str) -> Iterator[None]:
+def _naming_failures(client: str, url: str) -> Iterator[None]:
     try:
         yield
     except (OSError, httpx.HTTPError, WebSocketException) as error:

@@ -8,7 +8,7 @@ from vance_inspect.demo.state import (
     Process,
     RefusalError,
     Session,
-    present,
+    without_nulls,
 )
 
 AGENT_FILE_CHARACTERS = 65536
@@ -26,7 +26,7 @@ def create(session: Session, spec: Data) -> Process:
 
 
 def close(session: Session, process: Process) -> None:
-    session.announce(process, "ENGINE_CLOSED", f"{process.name} closed (stopped)")
+    session.push_status(process, "ENGINE_CLOSED", f"{process.name} closed (stopped)")
     session.set_status(process, "CLOSED")
 
 
@@ -49,7 +49,7 @@ async def _list(client: Client, data: Data) -> Data:
     everything = client.bound.processes.values()
     shown = [p for p in everything if p.status != "CLOSED" or data.get("includeTerminated")]
     summaries = [
-        present(
+        without_nulls(
             id=process.id,
             name=process.name,
             title=process.title,
@@ -61,7 +61,7 @@ async def _list(client: Client, data: Data) -> Data:
         )
         for process in shown
     ]
-    return present(processes=summaries, hiddenTerminated=len(everything) - len(shown) or None)
+    return without_nulls(processes=summaries, hiddenTerminated=len(everything) - len(shown) or None)
 
 
 async def _messages(client: Client, data: Data) -> Data:
@@ -71,7 +71,7 @@ async def _messages(client: Client, data: Data) -> Data:
     names = {process.id: name for name, process in session.processes.items()}
     process = session.process(names.get(wanted) or wanted)
     messages = list(process.messages)[-max(data.get("limit") or _DEFAULT_MESSAGE_LIMIT, 1) :]
-    return present(
+    return without_nulls(
         processId=process.id,
         name=process.name,
         thinkEngine=process.engine,
@@ -88,9 +88,9 @@ async def _pause(client: Client, data: Data) -> Data:
     paused = [session.process(name)] if name else running
     session.cancel_invokes()
     for process in paused:
-        session.announce(process, "ENGINE_HALT_REQUESTED", f"{process.name} pause requested")
+        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} pause requested")
         async with process.turn:
-            session.announce(process, "ENGINE_PAUSED", f"{process.name} paused")
+            session.push_status(process, "ENGINE_PAUSED", f"{process.name} paused")
             session.set_status(process, "PAUSED")
     return {"pausedProcessNames": [process.name for process in paused]}
 
@@ -99,7 +99,7 @@ async def _resume(client: Client, data: Data) -> Data:
     session = client.bound
     process = session.process(data["processName"])
     if process.status == "PAUSED":
-        session.announce(process, "ENGINE_RESUMED", f"{process.name} resumed")
+        session.push_status(process, "ENGINE_RESUMED", f"{process.name} resumed")
         session.set_status(process, "IDLE")
     return {"processName": process.name, "status": process.status}
 
@@ -108,7 +108,7 @@ async def _stop(client: Client, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     stopped = [session.process(name)] if name else session.workers
     for process in stopped:
-        session.announce(process, "ENGINE_HALT_REQUESTED", f"{process.name} stop requested")
+        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} stop requested")
         async with process.turn:
             close(session, process)
     outcome = {"status": "CLOSED", "closeReason": "STOPPED"} if name else {}

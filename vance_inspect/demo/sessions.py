@@ -9,7 +9,7 @@ from vance_inspect.demo.state import (
     RefusalError,
     Session,
     now_ms,
-    present,
+    without_nulls,
 )
 
 PROJECT = "observatory"
@@ -46,7 +46,7 @@ def _check_project(name: str) -> None:
 def _create(client: Client, project: str) -> Session:
     _check_project(project)
     session = Session(client.tenant, client.user, project, client.profile)
-    client.world.sessions[session.id] = session
+    client.brain.sessions[session.id] = session
     _bind(client, session)
     chat = session.processes["chat"] = Process("chat", "Session Chat", "arthur")
     session.append(chat, "ASSISTANT", GREETING)
@@ -54,7 +54,7 @@ def _create(client: Client, project: str) -> Session:
 
 
 def _find(client: Client, session_id: str, *, shared: bool = False) -> Session:
-    session = client.world.sessions.get(session_id)
+    session = client.brain.sessions.get(session_id)
     if session is None or session.closed or session.tenant != client.tenant:
         raise RefusalError(404, f"Session '{session_id}' not found")
     if session.owner != client.user and not (shared and session.metadata["allowMultipleClients"]):
@@ -73,7 +73,7 @@ def _join(client: Client, session: Session, *, takeover: bool) -> None:
 
 
 def _own_sessions(client: Client) -> list[Session]:
-    sessions = client.world.sessions.values()
+    sessions = client.brain.sessions.values()
     return [each for each in sessions if (each.tenant, each.owner) == (client.tenant, client.user)]
 
 
@@ -122,8 +122,8 @@ async def _session_bootstrap(client: Client, data: Data) -> Data:
     steered = specs[0]["name"] if specs and data.get("initialMessage") else None
     if steered:
         process = session.processes[steered]
-        client.world.spawn(turns.run(client, session, process, data["initialMessage"]))
-    return present(
+        client.brain.spawn(turns.run(client, session, process, data["initialMessage"]))
+    return without_nulls(
         sessionId=session.id,
         projectId=session.project,
         sessionCreated=resumed is None,
@@ -157,7 +157,7 @@ async def _session_list(client: Client, data: Data) -> Data:
 
 
 def _summary(session: Session) -> Data:
-    return present(
+    return without_nulls(
         sessionId=session.id,
         projectId=session.project,
         status="CLOSED" if session.closed else "IDLE",
@@ -172,7 +172,7 @@ def _summary(session: Session) -> Data:
 
 async def _session_metadata_patch(client: Client, data: Data) -> Data:
     metadata = _find(client, data["sessionId"]).metadata
-    metadata.update(present(**{name: data.get(name) for name in _METADATA}))
+    metadata.update(without_nulls(**{name: data.get(name) for name in _METADATA}))
     return metadata
 
 

@@ -23,10 +23,10 @@ class RefusalError(Exception):
 
     def __init__(self, code: int, message: str, reason: str | None = None) -> None:
         super().__init__(message)
-        self.data = present(errorCode=code, errorMessage=message, reason=reason)
+        self.data = without_nulls(errorCode=code, errorMessage=message, reason=reason)
 
 
-def present(**fields: Any) -> Data:
+def without_nulls(**fields: Any) -> Data:
     """An object as the Brain writes it: without nulls."""
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -44,7 +44,7 @@ def record_id() -> str:
 
 
 @dataclass(eq=False)
-class World:
+class BrainState:
     """Everything that outlives a connection."""
 
     chunk_delay: float
@@ -62,7 +62,9 @@ class World:
 
 @dataclass(eq=False)
 class Client:
-    world: World
+    """One WebSocket connection, and the session that it is bound to."""
+
+    brain: BrainState
     socket: WebSocket
     tenant: str
     user: str
@@ -98,6 +100,8 @@ Handler = Callable[[Client, Data], Awaitable[Data | None]]
 
 @dataclass(eq=False)
 class Process:
+    """A think-process. It holds the lock `turn` while it runs one."""
+
     name: str
     title: str
     engine: str
@@ -179,7 +183,7 @@ class Session:
         if self.counts != before:
             self.push("process-counts", self.counts)
 
-    def progress(self, process: Process, kind: str, detail: Data) -> None:
+    def push_progress(self, process: Process, kind: str, detail: Data) -> None:
         data = {
             "processId": process.id,
             "processName": process.name,
@@ -192,13 +196,13 @@ class Session:
         }
         self.push("process-progress", data)
 
-    def announce(self, process: Process, tag: str, text: str, **more: Any) -> None:
-        self.progress(process, "STATUS", present(tag=tag, text=text, **more))
+    def push_status(self, process: Process, tag: str, text: str, **more: Any) -> None:
+        self.push_progress(process, "STATUS", without_nulls(tag=tag, text=text, **more))
 
     def append(self, process: Process, role: str, content: str, **more: Any) -> None:
         """Store a chat message. The user's own is pushed only where others are listening."""
         message_id = record_id()
-        message = present(
+        message = without_nulls(
             thinkProcessId=process.id,
             processName=process.name,
             role=role,

@@ -16,17 +16,17 @@ async def run(client: Client, session: Session, process: Process, content: str) 
     async with process.turn:
         if process.status == "CLOSED":
             return
-        session.announce(process, "ENGINE_TURN_START", f"{process.name} turn start")
+        session.push_status(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
         session.append(process, "USER", content, senderUserId=client.user)
         await _Turn(client, session, process).answer(content)
         session.set_status(process, "BLOCKED")
-        session.announce(process, "ENGINE_TURN_END", f"{process.name} turn end")
+        session.push_status(process, "ENGINE_TURN_END", f"{process.name} turn end")
 
 
 class _Turn:
     def __init__(self, client: Client, session: Session, process: Process) -> None:
-        self.world, self.session, self.process = client.world, session, process
+        self.brain, self.session, self.process = client.brain, session, process
         self.began = time.monotonic()
 
     async def answer(self, content: str) -> None:
@@ -34,9 +34,9 @@ class _Turn:
             name, params = call
             await self._stream("chat-message-thinking-chunk", f"This needs {name}. ")
             self._report_model_call()
-            answer = answers.about_result(name, await self._call_tool(name, params))
+            answer = answers.to_tool_result(name, await self._call_tool(name, params))
         else:
-            answer = answers.to(content)
+            answer = answers.to_prompt(content)
         await self._stream("chat-message-thinking-chunk", answer.thinking)
         await self._stream("chat-message-stream-chunk", answer.text)
         self._report_model_call()
@@ -52,7 +52,7 @@ class _Turn:
     async def _stream(self, type_: str, text: str) -> None:
         source = {"thinkProcessId": self.process.id, "processName": self.process.name}
         for chunk in _CHUNK.findall(text):
-            await asyncio.sleep(self.world.chunk_delay)
+            await asyncio.sleep(self.brain.chunk_delay)
             self.session.push(type_, {**source, "role": "ASSISTANT", "chunk": chunk})
 
     def _report_model_call(self) -> None:
@@ -70,14 +70,14 @@ class _Turn:
             "elapsedMs": int((time.monotonic() - self.began) * 1000),
             "modelAlias": "stand-in",
         }
-        self.session.progress(self.process, "METRICS", metrics)
+        self.session.push_progress(self.process, "METRICS", metrics)
 
     async def _call_tool(self, name: str, params: Data) -> Data:
         operation = {"operationId": str(uuid.uuid4())}
-        self.session.announce(self.process, "TOOL_START", f"Calling tool: {name}", **operation)
+        self.session.push_status(self.process, "TOOL_START", f"Calling tool: {name}", **operation)
         outcome = await self._invoke(name, params)
         verb = "done" if outcome.get("error") is None else "failed"
-        self.session.announce(
+        self.session.push_status(
             self.process,
             "TOOL_END",
             f"Tool {name} {verb}",
@@ -90,13 +90,13 @@ class _Turn:
         owner = self.session.owner_client
         if owner is None or name not in self.session.tools:
             return {"error": "no client has registered this tool"}
-        correlation = f"ct-{next(self.world.invocations)}"
+        correlation = f"ct-{next(self.brain.invocations)}"
         result = self.session.invokes[correlation] = asyncio.Future[Data]()
         owner.send(
             "client-tool-invoke", {"correlationId": correlation, "name": name, "params": params}
         )
         try:
-            return await asyncio.wait_for(result, self.world.tool_timeout)
+            return await asyncio.wait_for(result, self.brain.tool_timeout)
         except TimeoutError:
             return {"error": "the client did not answer in time"}
         finally:

@@ -26,8 +26,8 @@ from vance_inspect.recording.events import (
 from vance_inspect.replay.frames import close_arguments
 from vance_inspect.replay.steps import Line, Step
 from vance_inspect.replay.target import Target
-from vance_inspect.webserver import CLOSE_SECONDS
 
+CLOSE_SECONDS = 2.0
 _KEPT_HEADERS = tuple(
     f"{prefix}{name}".lower()
     for prefix in (SHIPPED_PREFIX, SPEC_PREFIX)

@@ -1,4 +1,4 @@
-"""Serving the Brain's side of a recording to a client: the entry point."""
+"""The server behind `serve`: gives each live connection the next recorded one."""
 
 import asyncio
 import contextlib
@@ -12,17 +12,17 @@ from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event
+from vance_inspect.replay.brain.playback import Playback
+from vance_inspect.replay.brain.rest import RecordedRest
 from vance_inspect.replay.part import keep_connections
-from vance_inspect.replay.recorded_rest import RecordedRest
-from vance_inspect.replay.stage import Stage
 from vance_inspect.replay.steps import Line
 from vance_inspect.replay.transcript import Transcript
-from vance_inspect.webserver import Conversation, Request, Response, WebServer, WebSocket
+from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
 _SERVER = {"version": "0.0.0-served", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
 
 
-class RecordedBrain:
+class RecordedBrain(WebServer):
     """Serves while its `async with` block runs. `speed` 0 sends everything as soon as it is due.
 
     `log` gets a line, safe to print, for whatever the user should know.
@@ -40,35 +40,27 @@ class RecordedBrain:
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
         events = list(events)
-        script = Transcript.of(events, "client", rest=False)
-        keep_connections(script, connections)
-        self._lines = deque(script.lines.values())
-        self._last_number = max(script.lines)
-        self._stage = Stage(script, speed, allow_tools, log)
-        self._rest = RecordedRest(events, self._stage.ids, log)
-        self._server = WebServer(self._route, host, port)
+        transcript = Transcript.of(events, "client", rest=False)
+        keep_connections(transcript, connections)
+        self._lines = deque(transcript.lines.values())
+        self._last_number = max(transcript.lines)
+        self._playback = Playback(transcript, speed, allow_tools, log)
+        self._rest = RecordedRest(events, self._playback.ids, log)
+        super().__init__(self._answer, host, port)
         self._log = log
 
-    @property
-    def url(self) -> str:
-        return self._server.url
-
-    @property
-    def address(self) -> str:
-        return self._server.address
-
     async def __aenter__(self) -> Self:
-        await self._server.__aenter__()
-        self._running = asyncio.create_task(self._stage.run())
+        await super().__aenter__()
+        self._running = asyncio.create_task(self._playback.run())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._server.__aexit__()
+        await super().__aexit__()
         self._running.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await self._running
 
-    async def _route(self, request: Request) -> Response | Conversation:
+    async def _answer(self, request: Request) -> Response | SocketHandler:
         if not request.wants_websocket:
             return self._rest.answer(request)
         if tenant_of(request.target) is None:
@@ -78,7 +70,7 @@ class RecordedBrain:
             status = line.status if line.status and 400 <= line.status < 600 else 502
             self._log(f"connection {line.number}: refused with {status}, as recorded")
             return Response.text(status, (line.handshake and line.handshake.body) or "")
-        return partial(self._converse, line, hello)
+        return partial(self._serve_socket, line, hello)
 
     def _next_line(self) -> Line:
         if self._lines:
@@ -87,21 +79,21 @@ class RecordedBrain:
         self._log("the recorded connections are used up; restart serve to play them again")
         return Line(self._last_number)
 
-    async def _converse(self, line: Line, hello: Hello, socket: WebSocket) -> None:
+    async def _serve_socket(self, line: Line, hello: Hello, socket: WebSocket) -> None:
         user = hello.user or line.user or "user"
         self._log(f"connection {line.number}: serving {clip(user)} ({clip(hello.profile)})")
         recorded_tenant = line.welcome.message.text("tenantId") if line.welcome else None
         for old, new in ((line.user, user), (recorded_tenant, hello.tenant)):
             if old and new:
-                self._stage.ids.people[old] = new
-        seat = self._stage.enter(line, socket)
+                self._playback.ids.people[old] = new
+        client = self._playback.connect(line, socket)
         if line.welcome is None and (line.gaps or not line.steps):
             identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
-            seat.send("welcome", {**identity, "displayName": user, "server": _SERVER})
+            client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
         try:
             async for message in socket:
-                self._stage.receive(seat, message)
+                self._playback.receive(client, message)
                 await socket.drain()
         finally:
-            self._stage.leave(seat)
+            self._playback.disconnect(client)
             self._log(f"connection {line.number}: ended")

@@ -20,6 +20,8 @@ _COOKIES = ("vance_access", "vance_refresh", "vance_data")
 
 
 class RecordedRest:
+    """Answers each route with its recorded responses in order, and repeats the last."""
+
     def __init__(self, events: Iterable[Event], ids: IdMap, log: Callable[[str], None]) -> None:
         self._ids, self._log = ids, log
         self._key = ec.generate_private_key(ec.SECP256R1())

@@ -1,0 +1,1 @@
+"""Plays the Brain's side of a recording to a live client."""
