@@ -141,6 +141,20 @@ def login_refused(talk, bad):
     return talk.add(Http(talk.now, "POST", f"http://localhost:9990/brain/acme/{path}", 401))
 
 
+@case("brain")
+def http_server_error(talk, bad):
+    url, own = "http://localhost:9990/brain/acme/documents", [("Server", "mitmproxy 12.2")]
+    talk.add(Http(talk.now, "GET", url, None, error="Connection refused"))
+    talk.add(Http(talk.now, "GET", url, 502, response_headers=own))
+    return talk.add(Http(talk.now, "GET", url, 500 if bad else 404))
+
+
+@case("brain")
+def http_response_incomplete(talk, bad):
+    error = "net::ERR_CONTENT_LENGTH_MISMATCH" if bad else "net::ERR_ABORTED"
+    return talk.add(Http(talk.now, "GET", "http://localhost/brain/acme/x", 200, error=error))
+
+
 # Envelope
 
 

@@ -213,3 +213,11 @@ async def test_a_replay_of_a_file_names_the_difference(talk, tmp_path):
         await user.sees("✖ differs", "Recorded #4 project-list", "✖ reply")
         await user.press("enter")
         await user.sees("[1 Frames]", '"errorMessage": "broken"')
+
+
+async def test_a_flood_of_warnings_makes_a_few_toasts():
+    async with watching() as user:
+        for number in range(20):
+            await user.proxy.control.intercept(Intercept("drop", f"data.qqq{number}:1"))
+        await user.is_told("qqq2")
+        assert user.toasts.count("may never match") == 3

@@ -1,14 +1,16 @@
 """The command line: a file per command, each with a click `command` and no heavy import on top."""
 
-import io
 import logging
-import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from typing import Any
 
 import click
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.cli.streams import StdoutClosedError, guard_streams
+from vance_inspect.errors import explain
 
 COMMANDS = (
     "demo",
@@ -38,30 +40,34 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        guard_streams()
+        with _exit_status({}):
+            return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> object:
-        # Click would exit with 1 on these, which here means that something was found.
+        with _exit_status(ctx.meta):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _exit_status(meta: dict[str, Any]) -> Iterator[None]:
+    """Python and click would exit with 1 on these, which here means that something was found."""
+    try:
         try:
-            try:
-                return super().invoke(ctx)
-            finally:
+            yield
+        finally:
+            with suppress(StdoutClosedError):
                 sys.stdout.flush()
-        except BrokenPipeError:
-            _give_up_stdout()
-            ctx.exit(ctx.meta.get("status", 0))
-        except KeyboardInterrupt:
-            ctx.exit(130)
-        except InspectError as error:
-            click.echo(f"vance-inspect: {error}", err=True)
-            ctx.exit(2)
-        except OSError as error:
-            _give_up_stdout()
-            click.echo(f"vance-inspect: {error.filename or 'I/O error'}: {cause(error)}", err=True)
-            ctx.exit(2)
-
-
-def _give_up_stdout() -> None:
-    """Keep Python from flushing it once more, and failing again, at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (click.ClickException, click.exceptions.Exit, SystemExit):
+        raise
+    except StdoutClosedError:
+        sys.exit(meta.get("status", 0))
+    except (KeyboardInterrupt, click.Abort):
+        sys.exit(130)
+    except BaseException as error:
+        click.echo(f"vance-inspect: {explain(error)}", err=True)
+        sys.exit(2)
 
 
 @click.group(
@@ -75,8 +81,6 @@ def main() -> None:
 
     Exit status: 0 fine; 1 findings, differences or an error reply; 2 could not do the job.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("vance-inspect: warning: %(message)s"))
     logging.getLogger("vance_inspect").handlers = [handler]

@@ -1,10 +1,11 @@
-"""Printing the journal as it grows, a line for each event."""
+"""Printing the journal as it grows, a line for each event, and the proxy's warnings."""
 
-import os
-import sys
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 
+from vance_inspect.cli.streams import StdoutClosedError, write_unbuffered
+from vance_inspect.errors import explain
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.journal import read_journal_line
 from vance_inspect.recording.tail import Tail
@@ -15,12 +16,16 @@ _POLL_SECONDS = 0.03
 _STUCK_SECONDS = 2
 
 
-class Printer(threading.Thread):
+class EventPrinter(threading.Thread):
     """A thread, so that a pager that has stopped reading cannot keep signals from being heard."""
 
-    def __init__(self, journal: int, paint: Paint, on_closed: Callable[[], object]) -> None:
+    def __init__(
+        self, journal: int, paint: Paint, warn: Callable[[str], None], closed: Callable[[], object]
+    ) -> None:
         super().__init__(daemon=True)
-        self._tail, self._lines, self._on_closed = Tail(journal), EventLines(paint), on_closed
+        self.failed = False
+        self._tail, self._lines = Tail(journal), EventLines(paint)
+        self._warn, self._closed = warn, closed
         self._complete = threading.Event()
 
     def run(self) -> None:
@@ -28,13 +33,16 @@ class Printer(threading.Thread):
             while True:
                 complete = self._complete.is_set()
                 if lines := self._tail.lines():
-                    _write("".join(map(self._render, lines)).encode())
+                    write_unbuffered(1, "".join(map(self._render, lines)))
                 elif complete:
                     return
                 else:
                     self._complete.wait(_POLL_SECONDS)
-        except OSError:
-            self._on_closed()
+        except StdoutClosedError:
+            self._closed()
+        except Exception as error:
+            self.failed = True
+            self._warn(f"{explain(error)}. Traffic still passes, but is no longer printed.")
 
     def finish(self) -> None:
         """The journal is complete: print the rest, for as long as someone takes it."""
@@ -51,7 +59,20 @@ class Printer(threading.Thread):
         return self._lines.findings([item]) if item else ""
 
 
-def _write(data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(sys.stdout.fileno(), rest) :]
+class WarningPrinter(threading.Thread):
+    """Writes to stderr, in a thread for the same reason."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self._waiting: SimpleQueue[str | None] = SimpleQueue()
+
+    def warn(self, text: str) -> None:
+        self._waiting.put(text)
+
+    def run(self) -> None:
+        for text in iter(self._waiting.get, None):
+            write_unbuffered(2, f"vance-inspect: warning: {text}\n")
+
+    def finish(self) -> None:
+        self._waiting.put(None)
+        self.join(_STUCK_SECONDS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vance_inspect.cli.headless import Printer
+from vance_inspect.cli.headless import EventPrinter, WarningPrinter
 from vance_inspect.cli.output import has_terminal, painter
 from vance_inspect.errors import InspectError
 from vance_inspect.proxy.process import ProxyProcess
@@ -25,11 +25,10 @@ async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | No
         making = asyncio.create_task(traffic(f"http://{proxy.address}")) if traffic else None
         try:
             if headless or not has_terminal():
-                await _print_events(proxy, stop, making)
-            else:
-                await _show_tui(proxy, stop)
+                return await _print_events(proxy, stop, making)
+            await _show_tui(proxy, stop)
         finally:
-            if making and not making.cancel():
+            if making and not making.cancel() and not making.cancelled():
                 making.exception()  # In the TUI, the user may well have closed its connection.
         return 2 if await proxy.stop() else 0
 
@@ -42,25 +41,29 @@ async def _show_tui(proxy: ProxyProcess, stop: asyncio.Event) -> None:
 
 async def _print_events(
     proxy: ProxyProcess, stop: asyncio.Event, making: asyncio.Task[None] | None
-) -> None:
-    loop = asyncio.get_running_loop()
-    printer = Printer(
-        proxy.journal.fileno(), painter(), lambda: loop.call_soon_threadsafe(stop.set)
-    )
+) -> int:
+    loop, warnings = asyncio.get_running_loop(), WarningPrinter()
+
+    def reader_left() -> None:
+        if not (making or stop.is_set()):
+            warnings.warn("the reader of stdout has left, so the proxy ends")
+        loop.call_soon_threadsafe(stop.set)
+
+    printer = EventPrinter(proxy.journal.fileno(), painter(), warnings.warn, reader_left)
+    proxy.on_warning(warnings.warn)
+    warnings.start()
     printer.start()
-    warnings = asyncio.create_task(_print_notices(proxy))
     died, stopped = asyncio.create_task(proxy.wait()), asyncio.create_task(stop.wait())
     await asyncio.wait(filter(None, [died, stopped, making]), return_when="FIRST_COMPLETED")
-    obituary = died.result() if died.done() and not stop.is_set() else None
+    death = died.result() if died.done() and not stop.is_set() else None
+    played = making and not making.cancel() and not stop.is_set()
     status = await proxy.stop()
     await asyncio.to_thread(printer.finish)
-    warnings.cancel()
-    if obituary and status:
-        raise InspectError(obituary)
-    if making and making.done():
+    await asyncio.to_thread(warnings.finish)
+    if death and status:
+        raise InspectError(death)
+    if making and played:
         making.result()
-
-
-async def _print_notices(proxy: ProxyProcess) -> None:
-    while True:
-        click.echo(f"vance-inspect: error: {await proxy.notices.get()}", err=True)
+    if status < 0:
+        raise InspectError(await died)
+    return 2 if status or printer.failed else 0

@@ -5,6 +5,7 @@ import re
 import zlib
 
 from mitmproxy import http
+from mitmproxy.connection import ConnectionState
 
 from vance_inspect.addresses import address
 from vance_inspect.protocol import jsontext
@@ -12,6 +13,7 @@ from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
 
 _IMPATIENT_MS = 5000
+_CANCELLED = "Client disconnected."
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -65,9 +67,9 @@ class Exchange:
             self._flow.response.stream = self._response
 
     def is_handshake(self, now: float) -> bool:
-        request, error = self._flow.request, self._flow.error
+        request = self._flow.request
         # A browser that leaves the page in mid-upgrade has not found the Brain unreachable.
-        if error and "client disconnected" in error.msg.lower() and self._age(now) < _IMPATIENT_MS:
+        if self._error() == _CANCELLED and self._age(now) < _IMPATIENT_MS:
             return False
         upgrade = request.headers.get("upgrade", "").lower() == "websocket"
         return upgrade and tenant_of(request.path) is not None
@@ -115,6 +117,9 @@ class Exchange:
     def _error(self) -> str | None:
         if self._flow.error is None:
             return None
+        # For a body that breaks off, mitmproxy has the same words whichever side sent it.
+        if ConnectionState.CAN_READ not in self._flow.client_conn.state:
+            return _CANCELLED
         message = _printable(self._flow.error.msg)
         if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
             return os.strerror(int(code[1]))

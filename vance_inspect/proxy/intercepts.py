@@ -1,6 +1,7 @@
 """The user's orders to hold, drop or delay the frames that match a filter."""
 
 import itertools
+import logging
 import math
 from dataclasses import dataclass
 
@@ -10,7 +11,9 @@ from vance_inspect.inspection.filter import Filter, parse_filter
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.rules.frames import check_frame
 from vance_inspect.protocol.catalog import row_of
+from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.lane import Verdict
+from vance_inspect.proxy.reach import why_never
 from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.events import Frame
 
@@ -18,6 +21,8 @@ _KEEP_ALIVE_TERMS = {("type", "ping"), ("type", "pong"), ("is", "keepalive"), ("
 _FINDING_FIELDS = {"rule", "level", "blame"}
 _KNOWN_STATES = {"request", "reply", "keepalive", "keep-alive", "chunk", "flagged"}
 _KNOWN_ONLY_LATER = {"latency", "event", "group"}
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +48,10 @@ class Intercepts:
             raise InspectError("a delay must be a positive number of milliseconds")
         # Holding `from:client` must not get the client evicted, so keep-alives wait only if named.
         named = order.action == "drop" or not _KEEP_ALIVE_TERMS.isdisjoint(compiled.terms)
+        if reason := why_never(compiled, keep_alives=named):
+            raise InspectError(f"{order.action} {quote(order.filter)} can never match: {reason}")
+        if compiled.doubt:
+            _log.warning("%s may never match. %s", quote(order.filter), compiled.doubt.advice)
         findings = any(
             term[0] in _FINDING_FIELDS or term == ("is", "flagged") for term in compiled.terms
         )

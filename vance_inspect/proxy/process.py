@@ -1,9 +1,11 @@
 """Running the proxy in a process of its own, so that nothing on the screen can slow the relay."""
 
 import asyncio
+import json
 import signal
 import sys
 from asyncio.subprocess import PIPE
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
@@ -28,8 +30,8 @@ class ProxyProcess:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.notices: asyncio.Queue[str] = asyncio.Queue()
-        """The proxy's warnings, such as a recording that has failed. Safe to print."""
+        self._unheard: list[str] = []
+        self._warn: Callable[[str], None] = self._unheard.append
         self.journal = create_journal()
         self._last_words = ""
 
@@ -48,7 +50,7 @@ class ProxyProcess:
         self._listener = asyncio.create_task(self._listen())
         try:
             process.stdin.write(orjson.dumps(replace(self.settings, journal_fd=descriptor)) + b"\n")
-            answer = orjson.loads(await process.stdout.readline() or b"{}")
+            answer = json.loads(await process.stdout.readline() or b"{}")
             if "address" not in answer:
                 raise InspectError(answer.get("error") or await self.wait())
         except BaseException:
@@ -65,6 +67,12 @@ class ProxyProcess:
     def pid(self) -> int:
         return self._process.pid
 
+    def on_warning(self, warn: Callable[[str], None]) -> None:
+        """Pass the proxy's warnings, earlier ones too, to `warn`. They are safe to print."""
+        self._warn = warn
+        while self._unheard:
+            warn(self._unheard.pop(0))
+
     async def wait(self) -> str:
         """Until the proxy has ended, for whatever reason; says how it did."""
         status = await self._process.wait()
@@ -74,7 +82,7 @@ class ProxyProcess:
         return f"the proxy has ended with status {status}{self._last_words * bool(status)}"
 
     async def stop(self) -> int:
-        """End it with its files complete. The status is 2 if a recording has failed."""
+        """End it with its files complete. The status is 2 if one of them has failed."""
         assert self._process.stdin is not None
         self._process.stdin.close()
         try:
@@ -89,4 +97,4 @@ class ProxyProcess:
         async for line in self._process.stderr:
             notice = visible(line.decode(errors="replace").rstrip())
             self._last_words = f": {notice}"
-            self.notices.put_nowait(notice)
+            self._warn(notice)

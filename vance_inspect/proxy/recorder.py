@@ -9,7 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from vance_inspect.errors import InspectError
+from vance_inspect.errors import InspectError, explain
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
@@ -37,7 +37,7 @@ class Recorder:
         self.inspector = inspector
         self.recording: RecordingWriter | None = None
         self.failed = False
-        """A recording has ended in an error."""
+        """A recording or the journal has ended in an error, or lacks an event."""
         self.journal: RecordingWriter | None = journal
         self._redactor = redactor
         self._past = Past(inspector)
@@ -64,9 +64,14 @@ class Recorder:
     def drain(self) -> None:
         events, self._pending = self._pending, []
         for event in events:
-            entry = self.inspector.feed(self._redactor(event))
-            self._past.observe(entry)
-            self._write(entry)
+            try:
+                entry = self.inspector.feed(self._redactor(event))
+                self._past.observe(entry)
+                self._write(entry)
+            except Exception as error:  # It must not take the rest of the batch with it.
+                self.failed = True
+                _log.warning("an event passed, but is not recorded: %s", explain(error))
+                continue
             if self._awaited and (tell := self._awaited.get(id(event))):
                 tell(entry)
         self._flush()
@@ -147,5 +152,5 @@ class Recorder:
         _log.warning("the recording has stopped: %s. Traffic still passes.", error)
 
     def _lose_journal(self, reason: str) -> None:
-        self.journal = None
+        self.journal, self.failed = None, True
         _log.warning("%s. Traffic still passes, but uninspected: nothing more is shown.", reason)

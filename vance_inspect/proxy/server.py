@@ -5,6 +5,7 @@ the process that started it. It answers with one line on stdout; warnings go to 
 """
 
 import asyncio
+import json
 import logging
 import os
 import re
@@ -13,17 +14,17 @@ import ssl
 import sys
 from typing import Any
 
-import orjson
 from mitmproxy import options, tls
 from mitmproxy.addons import core, next_layer, proxyserver, tlsconfig
 from mitmproxy.master import Master
 from pydantic import TypeAdapter
 
 from vance_inspect.addresses import address
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError, cause, explain
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.control.server import listen_address
 from vance_inspect.proxy.settings import Settings
+from vance_inspect.proxy.warning_pipe import WarningPipe
 
 _log = logging.getLogger("vance_inspect.proxy")
 
@@ -53,8 +54,8 @@ class _Silent(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.last = record.getMessage()
-        if record.exc_info:
-            _log.warning("mitmproxy failed: %s (%r)", self.last, record.exc_info[1])
+        if record.exc_info and (error := record.exc_info[1]):
+            _log.warning("mitmproxy failed: %s", explain(error))
 
 
 async def _serve(settings: Settings) -> int:
@@ -102,19 +103,20 @@ def _checked(ca_cert: str | None) -> str | None:
 
 
 def _answer(fields: dict[str, str]) -> None:
-    os.write(sys.stdout.fileno(), orjson.dumps(fields) + b"\n")
+    print(json.dumps(fields), flush=True)
 
 
 def main() -> None:
-    own = logging.getLogger("vance_inspect")
-    own.handlers, own.propagate = [logging.StreamHandler()], False
-    settings = TypeAdapter(Settings).validate_json(sys.stdin.buffer.readline())
-    loop = asyncio.new_event_loop()
+    own, loop = logging.getLogger("vance_inspect"), asyncio.new_event_loop()
+    warnings = WarningPipe(sys.stderr.fileno(), loop)
+    own.handlers, own.propagate = [warnings], False
     try:
+        settings = TypeAdapter(Settings).validate_json(sys.stdin.buffer.readline())
         status = loop.run_until_complete(_serve(settings))
-    except InspectError as error:
-        _answer({"error": str(error)})
+    except Exception as error:
+        _answer({"error": explain(error)})
         status = 2
+    warnings.flush()
     # The files are closed. Connections are simply lost, as they would be in any proxy's end.
     os._exit(status)
 

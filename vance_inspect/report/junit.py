@@ -1,5 +1,6 @@
 """The result of `check` as JUnit XML: a suite for each file, a case for each finding."""
 
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -18,11 +19,22 @@ def to_junit(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) 
         suite = SubElement(root, "testsuite", name=visible(file))
         case = SubElement(suite, "testcase", classname=visible(file), name="readable")
         SubElement(case, "error", message=visible(reason))
+    _number_namesakes(root)
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode")
+
+
+def _number_namesakes(root: Element) -> None:
+    """CI servers merge cases of one name, and some do so across classes and suites."""
+    seen: Counter[str] = Counter()
+    for element in (*root, *root.iter("testcase")):
+        name = element.attrib["name"]
+        seen[name] += 1
+        if seen[name] > 1:
+            element.set("name", f"{name} ({seen[name]})")
 
 
 def _add_report(root: Element, report: Report, fail_on: Level) -> None:

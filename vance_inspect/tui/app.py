@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.worker import WorkerFailed
 
 from vance_inspect.protocol.text import visible
 from vance_inspect.tui import themes
@@ -26,6 +27,7 @@ class InspectApp(App[None]):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source
+        self.failure: BaseException | None = None
         self.animation_level = "none"
         for name in (themes.DARK, themes.LIGHT):
             self.register_theme(themes.textual_theme(name))
@@ -46,6 +48,12 @@ class InspectApp(App[None]):
         """Messages cite traffic, so none is read as markup."""
         options["markup"] = False
         super().notify(visible(message[:_MAX_TOAST]), **options)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with every local variable, tokens among them."""
+        super()._handle_exception(error)
+        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
+        self._exit_renderables.clear()
 
     def action_switch_theme(self) -> None:
         self.theme = themes.LIGHT if self.theme == themes.DARK else themes.DARK

@@ -18,6 +18,7 @@ from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
 from vance_inspect.tui.panes.statistics import StatisticsPane
 from vance_inspect.tui.sources import FileSource, Source
+from vance_inspect.tui.toasts import WARNING_SECONDS, Warnings
 from vance_inspect.tui.widgets.backdrop import Backdrop
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
@@ -56,6 +57,7 @@ class Browser(Screen[None], Backdrop):
         self.set_focus(self.frames.list)
         self.index.advance(perf_counter() + _FIRST_ROWS_SECONDS)
         self.run_worker(self._keep_up())
+        self._warnings = Warnings(self)
         self.run_worker(self.source.watch(self._warn))
         self.set_interval(_SYNC_SECONDS, self.sync)
 
@@ -89,7 +91,10 @@ class Browser(Screen[None], Backdrop):
     def _warn(self, message: str) -> None:
         if isinstance(self.source, FileSource) and self.source.loader.failed_at_once:
             self.app.exit()
-        self.notify(message, severity="error" if self.source.trouble else "warning", timeout=15)
+        if self.source.trouble:
+            self.notify(message, severity="error", timeout=WARNING_SECONDS)
+        else:
+            self._warnings.show(message)
 
     def on_reveal(self, message: Reveal) -> None:
         self.action_reveal(message.event)

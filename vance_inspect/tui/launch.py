@@ -52,8 +52,8 @@ async def _run(source: Source, stop: asyncio.Event) -> None:
     finally:
         sys.__stderr__ = stderr  # type: ignore[misc]
         stopping.cancel()
-    if app.return_code and not stop.is_set():
-        raise InspectError("the screen has failed; that is a bug in vance-inspect")
+    if app.failure and not stop.is_set():
+        raise app.failure
 
 
 class _Screen(io.FileIO):

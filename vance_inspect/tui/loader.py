@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import orjson
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import cause, explain
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.startup import exempt_from_gc
 
@@ -130,10 +130,10 @@ def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline:
                 done += len(line)
         finally:
             journal.flush()
-    except InspectError as error:
-        _report("error", str(error))
     except OSError as error:
         _report("error", f"cannot write the journal in {tempfile.gettempdir()}: {cause(error)}")
+    except Exception as error:
+        _report("error", explain(error))
 
 
 if __name__ == "__main__":

@@ -120,12 +120,13 @@ class LiveSource(Source):
         """By id: the unfinished edit of the held frame that was opened last."""
 
     async def watch(self, warn: Warn) -> None:
-        chores = [asyncio.create_task(self._poll()), asyncio.create_task(self._pass_on(warn))]
+        self.proxy.on_warning(warn)
+        polling = asyncio.create_task(self._poll())
         try:
             obituary = await self.proxy.wait()
         finally:
-            for chore in chores:
-                chore.cancel()
+            polling.cancel()
+            self.proxy.on_warning(lambda _: None)
         self.alive, self.status = False, Status(None, False, [], [], {})
         self.trouble = f"{obituary}; no traffic passes"
         warn(f"{self.trouble}. What was seen can still be read and saved.")
@@ -162,7 +163,3 @@ class LiveSource(Source):
             except InspectError:
                 await asyncio.sleep(1)  # If it has died, `watch` is about to say so.
             await asyncio.sleep(_POLL_SECONDS)
-
-    async def _pass_on(self, warn: Warn) -> None:
-        while True:
-            warn(await self.proxy.notices.get())

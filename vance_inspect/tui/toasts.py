@@ -8,6 +8,9 @@ from textual.widget import Widget
 from vance_inspect.errors import InspectError
 from vance_inspect.tui.drawing.lines import sentence
 
+WARNING_SECONDS = 15
+_MOST_WARNINGS = 3
+
 
 @contextmanager
 def explaining(owner: Widget) -> Iterator[None]:
@@ -26,3 +29,28 @@ def attempt(owner: Widget, work: Awaitable[str | None]) -> None:
                 owner.notify(outcome)
 
     owner.run_worker(run())
+
+
+class Warnings:
+    """Shows a few warnings at a time. Of the rest, it later gives the number and the last."""
+
+    def __init__(self, owner: Widget) -> None:
+        self._owner = owner
+        self._shown: list[str] = []
+        self._folded, self._last = 0, ""
+
+    def show(self, message: str) -> None:
+        if message in self._shown or len(self._shown) >= _MOST_WARNINGS:
+            self._folded, self._last = self._folded + 1, message
+            return
+        if not self._shown:
+            self._owner.set_timer(WARNING_SECONDS, self._show_folded)
+        self._shown.append(message)
+        self._owner.notify(message, severity="warning", timeout=WARNING_SECONDS)
+
+    def _show_folded(self) -> None:
+        folded, self._folded, self._shown = self._folded, 0, []
+        if folded:
+            self.show(
+                f"{folded:,} more warnings; the last: {self._last}" if folded > 1 else self._last
+            )

@@ -1,4 +1,4 @@
-"""Plain HTTP, which is judged only for blocks and refused logins."""
+"""Plain HTTP, which is judged only for blocks, refused logins and failures of the Brain."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.rules.blocks import check_message
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
-from vance_inspect.protocol.text import quote
+from vance_inspect.protocol.text import clip, quote
 from vance_inspect.recording.events import Http
 
 LOGIN_REFUSED = Family("Handshake")(
@@ -19,11 +19,31 @@ LOGIN_REFUSED = Family("Handshake")(
     "The client has no token, so it cannot open the socket.",
     "Check the tenant, the user name and the password.",
 )
+SERVER_ERROR = Family("Requests and replies")(
+    "http-server-error",
+    "warning",
+    "A REST call was answered with a 5xx status.",
+    "The client gets no result, and a write may or may not have taken effect.",
+    "Look for the cause in the Brain's log, or in that of a gateway in front of it.",
+)
+BROKEN_OFF = Family("Requests and replies")(
+    "http-response-incomplete",
+    "warning",
+    "The response to a REST call broke off before the end of its body.",
+    "The client gets a part of the body, and then a closed connection.",
+    "Look in the Brain's log for an exception or a restart while it was answering.",
+)
 
+# As the proxy and the browsers say that the client itself gave up, or refused the response.
+_CLIENT_GAVE_UP = re.compile(
+    "client disconnected|connection killed|cancel|(ERR|BINDING)_ABORTED|ERR_BLOCKED|ERR_FAILED",
+    re.IGNORECASE,
+)
 _LOGIN = re.compile(r"[^?#]*?/brain/[^/?#]+/access/([^/?#]+)")
 
 
 def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
+    _check_outcome(ledger, call, event)
     if event.method.upper() != "POST":
         return
     if (login := _LOGIN.match(event.url)) and event.status in (400, 401, 403):
@@ -31,6 +51,19 @@ def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
         ledger.flag(LOGIN_REFUSED, call, message, "client")
     if MESSAGES_ENDPOINT.match(event.url):
         _check_blocks(ledger, call, event)
+
+
+def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
+    # Without a status, nothing came from the Brain. Seen from a client, that is our own 502.
+    headers = ((name.lower(), value) for name, value in event.response_headers)
+    if not event.status or any(n == "server" and v.startswith("mitmproxy") for n, v in headers):
+        return
+    if 500 <= event.status <= 599:
+        message = f"The Brain answered a REST call with {event.status}."
+        ledger.flag(SERVER_ERROR, call, message, "brain")
+    elif event.error and not _CLIENT_GAVE_UP.search(event.error):
+        message = f"The {event.status} response broke off: {clip(event.error, 160)}"
+        ledger.flag(BROKEN_OFF, call, message, "brain")
 
 
 def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
