@@ -10,6 +10,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.conversation import PROCESS, SESSION, captures, token
+from vance_inspect.client.login import Login
+from vance_inspect.client.target import Target
 from vance_inspect.demo.brain import RefusalError, StandInBrain
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.review import inspect
@@ -17,10 +19,9 @@ from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Close, Frame, Gap, Http
 from vance_inspect.recording.sources import read_events
 from vance_inspect.replay.brain.server import RecordedBrain
-from vance_inspect.replay.client import replay
-from vance_inspect.replay.compare import compare
-from vance_inspect.replay.options import Options
-from vance_inspect.replay.target import Login, Target
+from vance_inspect.replay.client.options import Options
+from vance_inspect.replay.client.run import replay
+from vance_inspect.replay.compare.comparer import compare
 from vance_inspect.webserver import Response, WebServer
 
 ADA = {None: Login("ada", "secret-password")}
@@ -207,6 +208,17 @@ async def test_an_excerpt_without_its_bind_gets_a_session(healthy, brain):
     played = await play(brain, healthy[first_steer:next_steer] + tail, {None: brain.token()})
     assert played.differences == []
     assert played.frames("brain", "process-steer")[0].data["status"] == "BLOCKED"
+    assert "the recording lacks the bind" in played.notes[0]
+
+
+@pytest.mark.parametrize("length", [1, 3])
+async def test_an_excerpt_that_ends_before_the_reply_gets_a_session(talk, brain, length):
+    line = talk.bound()
+    steer = line.steer()  # Without an outer sessionId, as foot sends it after a bootstrap.
+    line.progress("ENGINE_TURN_START"), line.chunk()
+    played = await play(brain, talk.events[steer - 1 :][:length], {None: brain.token()})
+    assert [m.type for m in played.frames("client")][-2:] == ["session-create", "process-steer"]
+    assert played.frames("brain", "error") == []
     assert "the recording lacks the bind" in played.notes[0]
 
 

@@ -9,8 +9,8 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Frame, Gap
 from vance_inspect.recording.sources import read_events
-from vance_inspect.replay.compare import Criteria, compare
-from vance_inspect.replay.comparison import render
+from vance_inspect.replay.compare.comparer import Criteria, compare
+from vance_inspect.replay.compare.comparison import render
 
 
 def where(events, type, nth=0, sender="brain"):

@@ -7,7 +7,7 @@ from vance_inspect.cli import options
 from vance_inspect.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from vance_inspect.replay.comparison import Comparison
+    from vance_inspect.replay.compare.comparison import Comparison
 
 
 def _names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -48,7 +48,7 @@ def conclude(
     comparison: "Comparison", output: str, labels: tuple[str, str], **runs: str
 ) -> NoReturn:
     """Print the comparison and exit with its verdict."""
-    from vance_inspect.replay.comparison import render
+    from vance_inspect.replay.compare.comparison import render
 
     status = click.get_current_context().meta["status"] = int(not comparison.same)
     if output == "json":
@@ -75,7 +75,7 @@ def command(
     status: 0 same behaviour, 1 it differs.
     """
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.replay.compare import Criteria, compare
+    from vance_inspect.replay.compare.comparer import Criteria, compare
 
     if a == b == "-":
         raise click.UsageError("only one of A and B can be stdin")

@@ -15,10 +15,10 @@ from vance_inspect.cli.diff import comparison_options, conclude
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
+    from vance_inspect.client.login import Credentials
     from vance_inspect.inspection.filter import Filter
     from vance_inspect.recording.events import Event
-    from vance_inspect.replay.options import Progress
-    from vance_inspect.replay.target import Credentials
+    from vance_inspect.replay.client.options import Progress
 
 
 def finite(_: click.Context, __: click.Parameter, number: float) -> float:
@@ -85,11 +85,11 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     """
     import asyncio
 
+    from vance_inspect.client.target import Target
     from vance_inspect.inspection.review import review
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.replay.client import replay
-    from vance_inspect.replay.options import Options
-    from vance_inspect.replay.target import Target
+    from vance_inspect.replay.client.options import Options
+    from vance_inspect.replay.client.run import replay
 
     def take(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names}
@@ -117,7 +117,7 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
 
 
 def _credentials(tokens: tuple[str, ...], users: tuple[str, ...]) -> "Credentials":
-    from vance_inspect.replay.target import Login
+    from vance_inspect.client.login import Login
 
     if not (tokens or users) and (token := os.environ.get("VANCE_TOKEN")):
         return {None: token.strip().removeprefix("Bearer ")}

@@ -108,7 +108,13 @@ _ROWS = {
             "stays-bound-on-error",
             "needs-data",
         ),
-        _request("session-list", sessions.SessionListRequest, sessions.SessionListResponse, "any"),
+        _request(
+            "session-list",
+            sessions.SessionListRequest,
+            sessions.SessionListResponse,
+            "any",
+            "shows-stored-state",
+        ),
         _request(
             "session-metadata-patch",
             sessions.SessionMetadataPatchWsRequest,
@@ -222,7 +228,13 @@ _ROWS = {
             "bound",
             "sent-while-unbound",
         ),
-        _request("inbox-list", inbox.InboxListRequest, inbox.InboxListResponse, "bound"),
+        _request(
+            "inbox-list",
+            inbox.InboxListRequest,
+            inbox.InboxListResponse,
+            "bound",
+            "shows-stored-state",
+        ),
         _request("inbox-item", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
         _request("inbox-answer", inbox.InboxAnswerRequest, inbox.InboxItemDto, "bound"),
         _request("inbox-delegate", inbox.InboxDelegateRequest, inbox.InboxItemDto, "bound"),
@@ -230,7 +242,7 @@ _ROWS = {
         _request("inbox-dismiss", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
         _push("inbox-item-added", inbox.InboxAddedNotificationData),
         _push("inbox-item-updated", inbox.InboxItemDto),
-        _push("inbox-pending-summary", inbox.InboxPendingSummaryData),
+        _push("inbox-pending-summary", inbox.InboxPendingSummaryData, "shows-stored-state"),
         _push(
             "process-progress",
             progress.ProcessProgressNotification,

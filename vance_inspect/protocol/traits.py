@@ -37,6 +37,7 @@ Trait = Literal[
     "needs-subscription",
     "from-others",  # Another client brings it about.
     "repeats",  # How many come varies from run to run of the same work.
+    "shows-stored-state",  # It tells of what the Brain holds from before this connection.
     "causes-nothing",
     "needs-data",  # It fails without `data`, although no field is required.
 ]

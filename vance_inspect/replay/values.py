@@ -11,7 +11,7 @@ from vance_inspect.protocol.fields import Field, field_in, fields_of
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
 from vance_inspect.replay.ids import GENERATED, IdMap, model_of
-from vance_inspect.replay.steps import Step
+from vance_inspect.replay.traffic import Transmission
 
 Path = tuple[str, ...]
 
@@ -40,7 +40,9 @@ class Values:
         self._ids, self._exact, self._inherited = ids, exact, False
         self._ignored = [tuple(path.split(".")) for path in ignored]
 
-    def changes(self, a: Step, b: Step, *, inherited: bool = False) -> Iterator[Change]:
+    def changes(
+        self, a: Transmission, b: Transmission, *, inherited: bool = False
+    ) -> Iterator[Change]:
         """An `inherited` frame tells of things older than the run, in whatever state."""
         self._inherited = inherited and not self._exact
         data = Field(model=model_of(a.message, "client" if a.by_client else "brain"))

@@ -11,8 +11,8 @@ from vance_inspect.recording.events import Event, Frame
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
-from vance_inspect.replay.comparison import Comparison
-from vance_inspect.replay.options import Progress
+from vance_inspect.replay.client.options import Progress
+from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.tui.drawing.lines import sentence
 from vance_inspect.tui.sources import Source, Warn
 

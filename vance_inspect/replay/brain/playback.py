@@ -9,15 +9,15 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from vance_inspect.client.connection import close_arguments, now
 from vance_inspect.protocol.envelope import Message, decode, encode
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Close, Frame
 from vance_inspect.replay.brain import withholding
-from vance_inspect.replay.frames import close_arguments, content, with_field
+from vance_inspect.replay.frames import content, with_field
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.steps import Line, Step
-from vance_inspect.replay.transcript import Transcript, exchange_id, is_keep_alive, role_of
-from vance_inspect.replay.wire import now
+from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_alive, role_of
+from vance_inspect.replay.transcript import Transcript
 from vance_inspect.webserver import WebSocket
 
 REACTION_SECONDS = 30
@@ -29,11 +29,11 @@ NOT_RECORDED = 501
 class LiveClient:
     """A live client in the place of a recorded one."""
 
-    line: Line
+    connection: ConnectionLog
     socket: WebSocket
     session: str | None = None
-    unplayed: dict[object, deque[Step]] = field(default_factory=lambda: defaultdict(deque))
-    ids: dict[Step, str | None] = field(default_factory=dict)
+    unplayed: dict[object, deque[Transmission]] = field(default_factory=lambda: defaultdict(deque))
+    ids: dict[Transmission, str | None] = field(default_factory=dict)
     """The live id of each recorded step that the client has taken."""
 
     def send(self, type_: str, data: object, reply_to: str | None = None) -> None:
@@ -44,7 +44,7 @@ class LiveClient:
 class _Pending:
     """The frames still to send for one frame of the client, and when the last one was sent."""
 
-    steps: deque[Step]
+    steps: deque[Transmission]
     recorded_at: float
     played_at: float
 
@@ -57,28 +57,30 @@ class Playback:
     ) -> None:
         self.ids = IdMap()
         self._speed, self._allow_tools, self._log = speed, allow_tools, log
-        self._clients: dict[Line, LiveClient] = {}
+        self._clients: dict[ConnectionLog, LiveClient] = {}
         self._pending: list[_Pending] = []
         self._changed = asyncio.Event()
-        self._effects: dict[Step | Line, list[Step]] = defaultdict(list)
-        for step in transcript.steps:
+        self._effects: dict[Transmission | ConnectionLog, list[Transmission]] = defaultdict(list)
+        for step in transcript.traffic:
             awaited = step.role == "reaction" and step.opener and allow_tools and not step.repeats
             if awaited or not step.by_client:
-                cause = step.cause if step.cause and step.cause.role != "handshake" else step.line
+                cause = (
+                    step.cause if step.cause and step.cause.role != "handshake" else step.connection
+                )
                 self._effects[cause].append(step)
 
-    def connect(self, line: Line, socket: WebSocket) -> LiveClient:
-        client = self._clients[line] = LiveClient(line, socket)
-        for step in line.steps:
+    def connect(self, connection: ConnectionLog, socket: WebSocket) -> LiveClient:
+        client = self._clients[connection] = LiveClient(connection, socket)
+        for step in connection.traffic:
             if step.by_client and isinstance(step.event, Frame):
                 client.unplayed[_key(step.message)].append(step)
-        if line.steps:
-            self._schedule(line, line.steps[0].at)
+        if connection.traffic:
+            self._schedule(connection, connection.traffic[0].at)
         return client
 
     def disconnect(self, client: LiveClient) -> None:
-        del self._clients[client.line]
-        if (close := client.line.close) and close.by_client:
+        del self._clients[client.connection]
+        if (close := client.connection.close) and close.by_client:
             self._schedule(close, close.at)
         self._changed.set()
 
@@ -95,7 +97,9 @@ class Playback:
             self._schedule(step, step.at)
         elif role_of(message) == "request":
             name = clip(message.type or "malformed frame")
-            problem = f"the recording holds no further {name} on connection {client.line.number}"
+            problem = (
+                f"the recording holds no further {name} on connection {client.connection.number}"
+            )
             self._log(f"{problem}; answered with an error")
             error = {"errorCode": NOT_RECORDED, "errorMessage": f"vance-inspect serve: {problem}"}
             client.send("error", error, message.id)
@@ -116,7 +120,7 @@ class Playback:
                 async with asyncio.timeout_at(min(map(self._due, self._pending), default=None)):
                     await self._changed.wait()
 
-    def _schedule(self, cause: Step | Line, at: float) -> None:
+    def _schedule(self, cause: Transmission | ConnectionLog, at: float) -> None:
         if effects := self._effects.get(cause):
             self._pending.append(_Pending(deque(effects), at, asyncio.get_running_loop().time()))
         self._changed.set()
@@ -129,7 +133,7 @@ class Playback:
 
     def _skip_reactions(self, pending: _Pending, time: float) -> None:
         while pending.steps and (step := pending.steps[0]).by_client:
-            client = self._clients.get(step.line)
+            client = self._clients.get(step.connection)
             if client and step not in client.ids and self._due(pending) > time:
                 return
             pending.recorded_at, pending.played_at = pending.steps.popleft().at, time
@@ -138,12 +142,12 @@ class Playback:
         pending.played_at = min(self._due(pending), time)
         step = pending.steps.popleft()
         pending.recorded_at = step.at
-        if client := self._clients.get(step.line):
+        if client := self._clients.get(step.connection):
             self._send(step, client)
         await asyncio.sleep(0)
 
-    def _send(self, step: Step, client: LiveClient) -> None:
-        name = f"connection {client.line.number}"
+    def _send(self, step: Transmission, client: LiveClient) -> None:
+        name = f"connection {client.connection.number}"
         if isinstance(step.event, Close):
             self._log(f"{name}: closing with {step.event.code}, as recorded")
             if arguments := close_arguments(step.event.code, step.event.reason):
@@ -179,5 +183,6 @@ class Playback:
 
 def _key(message: Message) -> object:
     if role_of(message) == "reaction":
-        return message.type, exchange_id(message), message.data.get("last") is True
+        exchange = message.text("correlationId") or message.text("transferId")
+        return message.type, exchange, message.data.get("last") is True
     return message.channel, message.type, message.bare

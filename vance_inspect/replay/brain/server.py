@@ -15,7 +15,7 @@ from vance_inspect.recording.events import Event
 from vance_inspect.replay.brain.playback import Playback
 from vance_inspect.replay.brain.rest import RecordedRest
 from vance_inspect.replay.part import keep_connections
-from vance_inspect.replay.steps import Line
+from vance_inspect.replay.traffic import ConnectionLog
 from vance_inspect.replay.transcript import Transcript
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
@@ -25,7 +25,7 @@ _SERVER = {"version": "0.0.0-served", "protocolVersion": 1, "pingInterval": 30, 
 class RecordedBrain(WebServer):
     """Serves while its `async with` block runs. `speed` 0 sends everything as soon as it is due.
 
-    `log` gets a line, safe to print, for whatever the user should know.
+    `log` gets a connection, safe to print, for whatever the user should know.
     """
 
     def __init__(
@@ -37,13 +37,13 @@ class RecordedBrain(WebServer):
         speed: float = 1,
         allow_tools: bool = False,
         connections: Collection[int] = (),
-        log: Callable[[str], None] = lambda line: None,
+        log: Callable[[str], None] = lambda connection: None,
     ) -> None:
         events = list(events)
         transcript = Transcript.of(events, "client", rest=False)
         keep_connections(transcript, connections)
-        self._lines = deque(transcript.lines.values())
-        self._last_number = max(transcript.lines)
+        self._connections = deque(transcript.connections.values())
+        self._last_number = max(transcript.connections)
         self._playback = Playback(transcript, speed, allow_tools, log)
         self._rest = RecordedRest(events, self._playback.ids, log)
         super().__init__(self._answer, host, port)
@@ -65,29 +65,35 @@ class RecordedBrain(WebServer):
             return self._rest.answer(request)
         if tenant_of(request.target) is None:
             return Response.text(404, "vance-inspect serve has only /brain/{tenant}/ws\n")
-        hello, line = read_hello(request.target, request.headers), self._next_line()
-        if line.status != 101:
-            status = line.status if line.status and 400 <= line.status < 600 else 502
-            self._log(f"connection {line.number}: refused with {status}, as recorded")
-            return Response.text(status, (line.handshake and line.handshake.body) or "")
-        return partial(self._serve_socket, line, hello)
+        hello, connection = read_hello(request.target, request.headers), self._next_connection()
+        if connection.status != 101:
+            status = (
+                connection.status if connection.status and 400 <= connection.status < 600 else 502
+            )
+            self._log(f"connection {connection.number}: refused with {status}, as recorded")
+            return Response.text(status, (connection.handshake and connection.handshake.body) or "")
+        return partial(self._serve_socket, connection, hello)
 
-    def _next_line(self) -> Line:
-        if self._lines:
-            return self._lines.popleft()
+    def _next_connection(self) -> ConnectionLog:
+        if self._connections:
+            return self._connections.popleft()
         self._last_number += 1
         self._log("the recorded connections are used up; restart serve to play them again")
-        return Line(self._last_number)
+        return ConnectionLog(self._last_number)
 
-    async def _serve_socket(self, line: Line, hello: Hello, socket: WebSocket) -> None:
-        user = hello.user or line.user or "user"
-        self._log(f"connection {line.number}: serving {clip(user)} ({clip(hello.profile)})")
-        recorded_tenant = line.welcome.message.text("tenantId") if line.welcome else None
-        for old, new in ((line.user, user), (recorded_tenant, hello.tenant)):
+    async def _serve_socket(
+        self, connection: ConnectionLog, hello: Hello, socket: WebSocket
+    ) -> None:
+        user = hello.user or connection.user or "user"
+        self._log(f"connection {connection.number}: serving {clip(user)} ({clip(hello.profile)})")
+        recorded_tenant = (
+            connection.welcome.message.text("tenantId") if connection.welcome else None
+        )
+        for old, new in ((connection.user, user), (recorded_tenant, hello.tenant)):
             if old and new:
                 self._playback.ids.people[old] = new
-        client = self._playback.connect(line, socket)
-        if line.welcome is None and (line.gaps or not line.steps):
+        client = self._playback.connect(connection, socket)
+        if connection.welcome is None and (connection.gaps or not connection.traffic):
             identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
             client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
         try:
@@ -96,4 +102,4 @@ class RecordedBrain(WebServer):
                 await socket.drain()
         finally:
             self._playback.disconnect(client)
-            self._log(f"connection {line.number}: ended")
+            self._log(f"connection {connection.number}: ended")

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from vance_inspect.client.login import Login
+from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.settings import brain_origin
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.client import replay
-from vance_inspect.replay.comparison import Comparison
-from vance_inspect.replay.options import Options, Progress
-from vance_inspect.replay.target import Login, Target
+from vance_inspect.replay.client.options import Options, Progress
+from vance_inspect.replay.client.run import replay
+from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.replay_source import ReplaySource

@@ -3,7 +3,7 @@
 from functools import partial
 
 from vance_inspect.inspection.describe import excerpt, label
-from vance_inspect.replay.comparison import Difference, render
+from vance_inspect.replay.compare.comparison import Difference, render
 from vance_inspect.tui.drawing.events import draw_text, exact_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, facts, heading, line
 from vance_inspect.tui.model.index import Index

@@ -5,20 +5,21 @@ import contextlib
 from collections import defaultdict, deque
 from collections.abc import Callable
 
+from vance_inspect.client.connection import Connection
 from vance_inspect.recording.events import Event, Marker
 from vance_inspect.recording.redaction import redact_for_display
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.steps import INVOKE, Step
+from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
 _Key = tuple[int, str]
 
 
-class Live:
+class LiveRun:
     def __init__(self, ids: IdMap, on_event: Callable[[Event], None]) -> None:
         self.events: list[Event] = []
         self.transcript = Transcript()
-        self.twin: dict[Step | None, Step] = {}
+        self.twin: dict[Transmission | None, Transmission] = {}
         """From a recorded step to the live one that took its place."""
         self.bound: dict[int, str | None] = {}
         """Each connection's session."""
@@ -26,13 +27,28 @@ class Live:
         """When the Brain last sent more than a keep-alive, by the loop's clock."""
         self.ids, self._on_event = ids, on_event
         self._number = 0
-        self._recorded: dict[Step | None, Step] = {}
-        self._expected: dict[_Key, deque[Step]] = defaultdict(deque)
-        self._arrived: dict[_Key, deque[Step]] = defaultdict(deque)
+        self._playing: Transmission | None = None
+        self._recorded: dict[Transmission | None, Transmission] = {}
+        self._expected: dict[_Key, deque[Transmission]] = defaultdict(deque)
+        self._arrived: dict[_Key, deque[Transmission]] = defaultdict(deque)
         self._news = asyncio.Event()
 
-    def add(self, event: Event, recorded: Step | None = None) -> Step | None:
-        """Take a live event. `recorded` is the client's step that it plays."""
+    async def send(
+        self,
+        connection: Connection,
+        message: str | bytes,
+        as_text: bool = False,
+        recorded: Transmission | None = None,
+    ) -> Transmission | None:
+        """Send a frame in the place of `recorded`. Returns it, unless the connection has ended."""
+        if not connection.is_open:
+            return None
+        self._playing, place = recorded, len(self.transcript.traffic)
+        await connection.send(message, as_text)
+        return self.transcript.traffic[place]
+
+    def add(self, event: Event) -> Transmission | None:
+        recorded, self._playing = self._playing, None
         event = redact_for_display(event)
         self.events.append(event)
         self._on_event(event)
@@ -42,21 +58,21 @@ class Live:
         if step and recorded:
             self.pair(recorded, step)
         if step and step.role in ("reply", "push") and step.message.channel == "session":
-            self.bound[step.line.number] = step.message.session_id
+            self.bound[step.connection.number] = step.message.session_id
         if step is None or step.by_client or step in self.transcript.aside:
             return step
         self.heard_at = asyncio.get_running_loop().time()
         if step.role == "reply":
             self._learn_from_reply(step)
-        elif step.role == "push" and step.type != INVOKE:
+        elif step.role == "push" and "calls-tool" not in step.traits:
             self._arrived[_key(step)].append(step)
             self._pair_pushes(_key(step))
         return step
 
-    def pair(self, recorded: Step, live: Step) -> None:
+    def pair(self, recorded: Transmission, live: Transmission) -> None:
         self.twin[recorded], self._recorded[live] = live, recorded
 
-    def expect(self, push: Step) -> None:
+    def expect(self, push: Transmission) -> None:
         """The recording has reached this push."""
         self._expected[_key(push)].append(push)
         self._pair_pushes(_key(push))
@@ -72,11 +88,11 @@ class Live:
             if not steps or steps[0].repeats:
                 del self._arrived[key]
 
-    def is_answered(self, request: Step | None) -> bool:
+    def is_answered(self, request: Transmission | None) -> bool:
         twin = self.twin.get(request)
         return twin is not None and twin.answer is not None
 
-    def is_over(self, step: Step) -> bool:
+    def is_over(self, step: Transmission) -> bool:
         """It came before its cause's reply, and this time that reply is here already."""
         return step.within_request and self.is_answered(step.cause)
 
@@ -87,7 +103,7 @@ class Live:
             async with asyncio.timeout(seconds):
                 await self._news.wait()
 
-    def _learn_from_reply(self, reply: Step) -> None:
+    def _learn_from_reply(self, reply: Transmission) -> None:
         request = self._recorded.get(reply.cause)
         if request and request.answer and request.answer.type == reply.type:
             self.ids.learn_frame(request.answer.message, reply.message, "brain", certain=True)
@@ -101,5 +117,5 @@ class Live:
                 self.ids.learn_frame(recorded.message, live.message, "brain")
 
 
-def _key(step: Step) -> _Key:
-    return step.line.number, step.label
+def _key(step: Transmission) -> _Key:
+    return step.connection.number, step.label

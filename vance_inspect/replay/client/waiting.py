@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from vance_inspect.protocol.catalog import TRANSFERS
-from vance_inspect.replay.live import Live
-from vance_inspect.replay.steps import INVOKE, Step
+from vance_inspect.replay.client.matching import LiveRun
+from vance_inspect.replay.traffic import Transmission
 
 GRACE_SECONDS = 0.25
 """For a push whose number varies anyway."""
@@ -19,40 +18,42 @@ CHATTER_FACTOR = 10
 
 @dataclass(frozen=True, slots=True)
 class _Wait:
-    step: Step
+    step: Transmission
     seconds: float | None
     """None for a step that the client cannot go on without: that gets the whole timeout."""
 
 
 class Waiter:
-    def __init__(self, live: Live, timeout: float, is_open: Callable[[Step], bool]) -> None:
+    def __init__(
+        self, live: LiveRun, timeout: float, is_open: Callable[[Transmission], bool]
+    ) -> None:
         self._live, self._timeout, self._is_open = live, timeout, is_open
         self._waits: list[_Wait] = []
         self._repeats: set[tuple[int, str]] = set()
 
-    def expect(self, step: Step, since: float) -> None:
+    def expect(self, step: Transmission, since: float) -> None:
         """Note a recorded step of the Brain. `since` is when the client's last one was recorded."""
         took = 2 * max(step.at - since, 0) / 1000
         if step.repeats:
-            if (key := (step.line.number, step.label)) in self._repeats:
+            if (key := (step.connection.number, step.label)) in self._repeats:
                 return
             self._repeats.add(key)
             seconds: float | None = GRACE_SECONDS
         elif step.role == "close":
             seconds = CLOSE_SECONDS + took
-        elif step.role == "reply" or step.type in ("welcome", INVOKE) or step.type in TRANSFERS:
+        elif step.role == "reply" or step.traits & {"greets", "calls-tool", "transfer"}:
             seconds = None
         else:
             seconds = PUSH_SECONDS + took
-        if step.role == "push" and step.type != INVOKE:
+        if step.role == "push" and "calls-tool" not in step.traits:
             self._live.expect(step)
         self._waits.append(_Wait(step, seconds and min(seconds, self._timeout)))
 
-    def expect_late_reply(self, request: Step, seconds: float) -> None:
+    def expect_late_reply(self, request: Transmission, seconds: float) -> None:
         """The recorded client waited that long in vain. This time the reply may come."""
         self._waits.append(_Wait(request, min(seconds, self._timeout)))
 
-    async def catch_up(self, announce: Callable[[Step], None]) -> list[Step]:
+    async def catch_up(self, announce: Callable[[Transmission], None]) -> list[Transmission]:
         """Wait for everything noted. Returns the vital steps that did not come."""
         clock = asyncio.get_running_loop().time
         vital = [wait.step for wait in self._waits if wait.seconds is None]
@@ -84,7 +85,7 @@ class Waiter:
             await self._live.news(left)
         return True
 
-    def _is_settled(self, step: Step) -> bool:
+    def _is_settled(self, step: Transmission) -> bool:
         """It has come, or can come no more."""
         live = self._live
         if not self._is_open(step):
@@ -99,4 +100,4 @@ class Waiter:
         if step in live.twin:
             return True
         # A roster is sent on the side, and may trail the reply that it preceded last time.
-        return step.type != "session-roster" and live.is_over(step)
+        return "lists-participants" not in step.traits and live.is_over(step)

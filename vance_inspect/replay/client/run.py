@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterable
 
 import httpx
 
+from vance_inspect.client.login import Credentials, Identity, check_users, sign_in
+from vance_inspect.client.target import Target
 from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.alignment import align
-from vance_inspect.replay.compare import Criteria, compare_runs
-from vance_inspect.replay.comparison import Comparison, Difference
+from vance_inspect.replay.client.matching import LiveRun
+from vance_inspect.replay.client.options import Options, Progress
+from vance_inspect.replay.client.player import Player
+from vance_inspect.replay.client.rest import RestWriter, user_of
+from vance_inspect.replay.compare.alignment import align
+from vance_inspect.replay.compare.comparer import Criteria, compare_runs
+from vance_inspect.replay.compare.comparison import Comparison, Difference
+from vance_inspect.replay.compare.runs import Run
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.live import Live
-from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.part import drop_unplayable, keep_chosen, keep_connections
-from vance_inspect.replay.player import Player
-from vance_inspect.replay.rest import RestWriter, user_of
-from vance_inspect.replay.runs import Run
-from vance_inspect.replay.target import Credentials, Identity, Target, check_users, sign_in
 from vance_inspect.replay.transcript import Transcript
 
 _Identities = dict[str | None, Identity]
@@ -49,7 +50,7 @@ async def replay(
         identities = await _sign_in_all(script, target, credentials, http)
         shared = _shared_logins(script, identities)
         people = _renamed(script, identities)
-        live = Live(IdMap(options.names, people), on_event)
+        live = LiveRun(IdMap(options.names, people), on_event)
         rest = RestWriter(target, http, identities, live)
         player = Player(script, target, identities, rest, live, options, on_progress)
         await player.play()
@@ -74,10 +75,14 @@ async def _sign_in_all(
     script: Transcript, target: Target, credentials: Credentials, http: httpx.AsyncClient
 ) -> _Identities:
     """Whoever has a connection needs credentials. One who only wrote over REST may have them."""
-    tenants = {line.user: line.hello.tenant for line in script.lines.values() if line.status != 401}
+    tenants = {
+        connection.user: connection.hello.tenant
+        for connection in script.connections.values()
+        if connection.status != 401
+    }
     check_users(credentials, tenants)
     anywhere = next(filter(None, tenants.values()), None)
-    for user in map(user_of, script.writes.steps):
+    for user in map(user_of, script.writes.traffic):
         if user in credentials or None in credentials:
             tenants.setdefault(user, anywhere)
     signed_in: dict[object, Identity] = {}
@@ -92,9 +97,11 @@ async def _sign_in_all(
 
 def _shared_logins(script: Transcript, identities: _Identities) -> list[Difference]:
     players: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for line in script.lines.values():
-        if (user := line.user) and user in identities:
-            for session in {step.message.session_id for step in line.steps if not step.by_client}:
+    for connection in script.connections.values():
+        if (user := connection.user) and user in identities:
+            for session in {
+                step.message.session_id for step in connection.traffic if not step.by_client
+            }:
                 if session:
                     players[session, identities[user].token].add(clip(user))
     groups = {" and ".join(sorted(users)) for users in players.values() if len(users) > 1}
@@ -107,9 +114,9 @@ def _shared_logins(script: Transcript, identities: _Identities) -> list[Differen
 
 def _renamed(script: Transcript, identities: _Identities) -> dict[str, str]:
     pairs = [(user, identity.user) for user, identity in identities.items()]
-    for line in script.lines.values():
-        if identity := identities.get(line.user):
-            pairs.append((line.hello.tenant, identity.tenant))
+    for connection in script.connections.values():
+        if identity := identities.get(connection.user):
+            pairs.append((connection.hello.tenant, identity.tenant))
     return {old: new for old, new in pairs if old and new and old != new}
 
 
@@ -117,9 +124,13 @@ def _compare(
     recorded: Run, events: list[Event], criteria: Criteria, own_doing: list[Rule]
 ) -> Comparison:
     live = Run.of(events)
-    lines = live.transcript.lines
+    connections = live.transcript.connections
     # A token that the target took is good enough, whatever the rules make of it.
-    accepted = {line.opening.number for line in lines.values() if line.opening and line.welcome}
+    accepted = {
+        connection.opening.number
+        for connection in connections.values()
+        if connection.opening and connection.welcome
+    }
     excused = {rule.name for rule in own_doing}
     in_recording = {finding.rule for finding in recorded.findings}
     live.findings = [
@@ -128,6 +139,6 @@ def _compare(
         if finding.rule in in_recording
         or not (finding.event in accepted or finding.rule in excused)
     ]
-    played = [*recorded.transcript.lines.values()]
-    pairs = align(played, [*lines.values()], lambda line: line.number)
+    played = [*recorded.transcript.connections.values()]
+    pairs = align(played, [*connections.values()], lambda connection: connection.number)
     return compare_runs(recorded, live, pairs, criteria)

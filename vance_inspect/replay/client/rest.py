@@ -5,19 +5,20 @@ from urllib.parse import unquote
 
 import httpx
 
+from vance_inspect.client.connection import now
+from vance_inspect.client.login import Identity
+from vance_inspect.client.target import Target
 from vance_inspect.errors import cause
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import MAX_BODY_BYTES, Http
 from vance_inspect.recording.tokens import REDACTED
+from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.ids import GENERATED
-from vance_inspect.replay.live import Live
-from vance_inspect.replay.steps import Step
-from vance_inspect.replay.target import Identity, Target
-from vance_inspect.replay.wire import now
+from vance_inspect.replay.traffic import Transmission
 
 
-def user_of(write: Step) -> str | None:
+def user_of(write: Transmission) -> str | None:
     assert isinstance(write.event, Http)
     return read_hello(write.event.url, write.event.request_headers).user
 
@@ -28,13 +29,13 @@ class RestWriter:
         target: Target,
         http: httpx.AsyncClient,
         identities: dict[str | None, Identity],
-        live: Live,
+        live: LiveRun,
     ) -> None:
         self._target, self._http, self._identities, self._live = target, http, identities, live
         self._unclaimed: str | None = None
         """The id of what the last write created, if the recording lacks that response."""
 
-    async def send(self, write: Step) -> str | None:
+    async def send(self, write: Transmission) -> str | None:
         """Returns the reason if it cannot be sent as it was."""
         recorded, ids = write.event, self._live.ids
         assert isinstance(recorded, Http)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from vance_inspect.replay.ids import GENERATED
-from vance_inspect.replay.steps import Line, Step
+from vance_inspect.replay.traffic import ConnectionLog, Transmission
 
-Item = TypeVar("Item", Line, Step)
+Item = TypeVar("Item", ConnectionLog, Transmission)
 _FINGERPRINT_FIELDS = ("processName", "name", "content", "path", "projectId", "takeover", "command")
 
 
@@ -36,36 +36,40 @@ def align(a: Sequence[Item], b: Sequence[Item], *keys: Callable[[Item], Hashable
     return Aligned(pairs, [item for item in a if item not in partners], only_b)
 
 
-def align_lines(a: Sequence[Line], b: Sequence[Line]) -> Aligned[Line]:
+def align_connections(
+    a: Sequence[ConnectionLog], b: Sequence[ConnectionLog]
+) -> Aligned[ConnectionLog]:
     """Clients that run side by side may connect in either order."""
 
-    def requests(line: Line) -> Hashable:
-        return line.hello.profile, *(step.label for step in line.steps if step.role == "request")
+    def requests(connection: ConnectionLog) -> Hashable:
+        return connection.hello.profile, *(
+            item.label for item in connection.traffic if item.role == "request"
+        )
 
     return align(
         a,
         b,
-        lambda line: (requests(line), line.user),
+        lambda connection: (requests(connection), connection.user),
         requests,
-        lambda line: (line.hello.profile, line.user, line.status),
-        lambda line: line.hello.profile,
-        lambda line: None,
+        lambda connection: (connection.hello.profile, connection.user, connection.status),
+        lambda connection: connection.hello.profile,
+        lambda connection: None,
     )
 
 
-def align_requests(a: Sequence[Step], b: Sequence[Step]) -> Aligned[Step]:
+def align_requests(a: Sequence[Transmission], b: Sequence[Transmission]) -> Aligned[Transmission]:
     """By type and order; where one run has more of a type, by what they ask first."""
 
-    def kind(step: Step) -> str:
-        return GENERATED.sub("ID", step.label)
+    def kind(item: Transmission) -> str:
+        return GENERATED.sub("ID", item.label)
 
     surplus: dict[str, int] = defaultdict(int)
-    for steps, weight in ((a, 1), (b, -1)):
-        for step in steps:
-            surplus[kind(step)] += weight
+    for items, weight in ((a, 1), (b, -1)):
+        for item in items:
+            surplus[kind(item)] += weight
 
-    def fingerprint(step: Step) -> Hashable:
-        fields = _FINGERPRINT_FIELDS if surplus[kind(step)] else ()
-        return kind(step), *(str(step.message.data.get(name)) for name in fields)
+    def fingerprint(item: Transmission) -> Hashable:
+        fields = _FINGERPRINT_FIELDS if surplus[kind(item)] else ()
+        return kind(item), *(str(item.message.data.get(name)) for name in fields)
 
     return align(a, b, fingerprint, kind)

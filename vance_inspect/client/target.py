@@ -1,22 +1,29 @@
-"""The Brain that a replay talks to, and how it gets in."""
+"""Where a Brain is. Every socket and HTTP client that talks to it is made here."""
 
 import re
 import ssl
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 import httpx
+from websockets.asyncio.client import ClientConnection, connect
 
 from vance_inspect.addresses import is_loopback
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.envelope import tenant_of
-from vance_inspect.protocol.handshake import claims_of
 from vance_inspect.protocol.text import clip
+from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Headers
 
+CLOSE_SECONDS = 2.0
+"""How long the closing handshake may take."""
 _SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
 _ENDPOINT = re.compile(r"(/brain(/[^/]+(/ws)?)?)?/?$")
+
+
+class _Connect(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc  # The token goes to the target, and nowhere that the target points to.
 
 
 @dataclass(frozen=True)
@@ -83,74 +90,30 @@ class Target:
         # Without trust_env, no proxy variable can send the credentials elsewhere.
         return httpx.AsyncClient(verify=self.tls or False, timeout=timeout, trust_env=False)
 
+    async def open_socket(
+        self,
+        url: str,
+        headers: Headers,
+        timeout: float,
+        *,
+        deflate: bool,
+        socket_class: type[ClientConnection],
+    ) -> ClientConnection:
+        """Raises what `websockets` raises."""
+        return await _Connect(
+            url,
+            additional_headers=headers,
+            compression="deflate" if deflate else None,
+            user_agent_header="vance-inspect",
+            open_timeout=timeout,
+            close_timeout=CLOSE_SECONDS,
+            max_size=MAX_MESSAGE_BYTES,
+            ping_interval=None,
+            proxy=None,
+            ssl=self.tls,
+            create_connection=socket_class,
+        )
+
     def unreachable(self, reason: str) -> InspectError:
         hint = "; see --ca-cert and --insecure" if "CERTIFICATE_VERIFY" in reason else ""
         return InspectError(f"cannot reach {self.base}: {clip(reason, 200)}{hint}")
-
-
-@dataclass(frozen=True)
-class Login:
-    name: str
-    password: str = field(repr=False)
-
-
-Credentials = Mapping[str | None, str | Login]
-"""A token or a login, by recorded user. The key None stands for every other user."""
-
-
-@dataclass(frozen=True)
-class Identity:
-    """Who plays a recorded user."""
-
-    token: str = field(repr=False)
-    user: str | None
-    tenant: str
-
-
-def check_users(credentials: Mapping[str | None, object], users: Iterable[str | None]) -> None:
-    """Every user to be played has credentials."""
-    missing = [user for user in users if user not in credentials and None not in credentials]
-    if missing and missing[0] and credentials:
-        name = clip(missing[0])
-        raise InspectError(
-            f"no credentials for the recorded user {name}; "
-            f"add --token {name}=TOKEN or --user {name}=NAME"
-        )
-    if missing:
-        raise InspectError("no credentials; give --token (or VANCE_TOKEN), or --user")
-
-
-async def sign_in(
-    target: Target, http: httpx.AsyncClient, credential: str | Login, recorded_tenant: str | None
-) -> Identity:
-    claims = (claims_of(credential) if isinstance(credential, str) else None) or {}
-    tenant = target.named_tenant or claims.get("tid") or recorded_tenant
-    if not isinstance(tenant, str):
-        raise InspectError("the recording names no tenant; give --tenant")
-    if isinstance(credential, Login):
-        return Identity(await _log_in(target, http, credential, tenant), credential.name, tenant)
-    if not re.fullmatch(r"[!-~]+", credential):
-        raise InspectError("the token is empty, or has spaces or other characters that none has")
-    user = claims.get("sub")
-    return Identity(credential, user if isinstance(user, str) else None, tenant)
-
-
-async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant: str) -> str:
-    url = target.rest_url(tenant, f"access/{quote(login.name, safe='')}")
-    try:
-        response = await http.post(url, json={"password": login.password})
-    except httpx.HTTPError as error:
-        raise target.unreachable(cause(error)) from None
-    who = f"{clip(login.name)} in tenant {clip(tenant)}"
-    if response.status_code == 401:
-        raise InspectError(f"{target.base} refused the login of {who} (401)")
-    try:
-        token = response.json()["token"] if response.is_success else None
-    except (ValueError, LookupError, TypeError):
-        token = None
-    if not isinstance(token, str):
-        raise InspectError(
-            f"{target.base} gave no token for {who} (status {response.status_code}); "
-            "is that a Brain?"
-        )
-    return token

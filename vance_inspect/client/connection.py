@@ -1,0 +1,240 @@
+"""One WebSocket connection to a Brain. All that passes, either way, is reported as an event."""
+
+import asyncio
+import base64
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from websockets import frames
+from websockets.asyncio.client import ClientConnection
+from websockets.client import ClientProtocol
+from websockets.exceptions import ConnectionClosed, InvalidStatus, ProtocolError, WebSocketException
+from websockets.protocol import State
+
+from vance_inspect.client.target import CLOSE_SECONDS, Target
+from vance_inspect.errors import cause
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.envelope import decode, encode
+from vance_inspect.recording.events import LOST, Close, Control, Event, Frame, Handshake, Headers
+
+_DEFAULT_PING_SECONDS = 30
+_NO_CODE = 1005
+_REASON_BYTES = 123
+
+
+def now() -> float:
+    """Unix milliseconds, as events have them."""
+    return round(time.time() * 1000, 3)
+
+
+def close_arguments(code: int, reason: str) -> tuple[int | None, str] | None:
+    """None where no close frame can carry the code, so that the connection has to be cut."""
+    if code == _NO_CODE:
+        return None, ""
+    try:
+        frames.Close(code, "").check()
+    except ProtocolError:
+        return None
+    return code, reason.encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
+
+
+class _Socket(ClientConnection):
+    """Hands control pings to `on_ping`. The library would answer them unseen, and always."""
+
+    def __init__(self, protocol: ClientProtocol, **options: Any) -> None:
+        super().__init__(protocol, **options)
+        self.on_ping: Callable[[bytes], None] = self.send_pong
+        receive = protocol.recv_frame
+
+        def recv_frame(frame: frames.Frame) -> None:
+            if frame.opcode is frames.Opcode.PING:
+                self.loop.call_soon(lambda: self.on_ping(bytes(frame.data)))
+            else:
+                receive(frame)
+
+        protocol.recv_frame = recv_frame  # type: ignore[method-assign]
+
+    def send_pong(self, data: bytes) -> None:
+        if self.state is State.OPEN:
+            self.protocol.send_pong(data)
+            self.send_data()
+
+
+class Connection:
+    """`open` it, then keep `run` going in a task for as long as it is used.
+
+    `on_event` gets the handshake, each frame and control frame of both sides, and the close, under
+    the connection number `number`. They are not redacted. Keep-alives get ids that begin with
+    `ping_prefix`.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        on_event: Callable[[Event], None],
+        *,
+        number: int = 1,
+        timeout: float = 60,
+        ping_prefix: str = "ping-",
+    ) -> None:
+        self.number, self.is_open = number, False
+        self._target, self._on_event, self._timeout = target, on_event, timeout
+        self._ping_ids = (f"{ping_prefix}{count}" for count in itertools.count(1))
+        self._socket: _Socket
+        self._no_ping_before = 0.0
+        self._withheld_pongs: list[bytes] | None = None
+        self._bytes_to_read = math.inf
+        self._resumed = asyncio.Event()
+
+    async def open(self, url: str, headers: Headers, *, deflate: bool = False) -> Handshake:
+        """Ask for the upgrade. A failure is not raised: the handshake has its status or error."""
+        handshake = Handshake(now(), self.number, url, headers)
+        try:
+            socket = await self._target.open_socket(
+                url, headers, self._timeout, deflate=deflate, socket_class=_Socket
+            )
+        except InvalidStatus as refusal:
+            handshake.status = refusal.response.status_code
+            handshake.response_headers = list(refusal.response.headers.raw_items())
+        except (OSError, ValueError, WebSocketException) as error:
+            handshake.error = cause(error)
+        else:
+            assert isinstance(socket, _Socket)
+            assert socket.request
+            assert socket.response
+            handshake.request_headers = list(socket.request.headers.raw_items())
+            handshake.response_headers = list(socket.response.headers.raw_items())
+            handshake.status, self.is_open = 101, True
+            self._socket, socket.on_ping = socket, self._on_control_ping
+        handshake.at = now()
+        self._on_event(handshake)
+        return handshake
+
+    async def run(self) -> None:
+        """Read until the connection ends, and send `ping` as often as `welcome` asks for."""
+        pinging = None
+        try:
+            while True:
+                frame = _frame(self.number, "brain", await self._socket.recv())
+                self._report(frame)
+                if pinging is None:
+                    pinging = asyncio.create_task(self._keep_alive(_ping_interval(frame)))
+                self._bytes_to_read -= frame.byte_count
+                while self._bytes_to_read <= 0:
+                    self._resumed.clear()
+                    await self._resumed.wait()
+        except ConnectionClosed as closed:
+            if closed.sent and not closed.rcvd_then_sent:  # Ours, over a frame beyond repair.
+                self._end("client", closed.sent.code, closed.sent.reason)
+            elif closed.rcvd:
+                self._end("brain", closed.rcvd.code, closed.rcvd.reason)
+            else:
+                self._end("brain", LOST)
+        finally:
+            if pinging:
+                pinging.cancel()
+
+    async def send(self, message: str | bytes, as_text: bool = False) -> None:
+        """It is reported before anything is awaited. `as_text` puts bytes in a text frame."""
+        if not self.is_open:
+            return
+        frame = _frame(self.number, "client", message)
+        if as_text:
+            frame.opcode = 1
+        self._report(frame)
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._socket.send(message, text=as_text or None)
+        except ConnectionClosed:
+            pass  # `run` reports it.
+        except TimeoutError:  # The Brain has stopped reading.
+            await self.close(LOST)
+
+    async def ping(self) -> None:
+        await self.send(encode("ping", {"clientTimestamp": int(now())}, id=next(self._ping_ids)))
+
+    async def close(self, code: int = 1000, reason: str = "") -> None:
+        if not self.is_open:
+            return
+        self._end("client", code, reason)
+        self.resume()
+        if arguments := close_arguments(code, reason):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(CLOSE_SECONDS):
+                    await self._socket.close(*arguments)  # type: ignore[arg-type]
+        self._socket.transport.abort()
+
+    def abort(self) -> None:
+        """Cut the connection, and report nothing more."""
+        self.is_open = False
+        if hasattr(self, "_socket"):
+            self._socket.transport.abort()
+        self.resume()
+
+    def withhold_pings(self, seconds: float) -> None:
+        """Send no keep-alive for so long from now on. It replaces an earlier call."""
+        self._no_ping_before = time.monotonic() + seconds
+
+    def withhold_pongs(self) -> None:
+        """Answer no control ping until `resume`. The pings are still reported."""
+        self._withheld_pongs = self._withheld_pongs or []
+
+    def stop_reading(self, after_bytes: int) -> None:
+        """Until `resume`, answer no control ping, and let the socket's buffers fill up.
+
+        The first `after_bytes` are still reported, as a proxy in between would see them.
+        """
+        self.withhold_pongs()
+        self._bytes_to_read = after_bytes
+
+    def resume(self) -> None:
+        """Read on, and answer the control pings that have come meanwhile."""
+        withheld, self._withheld_pongs = self._withheld_pongs, None
+        self._bytes_to_read = math.inf
+        self._resumed.set()
+        for data in withheld or ():
+            self._pong(data)
+
+    async def _keep_alive(self, interval: float) -> None:
+        while self.is_open:
+            await asyncio.sleep(interval)
+            while (left := self._no_ping_before - time.monotonic()) > 0:
+                await asyncio.sleep(min(left, interval))
+            await self.ping()
+
+    def _on_control_ping(self, data: bytes) -> None:
+        self._report(Control(now(), self.number, "brain", "ping"))
+        if self._withheld_pongs is None:
+            self._pong(data)
+        else:
+            self._withheld_pongs.append(data)
+
+    def _pong(self, data: bytes) -> None:
+        if self.is_open:
+            self._socket.send_pong(data)
+            self._report(Control(now(), self.number, "client", "pong"))
+
+    def _report(self, event: Event) -> None:
+        if self.is_open:
+            self._on_event(event)
+
+    def _end(self, sender: Side, code: int, reason: str = "") -> None:
+        if self.is_open:
+            self.is_open = False
+            self._on_event(Close(now(), self.number, sender, code, reason))
+
+
+def _frame(number: int, sender: Side, message: str | bytes) -> Frame:
+    if isinstance(message, str):
+        return Frame(now(), number, sender, message)
+    return Frame(now(), number, sender, base64=base64.b64encode(message).decode(), opcode=2)
+
+
+def _ping_interval(welcome: Frame) -> int:
+    server = decode(welcome.text or "").data.get("server")
+    interval = server.get("pingInterval") if type(server) is dict else None
+    return interval if type(interval) is int and 0 < interval < 1e6 else _DEFAULT_PING_SECONDS

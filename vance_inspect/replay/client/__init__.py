@@ -1,0 +1,1 @@
+"""Playing the client's side of a recording against a Brain."""
