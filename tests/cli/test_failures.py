@@ -1,7 +1,9 @@
 """What a command cannot do, it says; and traffic passes all the same."""
 
 import asyncio
+import gzip
 import os
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -143,6 +145,23 @@ async def test_rest_failures_of_the_brain_are_warnings_and_those_of_others_are_n
         await get("/unreachable", b"502")
     found = [(f.rule, f.event, f.blame) for f in vance_inspect.check(tape).findings]
     assert found == [("http-response-incomplete", 1, "brain"), ("http-server-error", 2, "brain")]
+
+
+@pytest.mark.parametrize(
+    ("raw", "output"),
+    [
+        *[("bug.jsonl", name) for name in ("bug.md", "out.har", "out.jsonl", "out.jsonl.gz")],
+        ("bug.scrubbed.jsonl", "bug.md"),
+    ],
+)
+def test_a_scrubbed_export_names_the_raw_file_nowhere(tmp_path, raw, output):
+    (tmp_path / raw).write_bytes(FAULTY.read_bytes() + b"damaged\n{}\n")
+    done = run("export", raw, "-o", output, "--scrub", cwd=tmp_path)
+    written = (tmp_path / output).read_bytes()
+    written += gzip.decompress(written) if output.endswith(".gz") else b""
+    assert (done.returncode, raw.encode() in written) == (0, False)
+    for name in re.findall(rb"vance-inspect view (\S+)", written):
+        assert f"It refers to {name.decode()}" in done.stderr
 
 
 def test_junit_cases_have_names_of_their_own(talk, tmp_path):

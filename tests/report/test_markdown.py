@@ -72,7 +72,7 @@ def test_a_selection_keeps_the_wholes_numbers_and_findings(report, talk):
     assert f"`session-required` at event {unbound}" in text
     assert "type-unknown" not in text
     assert "needle" not in text
-    assert "replay report.jsonl" in text
+    assert "replay report.scrubbed.jsonl" in text
 
 
 def test_traffic_stays_inside_code(report, talk):

@@ -38,6 +38,15 @@ async def test_export_takes_the_filtered_part_and_scrubs(bug):
     assert "mermaid" in next(Path().glob("*.md")).read_text()
 
 
+async def test_a_scrubbed_report_does_not_name_the_file_in_view(bug):
+    async with viewing(bug) as user:
+        await user.press("e")
+        await user.fill(path=f"{bug.stem}.md", scrub=True)
+        await user.press("enter")
+        await user.is_told(f"It refers to {bug.stem}.scrubbed.jsonl")
+    assert bug.name not in Path(f"{bug.stem}.md").read_text()
+
+
 async def test_a_frame_is_copied_or_written_exactly(bug, talk, monkeypatch):
     async with viewing(bug) as user:
         await user.press("j", "y")

@@ -64,7 +64,7 @@ def command(
     """Write a bug report, a HAR or a part of a recording."""
     from vance_inspect.protocol.text import count
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.report.export import export
+    from vance_inspect.report.export import attachment_name, export
     from vance_inspect.report.part import Selection
 
     # As an exception, a signal leaves no unfinished file behind.
@@ -82,3 +82,6 @@ def command(
     )
     state = "scrubbed" if scrub else "with chats and files as they were; --scrub replaces those"
     click.echo(f"wrote {output}: {count(exported, 'event')}, {state}", err=True)
+    if output.lower().endswith(".md") and (scrub or redact):
+        name = attachment_name(output, file, scrub=scrub, redact=bool(redact))
+        click.echo(f"It refers to {name}: export that in the same way, to attach it.", err=True)

@@ -47,9 +47,7 @@ def export(
     given = _Counted(map(Redactor(redact, keep_bodies), events))
     with _new_file(path, force) as file:
         if suffix == ".md":
-            # The source still holds what was taken out, so the report must not ask for it.
-            known = source is not None and str(source) != "-" and not (scrub or redact)
-            name = Path(source or "").name if known else f"{path.stem}.jsonl"
+            name = attachment_name(path, source, scrub=scrub, redact=bool(redact))
             exported = _write_report(file, given, selection, scrub, name)
         else:
             part = given if selection == EVERYTHING else part_of(review(given), selection)
@@ -63,6 +61,20 @@ def export(
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
     return exported
+
+
+def attachment_name(
+    report: str | Path, source: str | Path | None, *, scrub: bool, redact: bool = False
+) -> str:
+    """The recording that a report tells its reader to use.
+
+    The source still holds what was taken out, so then the name must be no raw recording's.
+    """
+    name, raw = Path(report).stem, Path(source or "-").name
+    if not (scrub or redact):
+        return f"{name}.jsonl" if raw == "-" else raw
+    name += ".scrubbed" if scrub else ".redacted"
+    return f"{name}.2.jsonl" if raw.lower().startswith(f"{name}.jsonl".lower()) else f"{name}.jsonl"
 
 
 class _Counted:

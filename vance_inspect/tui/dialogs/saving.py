@@ -110,7 +110,7 @@ def _path(answers: Answers) -> str:
 async def _export(
     source: Source, path: str, selection: Selection, *, scrub: bool = False, force: bool = False
 ) -> str:
-    from vance_inspect.report.export import export
+    from vance_inspect.report.export import attachment_name, export
 
     if source.saving is not None:
         raise InspectError("another save is under way")
@@ -141,6 +141,7 @@ async def _export(
         source.unsaved_comments -= comments
     caveat = " That is what has been read so far, not the whole file." * bool(incomplete)
     if ".md" in Path(path).suffixes and (scrub or source.path is None):
-        caveat += f" It refers to {Path(path).stem}.jsonl: export that too, to attach it."
+        name = attachment_name(path, source.path, scrub=scrub)
+        caveat += f" It refers to {name}: export that too{', scrubbed' * scrub}, to attach it."
     what = count(exported, "event") + ", scrubbed," * scrub
     return f"Saved {what} to {os.path.abspath(path)}{caveat}"
