@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from vance_inspect.cli.catalog_option import with_catalog
 from vance_inspect.cli.streams import StdoutClosedError, guard_streams
 from vance_inspect.errors import explain
 
@@ -19,6 +20,7 @@ COMMANDS = (
     "show",
     "check",
     "rules",
+    "catalog",
     "inject",
     "held",
     "replay",
@@ -38,7 +40,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return command
+        return with_catalog(command)
 
     def main(self, *args: Any, **options: Any) -> Any:
         guard_streams()

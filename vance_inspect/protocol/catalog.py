@@ -1,7 +1,11 @@
 """Every message type: who sends it, what it carries, what it needs and what answers it."""
 
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache, wraps
+from typing import Literal, ParamSpec, TypeVar
 
 from vance_inspect.protocol.payloads import (
     channels,
@@ -21,6 +25,9 @@ Side = Literal["client", "brain"]
 Needs = Literal["any", "bound", "unbound"]
 Model = type[Payload] | None
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
 OTHER: dict[Side, Side] = {"client": "brain", "brain": "client"}
 
 
@@ -35,13 +42,17 @@ class MessageType:
     """The type of its successful reply; None if it awaits none."""
     reply_model: Model = None
     traits: frozenset[Trait] = frozenset()
+    description: str | None = None
+    file: str | None = None
+    """The catalog file that defined or last changed it."""
 
     def sent_by(self, side: Side) -> bool:
         return side in self.senders or self.reply == self.name
 
     def model_from(self, side: Side) -> Model:
         """A reply reuses its request's type, so the sender decides which payload is meant."""
-        return self.model if side in self.senders else self.reply_model
+        replies = side not in self.senders or (side == "brain" and self.reply == self.name)
+        return self.reply_model if replies else self.model
 
 
 def _request(
@@ -312,10 +323,64 @@ _ROWS = {
     ),
 }
 
-CATALOG: dict[str, dict[str, MessageType]] = {
-    channel: {row.name: row for row in rows} for channel, rows in _ROWS.items()
-}
-"""By channel, then by type: the same name means different things on different channels."""
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Catalog:
+    channels: Mapping[str, Mapping[str, MessageType]]
+    """By channel, then by type: the same name means different things on different channels."""
+    files: tuple[tuple[str, str], ...] = ()
+    """The name and text of each file laid over the built-in catalog, for a child process."""
+
+
+BUILT_IN = Catalog({channel: {row.name: row for row in rows} for channel, rows in _ROWS.items()})
+
+_installed = BUILT_IN
+_in_context: ContextVar[Catalog] = ContextVar("catalog")
+
+
+def active() -> Catalog:
+    """The catalog by which frames are read here and now."""
+    return _in_context.get(_installed)
+
+
+def install(catalog: Catalog) -> None:
+    """Make a catalog the active one for the whole process."""
+    global _installed
+    _installed = catalog
+
+
+@contextmanager
+def using(catalog: Catalog) -> Iterator[None]:
+    """Make a catalog the active one for this thread or task, and for the tasks that it starts."""
+    token = _in_context.set(catalog)
+    try:
+        yield
+    finally:
+        _in_context.reset(token)
+
+
+def per_catalog(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Like `functools.cache`, for a function whose result depends on the active catalog."""
+    cached = lru_cache(1024)(lambda _, *args, **kwargs: function(*args, **kwargs))
+    return wraps(function)(lambda *args, **kwargs: cached(active(), *args, **kwargs))
+
+
+class _ActiveChannels(Mapping[str, Mapping[str, MessageType]]):
+    def __getitem__(self, channel: str) -> Mapping[str, MessageType]:
+        return active().channels[channel]
+
+    def __contains__(self, channel: object) -> bool:
+        return channel in _in_context.get(_installed).channels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(active().channels)
+
+    def __len__(self) -> int:
+        return len(active().channels)
+
+
+CATALOG = _ActiveChannels()
+"""The channels of the active catalog. Keep nothing derived from it, except `per_catalog`."""
 
 BINDS = frozenset({"session-create", "session-resume", "session-bootstrap"})
 KEEP_ALIVES = frozenset({"ping", "pong"})
@@ -338,7 +403,7 @@ ANNOUNCED = frozenset(
 
 
 def lookup(channel: str | None, name: str | None) -> MessageType | None:
-    rows = CATALOG.get(channel or "")
+    rows = _in_context.get(_installed).channels.get(channel or "")
     return rows.get(name or "") if rows else None
 
 

@@ -6,8 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.catalog import CATALOG
 
-CHANNELS = ("session", "documents", "pointers", "signals")
+CHANNELS = CATALOG.keys()
+"""Those of the active catalog."""
 RESERVED_CHANNELS = ("notify", "progress", "control")
 MAX_CHARACTERS = 8 << 20
 """The longest message that the Brain reads, in UTF-16 units."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
-from vance_inspect.protocol.catalog import CATALOG, Model
+from vance_inspect.protocol.catalog import CATALOG, Model, per_catalog
 from vance_inspect.protocol.payloads.base import Kind, Payload, Words
 
 _UNDECLARED = {
@@ -86,7 +86,7 @@ def with_nested(models: Iterable[Model]) -> list[type[Payload]]:
     return list(found)
 
 
-@cache
+@per_catalog
 def _usual_fields() -> dict[str, Field]:
     """What all fields of one name agree on. One is enough to make it a person's, or volatile."""
     usual: dict[str, Field] = {}

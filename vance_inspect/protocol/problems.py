@@ -135,7 +135,11 @@ def _describe(
     if code == "literal_error":
         choices = detail["ctx"]["expected"].replace("'", "")
         return "enum" if type(seen) is str else "mistyped", f"is {quote(seen)}, not {choices}"
-    kind, expected = _KINDS.get(code, ("mistyped", "a valid value"))
+    limits = detail.get("ctx", {})
+    if code not in _KINDS or limits.get("min_length", 1) != 1 or limits.get("ge", 0) != 0:
+        demand = detail["msg"].partition(" should ")[2].partition(" after validation")[0]
+        return "mistyped", f"is {quote(seen)}; it should {demand or 'be a valid value'}"
+    kind, expected = _KINDS[code]
     return kind, f"is {quote(seen)}; expected {expected}"
 
 

@@ -14,17 +14,18 @@ from vance_inspect.protocol.catalog import Side, lookup
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.text import clip, count, quote
 
+TEMPLATE = re.compile(r"([^{}]*)\{([\w.]++):?([^{}]*)\}([^{}]*)")
 _WIDTH = 120
 
 
 def summarize(message: Message, sender: Side) -> str:
     """What the message says, without its type. Safe to print."""
     row = lookup(message.channel, message.type)
-    if row is None or not row.sent_by(sender):
+    model = row.model_from(sender) if row and row.sent_by(sender) else None
+    if model is None:
         return quote(message.data, _WIDTH) if message.data else ""
-    model = row.model_from(sender)
     parts = []
-    for before, path, style, after in _parse(model.shown if model else ()):
+    for before, path, style, after in _parse(model.shown):
         value: Any = message.data
         for key in path:
             value = value.get(key) if type(value) is dict else None
@@ -35,7 +36,7 @@ def summarize(message: Message, sender: Side) -> str:
 
 @cache
 def _parse(templates: tuple[str, ...]) -> list[tuple[str, list[str], str, str]]:
-    parts = (re.split(r"\{([\w.]+):?(.*)\}", template) for template in templates)
+    parts = (TEMPLATE.findall(template)[0] for template in templates)
     return [(before, path.split("."), style, after) for before, path, style, after in parts]
 
 

@@ -1,17 +1,18 @@
 """A valid example of every message and block, as a start for composing one."""
 
-from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from math import inf
+from typing import Any
 
-from vance_inspect.protocol.catalog import MessageType, Side
-from vance_inspect.protocol.fields import fields_of
-from vance_inspect.protocol.payloads.base import Kind, Payload
+from vance_inspect.protocol.catalog import BUILT_IN, MessageType, Side
+from vance_inspect.protocol.schema.keywords import SCALARS, Schema, as_list
+from vance_inspect.protocol.schema.writer import SchemaWriter
 
-_BY_TYPE: dict[object, object] = {int: 0, float: 0.0, bool: False}
+_DEEPEST = 12
+_MAX_VALUES = 1000
+_BY_FORMAT = {"base64": "aGVsbG8=", "uri": "https://example.org/"}
 _BY_FIELD: dict[str, object] = {
     "processName": "chat",
     "content": "Hello",
-    "bytes": "aGVsbG8=",
     "errorCode": 400,
     "path": "notes/plan.md",
     "prefix": "notes/",
@@ -60,27 +61,55 @@ def template(row: MessageType, sender: Side, now: float) -> dict[str, Any]:
     model = row.model_from(sender)
     if model is None:
         return {"type": row.name}
+    examples = _Examples(int(now))
+    schema = examples.writer.resolved(examples.writer.reference(model))
+    if not any(row.name in rows for rows in BUILT_IN.channels.values()):
+        schema.setdefault("required", schema["properties"])  # A learned type may require nothing.
     extras = _EXTRAS.get(row.name, {}) if sender == "client" else {}
-    return {"type": row.name, "data": _object(model, int(now)) | extras}
+    extras = {name: value for name, value in extras.items() if name in schema["properties"]}
+    return {"type": row.name, "data": examples.of("", schema) | extras}
 
 
-def _object(model: type[Payload], now: int) -> dict[str, Any]:
-    fields = zip(fields_of(model).items(), model.model_fields.values(), strict=True)
-    return {
-        name: now if Kind.TIME in field.kinds else _value(name, info.annotation, now)
-        for (name, field), info in fields
-        if field.required or name.endswith("Timestamp")
-    }
+class _Examples:
+    def __init__(self, now: int) -> None:
+        self.writer = SchemaWriter()
+        self._now = now
+        self._left = _MAX_VALUES
+
+    def of(self, name: str, schema: Schema, depth: int = 0) -> Any:
+        """The least that a schema asks for."""
+        schema = self.writer.resolved(schema)
+        types = as_list(schema.get("type"))
+        self._left -= 1
+        for values in (schema.get("examples"), [schema.get("default")], schema.get("enum")):
+            if values and values[0] is not None:
+                return values[0]
+        if "anyOf" in schema or depth > _DEEPEST or self._left < 0:
+            return None
+        if "properties" in schema:
+            return {
+                key: self.of(key, inner, depth + 1)
+                for key, inner in schema["properties"].items()
+                if key in schema.get("required", ())
+                or (inner.get("format") and key.endswith("Timestamp"))
+            }
+        if "format" in schema:
+            return _BY_FORMAT.get(schema["format"], self._now)
+        if "array" in types:
+            count = min(schema.get("minItems", 0), self._left)
+            return [self.of(name, schema["items"], depth + 1) for _ in range(count)]
+        if not types or "object" in types:
+            return {}
+        plain = SCALARS[types[0]]
+        candidates = (_BY_FIELD.get(name), name, plain())
+        return _within_limits(next(each for each in candidates if type(each) is plain), schema)
 
 
-def _value(name: str, annotation: Any, now: int) -> object:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Literal:
-        return arguments[0]
-    if origin in (Annotated, Union, UnionType):
-        return _value(name, arguments[0], now)
-    if origin is not None:
-        return origin()
-    if issubclass(annotation, Payload):
-        return _object(annotation, now)
-    return _BY_FIELD.get(name, _BY_TYPE.get(annotation, name))
+def _within_limits(value: Any, schema: Schema) -> Any:
+    if type(value) is str:
+        return value.ljust(min(schema.get("minLength", 0), 10_000), "x")[: schema.get("maxLength")]
+    if type(value) is bool:
+        return value
+    least = schema.get("minimum", schema.get("exclusiveMinimum", -inf) + 1)
+    most = schema.get("maximum", schema.get("exclusiveMaximum", inf) - 1)
+    return min(max(value, least), most)

@@ -14,6 +14,8 @@ from mitmproxy.addonmanager import Loader
 
 from vance_inspect.addresses import is_loopback
 from vance_inspect.errors import InspectError
+from vance_inspect.protocol.catalog import install
+from vance_inspect.protocol.catalog_file import load_catalog
 from vance_inspect.proxy.control.server import ControlServer, listen_address
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.settings import Settings
@@ -45,6 +47,7 @@ class VanceAddon:
     def load(self, loader: Loader) -> None:
         for name, (kind, default, text) in _OPTIONS.items():
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
+        loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,
             rawtcp=True,
@@ -61,6 +64,8 @@ class VanceAddon:
             **{name: getattr(ctx.options, f"vance_{name}") for name in _OPTIONS}
         )
         try:
+            if self._settings is None:
+                install(load_catalog(ctx.options.vance_catalog or None))
             self.board = Switchboard(settings)
             self.control = ControlServer(self.board, settings.control)
             if settings.record:

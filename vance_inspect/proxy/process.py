@@ -13,6 +13,7 @@ from typing import Self
 import orjson
 
 from vance_inspect.errors import InspectError
+from vance_inspect.protocol.catalog import active
 from vance_inspect.protocol.text import visible
 from vance_inspect.proxy.control.client import ControlClient
 from vance_inspect.proxy.settings import Settings
@@ -49,6 +50,7 @@ class ProxyProcess:
         assert process.stdout is not None
         self._listener = asyncio.create_task(self._listen())
         try:
+            process.stdin.write(orjson.dumps(active().files) + b"\n")
             process.stdin.write(orjson.dumps(replace(self.settings, journal_fd=descriptor)) + b"\n")
             answer = json.loads(await process.stdout.readline() or b"{}")
             if "address" not in answer:

@@ -21,6 +21,8 @@ from pydantic import TypeAdapter
 
 from vance_inspect.addresses import address
 from vance_inspect.errors import InspectError, cause, explain
+from vance_inspect.protocol.catalog import install
+from vance_inspect.protocol.catalog_file import parse_catalog
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.control.server import listen_address
 from vance_inspect.proxy.settings import Settings
@@ -111,6 +113,7 @@ def main() -> None:
     warnings = WarningPipe(sys.stderr.fileno(), loop)
     own.handlers, own.propagate = [warnings], False
     try:
+        install(parse_catalog(json.loads(sys.stdin.buffer.readline())))
         settings = TypeAdapter(Settings).validate_json(sys.stdin.buffer.readline())
         status = loop.run_until_complete(_serve(settings))
     except Exception as error:

@@ -48,6 +48,10 @@ class Loader:
         )
         os.close(lifeline)
         os.close(reports)
+        with exempt_from_gc():
+            from vance_inspect.protocol.catalog import active
+        with suppress(BrokenPipeError), open(self._lifeline, "wb", closefd=False) as child:
+            child.write(orjson.dumps(active().files) + b"\n")
 
     @property
     def failed_at_once(self) -> bool:
@@ -94,9 +98,13 @@ def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline:
     with exempt_from_gc():
         from vance_inspect.inspection.inspector import Inspector
         from vance_inspect.inspection.journal import journal_lines
+        from vance_inspect.protocol.catalog import install
+        from vance_inspect.protocol.catalog_file import parse_catalog
         from vance_inspect.recording.format import to_line
         from vance_inspect.recording.sources import read_events
 
+    with open(lifeline, "rb", closefd=False) as parent:
+        install(parse_catalog(orjson.loads(parent.readline())))
     os.nice(10)  # Where the two share a core, keys come first.
     # Only a plain recording is about as long as the lines that are made of it.
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, get_args
 
 from vance_inspect.inspection.describe import label
@@ -10,8 +9,8 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import LEVELS
 from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.protocol.blocks import BLOCKS
-from vance_inspect.protocol.catalog import CATALOG, Side
-from vance_inspect.protocol.envelope import CHANNELS, RESERVED_CHANNELS
+from vance_inspect.protocol.catalog import CATALOG, Side, per_catalog
+from vance_inspect.protocol.envelope import RESERVED_CHANNELS
 from vance_inspect.protocol.fields import data_models, fields_of, with_nested
 from vance_inspect.recording.events import Frame, Numbered
 
@@ -24,6 +23,22 @@ class Field:
     choices: Collection[str] = ()
     closed: bool = True
     """The traffic can hold nothing but the choices."""
+
+
+@dataclass(frozen=True)
+class _FromCatalog(Collection[str]):
+    """Choices that depend on the active catalog."""
+
+    names: Callable[[], list[str]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names())
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names()
+
+    def __len__(self) -> int:
+        return len(self.names())
 
 
 def _attribute(name: str) -> Callable[[Entry], Iterable[Any]]:
@@ -39,7 +54,8 @@ def _latency(entry: Entry) -> Iterable[float | None]:
 
 
 _KINDS = [kind.kind for kind in get_args(Numbered)]
-_TYPES = sorted({name for rows in CATALOG.values() for name in rows} | {*_KINDS, "binary"})
+_TYPES = _FromCatalog(lambda: sorted({*_KINDS, "binary"}.union(*CATALOG.values())))
+_CHANNELS = _FromCatalog(lambda: list(dict.fromkeys([*CATALOG, *RESERVED_CHANNELS])))
 _PLAIN = {"": 1}
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: 1 << shift
@@ -52,7 +68,7 @@ FIELDS: dict[str, Field] = {
         lambda entry: (entry.type or entry.event.kind, label(entry)), choices=_TYPES, closed=False
     ),
     "from": Field(_attribute("sender"), choices=get_args(Side)),
-    "channel": Field(lambda entry: (entry.channel,), choices=CHANNELS + RESERVED_CHANNELS),
+    "channel": Field(lambda entry: (entry.channel,), choices=_CHANNELS),
     "connection": Field(_attribute("connection"), _PLAIN),
     "session": Field(lambda entry: (entry.session,)),
     "rule": Field(lambda entry: (found.rule for found in entry.findings), choices=RULES),
@@ -115,13 +131,13 @@ def _descend(value: Any, path: list[str]) -> Iterator[Any]:
             yield from _descend(value[key], path[1:])
 
 
-@cache
+@per_catalog
 def data_fields() -> frozenset[str]:
     """Every name that the catalog has directly under `data`."""
     return frozenset({"blocks", *(name for model in data_models() for name in fields_of(model))})
 
 
-@cache
+@per_catalog
 def all_fields() -> frozenset[str]:
     """Those, and the names at any depth below them."""
     return data_fields().union(*map(fields_of, with_nested([*data_models(), *BLOCKS.values()])))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from vance_inspect.protocol.blocks import BLOCKS, CARRIERS, Button
-from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup
-from vance_inspect.protocol.envelope import CHANNELS, RESERVED_CHANNELS, Message
+from vance_inspect.protocol.blocks import BLOCKS, Button
+from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup, per_catalog
+from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
 from vance_inspect.protocol.fields import Field, fields_of
 from vance_inspect.protocol.payloads.base import Kind, Payload
 from vance_inspect.protocol.problems import near_miss
@@ -89,22 +89,22 @@ def _blocks() -> dict[str, Shape]:
     return {"blocks": block, "message": holder, "meta": holder}
 
 
-@cache
+@per_catalog
 def _envelope(channel: str | None, name: str | None, sender: Side) -> Shape:
     """It has the inner frame's fields too, for one that comes without its envelope."""
     row = lookup(channel, name)
     model = row and (row.model_from(sender) or row.model)
     data = _of_model(model) if model else FREE
-    if name in CARRIERS:
+    if row and "carries-blocks" in row.traits:
         data = replace(data, fields=data.fields | _blocks())
     types = Shape(words=ANNOUNCED.union(*CATALOG.values()))
     inner = Shape({"id": _ID, "replyTo": _ID, "type": types, "data": data})
-    channels = Shape(words=CHANNELS + RESERVED_CHANNELS)
+    channels = Shape(words=(*CATALOG, *RESERVED_CHANNELS))
     return Shape(inner.fields | {"channel": channels, "sessionId": _ID, "payload": inner})
 
 
 def frame_shape(message: Message, sender: Side) -> Shape:
-    homes = (channel for channel in (message.channel, *CHANNELS) if lookup(channel, message.type))
+    homes = (channel for channel in (message.channel, *CATALOG) if lookup(channel, message.type))
     channel = next(homes, None)
     return _envelope(channel, message.type if channel else None, sender)
 

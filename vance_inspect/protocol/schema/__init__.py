@@ -1,0 +1,1 @@
+"""Payload models as JSON Schema, in both directions."""

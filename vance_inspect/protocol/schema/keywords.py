@@ -1,0 +1,98 @@
+"""The keywords of JSON Schema that a catalog may use."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.fields import fields_of
+from vance_inspect.protocol.payloads.base import Base64, FreeMap, Instant, Link, Millis, Payload
+from vance_inspect.protocol.problems import did_you_mean, find_problems
+from vance_inspect.protocol.text import clip, quote
+
+Schema = dict[str, Any]
+
+SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
+FORMATS = {"date-time": Instant, "unix-ms": Millis, "base64": Base64, "uri": Link}
+LIMITS = {
+    "minimum": ("ge", "integer", "number"),
+    "maximum": ("le", "integer", "number"),
+    "exclusiveMinimum": ("gt", "integer", "number"),
+    "exclusiveMaximum": ("lt", "integer", "number"),
+    "minLength": ("min_length", "string"),
+    "maxLength": ("max_length", "string"),
+    "pattern": ("pattern", "string"),
+    "minItems": ("min_length", "array"),
+    "maxItems": ("max_length", "array"),
+}
+"""By keyword: pydantic's name for it, and the JSON types that it applies to."""
+FREE_TEXT = "text"
+"""The kind of a field that is of no other."""
+
+
+class Verbatim:
+    """Annotates a field with the keywords that are written back as they were read."""
+
+    NAMES = ("description", "examples", "default", *LIMITS)
+
+    def __init__(self, schema: Schema) -> None:
+        self.keywords = {name: schema[name] for name in self.NAMES if name in schema}
+
+
+class Keywords(Payload):
+    type: list[Literal["string", "integer", "number", "boolean", "object", "array", "null"]] = []  # noqa: RUF012
+    nullable: bool | None = None
+    enum: list[Any] | None = Field(None, min_length=1)
+    const: Any = None
+    format: str | None = None
+    properties: FreeMap | None = None
+    required: list[str] | None = None
+    additional_properties: Any = None
+    items: Any = None
+    ref: str | None = Field(None, alias="$ref")
+    all_of: list[Any] | None = None
+    any_of: list[Any] | None = None
+    one_of: list[Any] | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    exclusive_minimum: float | None = None
+    exclusive_maximum: float | None = None
+    min_length: int | None = Field(None, ge=0)
+    max_length: int | None = Field(None, ge=0)
+    min_items: int | None = Field(None, ge=0)
+    max_items: int | None = Field(None, ge=0)
+    pattern: str | None = None
+    title: str | None = None
+    description: str | None = None
+    examples: list[Any] | None = None
+    default: Any = None
+    definitions: FreeMap | None = None
+    kind: list[str] | None = Field(None, alias="x-kind")
+    words: list[str] | None = Field(None, alias="x-words")
+    summary: list[str] | None = Field(None, alias="x-summary")
+    spec: list[str] | None = Field(None, alias="x-in-spec")
+
+
+_REMARKS = ("$comment", "$schema", "$id", "$defs", "deprecated", "readOnly", "writeOnly", "x-")
+
+
+def check(model: type[Payload], value: object, place: str) -> None:
+    """Raise InspectError at the first thing in a catalog's object that its model does not allow."""
+    if type(value) is not dict:
+        raise InspectError(f"{place} is {quote(value)}; expected an object")
+    for problem in find_problems(model, value):
+        where, phrase = within(place, problem.path), problem.phrase.removesuffix(".")
+        if problem.kind in ("unknown", "misspelt"):
+            if problem.kind == "unknown" and problem.path.startswith(_REMARKS):
+                continue
+            phrase = f"is not understood.{did_you_mean(problem.path, fields_of(model))}"
+        raise InspectError(f"{where} {phrase}")
+
+
+def within(place: str, key: str) -> str:
+    return f"{place}.{clip(key)}" if place else clip(key)
+
+
+def as_list(value: Any) -> list[Any]:
+    """For the keywords that take one value or several."""
+    return value if type(value) is list else [] if value is None else [value]

@@ -1,0 +1,190 @@
+"""Makes payload models from JSON Schema, of the same kind as the built-in ones."""
+
+import re
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, ForwardRef, Literal, Optional
+
+from pydantic import Field, PlainValidator, TypeAdapter, create_model
+from pydantic_core import PydanticCustomError, SchemaError
+
+from vance_inspect.errors import InspectError
+from vance_inspect.protocol.catalog import Model
+from vance_inspect.protocol.payloads.base import Kind, Payload, Words
+from vance_inspect.protocol.schema.keywords import (
+    FORMATS,
+    FREE_TEXT,
+    LIMITS,
+    SCALARS,
+    Schema,
+    Verbatim,
+    as_list,
+    within,
+)
+from vance_inspect.protocol.schema.nodes import Context, Node
+from vance_inspect.protocol.schema.writer import SchemaWriter, guess
+from vance_inspect.protocol.summary import TEMPLATE
+from vance_inspect.protocol.text import quote
+
+MAX_NESTING = 40
+"""Objects, arrays and maps within each other, not counting an object's reference to itself."""
+
+# Types are made at run time here, which a type checker cannot follow.
+_Annotated: Any = Annotated
+_Literal: Any = Literal
+_Optional: Any = Optional
+_List: Any = list
+_Dict: Any = dict
+
+
+class SchemaReader:
+    """Reads the schemas of one file. Raises InspectError, naming the place."""
+
+    def __init__(self, document: Schema) -> None:
+        self._document = document
+        self._writer = SchemaWriter()
+        self._models: dict[tuple[str, str], Any] = {}
+        """By a schema's place and what it overrides; a forward reference until it is read."""
+        self._referred_to: dict[str, type[Payload]] = {}
+        self._new: list[type[Payload]] = []
+        self._cyclic = False
+        self._heights: dict[tuple[str, str], int] = {}
+        """How many levels lie below each model."""
+        self._deepest = 0
+
+    def model(self, schema: object, place: str, name: str, overridden: Model) -> Model:
+        """The model of a type's `data`; None if the schema names no fields."""
+        base = self._writer.reference(overridden) if overridden else {}
+        roots = [(schema, place), (self._document, "")]
+        context = Context(self._writer, roots, self._document.get("inherit", False))
+        node = Node.read(schema, place, base, context)
+        if node.types not in ([], ["object"]):
+            raise InspectError(f"{node.place} must describe an object, since `data` is one")
+        if not node.has_fields:
+            return None
+        model: type[Payload] = self._object(node, name, 0)
+        for each in self._new if self._cyclic else ():
+            each.model_rebuild(_types_namespace=self._referred_to)
+        self._new, self._cyclic = [], False
+        return model
+
+    def _object(self, node: Node, name: str, depth: int) -> Any:
+        if node.identity in self._models:
+            self._cyclic |= isinstance(self._models[node.identity], ForwardRef)
+            self._reach(node, depth + self._heights.get(node.identity, 0))
+            return self._models[node.identity]
+        deepest, self._deepest = self._deepest, depth
+        forward = f"_Model{len(self._models)}"
+        self._models[node.identity] = ForwardRef(forward)
+        fields: dict[str, Any] = {}
+        for number, (key, child, required) in enumerate(node.properties()):
+            annotation = self._annotation(child, key[:1].upper() + key[1:], depth + 1)
+            annotation = _Annotated[annotation, Verbatim(child.keywords), *_marks(key, child)]
+            fields[f"field_{number}"] = (
+                (annotation, Field(alias=key))
+                if required
+                else (_Optional[annotation], Field(None, alias=key))
+            )
+        model = create_model(re.sub(r"\W", "", node.name or name), __base__=Payload, **fields)
+        model.shown = _summary(node)
+        model.in_spec = tuple(node.keywords.get("x-in-spec", ()))
+        self._models[node.identity] = self._referred_to[forward] = model
+        self._new.append(model)
+        self._heights[node.identity] = self._deepest - depth
+        self._deepest = max(self._deepest, deepest)
+        return model
+
+    def _reach(self, node: Node, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise InspectError(f"{node.place[:200]} is nested deeper than {MAX_NESTING} levels")
+        self._deepest = max(self._deepest, depth)
+
+    def _annotation(self, node: Node, name: str, depth: int) -> Any:
+        self._reach(node, depth)
+        if "enum" in node.keywords:
+            annotation = _enum(node)
+        elif node.types == ["object"] and node.has_fields:
+            annotation = self._object(node, name, depth)
+        elif node.types == ["object"]:
+            annotation = _Dict[str, self._items(node.child("additionalProperties"), name, depth)]
+        elif node.types == ["array"]:
+            annotation = _limited(_List[self._items(node.child("items"), name, depth)], node)
+        else:
+            annotation = _scalar(node)
+        return _Optional[annotation] if node.nullable and annotation is not Any else annotation
+
+    def _items(self, node: Node, name: str, depth: int) -> Any:
+        annotation = self._annotation(node, name, depth + 1)
+        verbatim = Verbatim(node.keywords)
+        return _Annotated[annotation, verbatim] if verbatim.keywords else annotation
+
+
+def _enum(node: Node) -> Any:
+    values = [value for value in node.keywords["enum"] if value is not None]
+    if not values or any(type(value) in (dict, list) for value in values):
+        raise InspectError(f"{node.place}.enum must list strings, numbers or booleans")
+    return _Literal[tuple(values)]
+
+
+def _scalar(node: Node) -> Any:
+    format_ = node.keywords.get("format")
+    # Any other format is only a remark, as in JSON Schema itself.
+    usual_type = "integer" if format_ == "unix-ms" else "string"
+    if format_ == "date-time" or (format_ in FORMATS and node.types in ([], [usual_type])):
+        return FORMATS[format_]
+    if not node.types:
+        return Any
+    if not SCALARS.keys() >= set(node.types):
+        raise InspectError(f"{node.place} mixes an object or array with another type; use {{}}")
+    types = [SCALARS[name] for name in node.types]
+    if len(types) == 1:
+        return _limited(types[0], node)
+
+    def check(value: object) -> object:
+        if type(value) in types or (type(value) is int and float in types):
+            return value
+        raise PydanticCustomError("types", f"It should be of type {' or '.join(node.types)}")
+
+    return _Annotated[reduce(or_, types), PlainValidator(check)]
+
+
+def _limited(annotation: Any, node: Node) -> Any:
+    limits = {
+        name: node.keywords[keyword]
+        for keyword, (name, *types) in LIMITS.items()
+        if keyword in node.keywords and node.types[0] in types
+    }
+    if not limits:
+        return annotation
+    limited = _Annotated[annotation, *Field(**limits).metadata]
+    try:
+        if node.types != ["array"]:
+            TypeAdapter(limited)
+    except SchemaError as error:
+        reason = str(error).splitlines()[-1].strip()
+        raise InspectError(f"{node.place} has a limit that cannot be used: {reason}") from None
+    return limited
+
+
+def _marks(key: str, node: Node) -> list[Kind | Words]:
+    guessed = guess(key)
+    kinds = as_list(node.mark("x-kind", sorted(guessed.kinds)))
+    for kind in kinds:
+        if kind not in (FREE_TEXT, *Kind):
+            choices = ", ".join([FREE_TEXT, *Kind])
+            raise InspectError(f"{node.place}.x-kind is {quote(kind)}, not one of {choices}")
+    usual_words = guessed.words if node.is_new_text else ()
+    words = Words(*node.mark("x-words", usual_words))
+    return [*(Kind(kind) for kind in kinds if kind != FREE_TEXT), words]
+
+
+def _summary(node: Node) -> tuple[str, ...]:
+    """A new model without `x-summary` shows its first fields."""
+    names = [] if node.overrides else node.keywords.get("properties", {})
+    plain = [name for name in names if re.fullmatch(r"\w+", name)]
+    templates = node.keywords.get("x-summary", [f"{name}={{{name}:q}}" for name in plain[:4]])
+    for template in templates:
+        if not (template.isprintable() and TEMPLATE.fullmatch(template)):
+            place = within(node.place, "x-summary")
+            raise InspectError(f"{place} has {quote(template)}; each part names one {{field}}")
+    return tuple(templates)
