@@ -232,6 +232,12 @@ def type_new(talk, bad):
     return talk.bound().brain("task-updated" if bad else "switch-to", {"targetSessionId": "s"})
 
 
+@case("brain")
+def channel_new(talk, bad):
+    data = {"path": "a.md", "editorId": "e"}
+    return talk.bound().brain("pointer-leave", data, channel="cursors" if bad else "pointers")
+
+
 # Payload
 
 
@@ -398,6 +404,14 @@ def after_a_failed_bootstrap(talk, bad):
     line.ask("session-bootstrap", {"projectId": "demo"})
     line.refuse(404, session_id=None if bad else SESSION)
     return line.ask("process-list")
+
+
+@case("brain")
+def bind_lost(talk, bad):
+    line = talk.bound()
+    line.ask("process-list")
+    said = "Message type 'process-list' requires a bound session" if bad else "permission_denied"
+    return line.answer("error", {"errorCode": 403, "errorMessage": said}, session_id=None)
 
 
 @case("client")

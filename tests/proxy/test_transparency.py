@@ -24,6 +24,8 @@ from tests.support.live import (
     wire,
 )
 from vance_inspect.demo.brain import StandInBrain
+from vance_inspect.inspection.review import inspect
+from vance_inspect.recording.sources import read_events
 
 
 def texts(tape):
@@ -200,6 +202,17 @@ async def test_a_websocket_on_another_path_passes_unjudged(tape):
     assert [(event["kind"], event.get("status")) for event in recorded(tape)[:-1]] == [
         ("http", 101)
     ]
+
+
+@pytest.mark.parametrize("path", ["/internal/acme/ws/chat", "/internal/engine-bind"])
+async def test_a_socket_between_pods_is_recorded_without_a_finding(tape, path):
+    text = '{"type":"process-counts","data":{"running":1,"waiting":0,"blocked":0,"total":1}}'
+    async with RawBrain() as raw, proxy(raw.url, "--record", tape) as running:
+        near, far = await raw.pair(running.port, path)
+        far.send(frame := wire(text))
+        assert await near.receive(len(frame)) == frame
+    assert [event["text"] for event in recorded(tape, "frame")] == [text]
+    assert inspect(read_events(tape))[1] == []
 
 
 async def test_two_hundred_connections_are_kept_apart(brain, tape):

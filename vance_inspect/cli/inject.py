@@ -70,7 +70,7 @@ def _report(result: "Injected", to: "Side", timeout: float) -> int:
         raise InspectError(f"connection {result.connection} ended before the frame could be sent")
     state = f"sent as #{result.event}" if result.event else "waiting behind a message under way"
     click.echo(f"{state} {where}", err=True)
-    for rule, message, _ in lint(without_signatures(result.text), OTHER[to]):
+    for rule, message, *_ in lint(without_signatures(result.text), OTHER[to]):
         click.echo(f"{rule.level}: {rule.name}: {visible(message)}", err=True)
     if result.reply is not None:
         print(visible(without_signatures(result.reply), lines=True))

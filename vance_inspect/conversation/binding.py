@@ -62,6 +62,10 @@ class Binding:
             self.known, self.session = True, named
             if request and request.row and request.number >= self._unknown_since:
                 frame.settles = [request]
+        elif request and self._binds_unannounced(request):
+            self._former.extend(filter(None, [self.session]))
+            self.session, self.refusal = named, None
+            self.changed, self.changed_at = frame.number, frame.at
         elif self.session and named not in self._former:
             frame.irregular = True
 
@@ -70,6 +74,12 @@ class Binding:
         named = frame.message.session_id
         settled = self.session is not None and not self._queue
         return settled and named not in (None, self.session, *self._former)
+
+    def _binds_unannounced(self, request: LinkedEvent) -> bool:
+        """Whether its reply, by naming a session, shows a bind that the catalog did not foresee."""
+        if request.refused or request.number < self.changed:
+            return False
+        return request.row is None or (request.row.needs == "bound" and self.session is None)
 
     def _outcome(self, reply: LinkedEvent, asked: LinkedEvent) -> None:
         message, before, binds = reply.message, self.session, "binds" in asked.traits

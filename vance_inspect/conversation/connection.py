@@ -18,9 +18,17 @@ _OF_A_TURN = frozenset({"streams", "stores-message", "reports-progress"})
 
 class Connection:
     def __init__(
-        self, number: int, sessions: Sessions, hello: Hello | None, *, partial: bool = False
+        self,
+        number: int,
+        sessions: Sessions,
+        hello: Hello | None,
+        *,
+        partial: bool = False,
+        between_pods: bool = False,
     ) -> None:
         self.number = number
+        self.between_pods = between_pods
+        """One pod relays a client's frames to another, without their envelopes."""
         self.hello = hello
         """None where the handshake is missing."""
         self.user = hello.user if hello else None
@@ -44,6 +52,8 @@ class Connection:
         """The one that is bound, or was at the close."""
 
     def expects_answer(self, request: LinkedEvent) -> bool:
+        if request.row is None:  # Nothing says that a type newer than the catalog has a reply.
+            return False
         has_id = request.message.id is not None
         return has_id or self.answers_without_id or "keep-alive" in request.traits
 
@@ -108,7 +118,7 @@ class Connection:
         message = frame.message
         if message.channel == "session":
             self.session.last_client_frame = (frame.number, frame.at)
-        if frame.row is None or message.bare:
+        if frame.row is None or (message.bare and not self.between_pods):
             return
         if "binds" in frame.traits and (wanted := message.text("sessionId")):
             frame.session = wanted

@@ -7,7 +7,7 @@ from vance_inspect.conversation.gaps import subjects_hidden
 from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent, Role
 from vance_inspect.conversation.session import Sessions
 from vance_inspect.protocol.catalog import MessageType, Side, row_of
-from vance_inspect.protocol.envelope import Message, decode, tenant_of
+from vance_inspect.protocol.envelope import Message, decode, is_pod_tunnel, tenant_of
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import (
     Close,
@@ -29,8 +29,8 @@ class Conversation:
 
     def __init__(self) -> None:
         self.connections: dict[int, Connection | None] = {}
-        """None stands for a WebSocket of another product, which is not followed."""
-        self._sessions = Sessions()
+        """None stands for a WebSocket with another protocol, which is not followed."""
+        self._sessions, self._sessions_between_pods = Sessions(), Sessions()
         self._closed: deque[Connection] = deque()
         self._last = 0
 
@@ -78,10 +78,14 @@ class Conversation:
             if earlier := self.connections.get(number):
                 earlier.close()
             self.connections[number] = None
-            if tenant_of(event.url) is not None:
-                hello = read_hello(event.url, event.request_headers)
-                opened = Connection(number, self._sessions, hello, partial=event.partial)
-                self.connections[number] = opened
+            if (tunnel := is_pod_tunnel(event.url)) or tenant_of(event.url) is not None:
+                self.connections[number] = Connection(
+                    number,
+                    self._sessions_between_pods if tunnel else self._sessions,
+                    read_hello(event.url, event.request_headers),
+                    partial=event.partial,
+                    between_pods=tunnel,
+                )
         elif number not in self.connections:
             unannounced = self.connections[number] = Connection(number, self._sessions, None)
             unannounced.gap(self._last + 1)

@@ -4,6 +4,7 @@ By `replyTo` where there is one. Without it, order decides: the Brain works thro
 in sequence, so a bare reply answers the oldest frame that could have caused it.
 """
 
+import re
 from collections import OrderedDict, deque
 
 from vance_inspect.conversation.gaps import Gaps
@@ -100,7 +101,8 @@ class Requests:
         suspects = [notice for notice in notices if self._is_refusable(notice)]
         if channel == "session":
             suspects += self._without_id
-        if suspects:
+        words = re.findall(r"[\w-]+", (error.message.text("errorMessage") or "")[:300])
+        if suspects := [sent for sent in suspects if sent.type in words] or suspects:
             self._pair(error, min(suspects, key=self._turn_to_fail), "by-order")
         elif notices:
             self._notices.remove(notices[-1])

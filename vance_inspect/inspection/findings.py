@@ -47,12 +47,23 @@ class Family:
         return DEFINED[name]
 
 
+class Unknown(NamedTuple):
+    """Something that the catalog lacks, and a newer Brain may have."""
+
+    kind: Literal["type", "side", "channel", "value"]
+    name: str
+    """In words, such as `the type "x" on session`."""
+    near_miss: str | None = None
+    """What it would be a typo of."""
+
+
 class Violation(NamedTuple):
     """What a check found in one event, before anything is known of cause and blame."""
 
     rule: Rule
     message: str
     path: str | None = None
+    unknown: Unknown | None = None
 
 
 @dataclass(slots=True)

@@ -139,7 +139,7 @@ class Inspector:
         readable, kinds = True, self._scope.interested_in(linked)
         if repeat is None:
             if violations := frames.check_linked(linked, frame):
-                readable = frames.flag_frame(watchers.report, linked, violations)
+                readable = frames.flag_frame(watchers, linked, violations)
             elif not kinds and (repeat := Repeat.of(frame, linked.message, linked.row)):
                 self._repeats[frame.connection] = repeat
         if frame.action or frame.held_ms:

@@ -21,6 +21,7 @@ from vance_inspect.inspection.rules import (
     tools,
     transfers,
     turns,
+    unfamiliar,
     waiting,
     welcome,
 )
@@ -31,6 +32,7 @@ from vance_inspect.protocol.text import quote
 # The order decides only which of an event's faults counts as its first.
 WATCHERS: tuple[type[Watcher], ...] = (
     handshake.Upgrade,
+    unfamiliar.Unfamiliar,
     replies.Replies,
     welcome.Welcome,
     sessions.SessionLife,

@@ -29,6 +29,8 @@ class Watcher:
     """`observe` gets the events that have any of these roles or traits."""
     client_view: ClassVar[bool] = False
     """It also wants frames that the Brain knows nothing of: dropped, or injected in its name."""
+    between_pods: ClassVar[bool] = False
+    """It also judges the tunnel between two pods, which has no token and no envelope."""
 
     def __init__(self, watchers: "Watchers") -> None:
         self.connection, self.clock = watchers.connection, watchers.clock
@@ -43,12 +45,8 @@ class Watcher:
 
     def peer(self, kind: type[W], connection: Connection | None = None) -> W:
         """The watcher of that kind on this connection, or on another that is open."""
-        watchers = (
-            self._watchers.scope.by_number[connection.number] if connection else self._watchers
-        )
-        found = watchers.by_kind[kind]
-        assert isinstance(found, kind)
-        return found
+        own = self._watchers
+        return (own.scope.by_number[connection.number] if connection else own).of(kind)
 
     def shared(self, make: Callable[[], T]) -> T:
         """What this watcher's kind remembers across connections. It must be bounded."""
@@ -69,13 +67,16 @@ class Scope:
     _interested: dict[object, list[type[Watcher]]] = field(default_factory=dict)
 
     def interested_in(self, event: LinkedEvent) -> list[type[Watcher]]:
-        key = (event.role, event.traits, event.irregular, event.known_to_brain)
+        tunnel = event.connection is not None and event.connection.between_pods
+        key = (event.role, event.traits, event.irregular, event.known_to_brain, tunnel)
         if (kinds := self._interested.get(key)) is None:
             marks = {event.role, *event.traits, "irregular" if event.irregular else None}
             kinds = self._interested[key] = [
                 kind
                 for kind in self.kinds
-                if marks.intersection(kind.wants) and (event.known_to_brain or kind.client_view)
+                if marks.intersection(kind.wants)
+                and (event.known_to_brain or kind.client_view)
+                and (kind.between_pods or not tunnel)
             ]
         return kinds
 
@@ -88,6 +89,11 @@ class Watchers:
         self.clock = Clock(scope.deadlines, scope.ledger, partial=connection.gaps.partial)
         self.report = Reporter(connection, self.clock, scope.ledger)
         self.by_kind = {kind: kind(self) for kind in scope.kinds}
+
+    def of(self, kind: type[W]) -> W:
+        found = self.by_kind[kind]
+        assert isinstance(found, kind)
+        return found
 
     def gap(self, hides: frozenset[str]) -> None:
         self.clock.stop(hides)

@@ -15,6 +15,8 @@ MAX_CHARACTERS = 8 << 20
 """The longest message that the Brain reads, in UTF-16 units."""
 
 _ENDPOINT = re.compile(r"[^?#]*?/brain/([^/?#]+)/ws/?(?:[?#]|$)")
+_POD_TUNNEL = re.compile(r"[^?#]*?/internal/[^/?#]+/ws/chat/?(?:[?#]|$)")
+_INTERNAL = re.compile(r"[^?#]*?/internal/(?:[^/?#]+/ws/|engine-)")
 
 
 @dataclass(slots=True)
@@ -98,6 +100,16 @@ def tenant_of(url: str) -> str | None:
     """The tenant in a URL or path of the Vancetope socket; None for any other."""
     match = _ENDPOINT.match(url)
     return unquote(match[1]) if match else None
+
+
+def is_pod_tunnel(url: str) -> bool:
+    """Whether it is the socket over which a pod relays a client's inner frames to another."""
+    return bool(_POD_TUNNEL.match(url))
+
+
+def is_brain_socket(url: str) -> bool:
+    """Whether it is the clients' socket, or one between pods."""
+    return bool(_ENDPOINT.match(url) or _INTERNAL.match(url))
 
 
 def _present(fields: dict[str, Any]) -> dict[str, object]:

@@ -9,7 +9,7 @@ from mitmproxy.connection import ConnectionState
 
 from vance_inspect.addresses import address
 from vance_inspect.protocol import jsontext
-from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
 
 _IMPATIENT_MS = 5000
@@ -72,7 +72,7 @@ class Exchange:
         if self._error() == _CANCELLED and self._age(now) < _IMPATIENT_MS:
             return False
         upgrade = request.headers.get("upgrade", "").lower() == "websocket"
-        return upgrade and tenant_of(request.path) is not None
+        return upgrade and is_brain_socket(request.path)
 
     def handshake(self, connection: int, now: float) -> Handshake:
         response, peer = self._flow.response, self._flow.client_conn.peername

@@ -66,7 +66,7 @@ class Intercepts:
         if any(each.needs_findings for each in self.active.values()):
             entry.findings = [
                 Finding(rule.name, rule.level, None, frame.connection, text, path, frame.sender)
-                for rule, text, path in check_frame(frame, message, row)
+                for rule, text, path, _ in check_frame(frame, message, row)
             ]
         for each in self.active.values():
             if (each.reaches_keep_alives or not entry.is_keep_alive) and each.filter(entry):

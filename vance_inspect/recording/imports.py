@@ -15,7 +15,7 @@ from operator import attrgetter
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import (
     MAX_BODY_BYTES,
@@ -39,7 +39,7 @@ _PLACE = re.compile(r"(?:\w+://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
 
 def is_vancetope(event: Handshake | Http) -> bool:
     if isinstance(event, Handshake):
-        return tenant_of(event.url) is not None
+        return is_brain_socket(event.url)
     return bool(_REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
 
 

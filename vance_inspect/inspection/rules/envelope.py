@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from vance_inspect.inspection.findings import Family, Violation
+from vance_inspect.inspection.findings import Family, Unknown, Violation
 from vance_inspect.inspection.rules.payloads import FIELD_MISSPELT
 from vance_inspect.inspection.rules.unreadable import UNINSPECTED
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, OTHER, MessageType, Side, lookup
 from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, RESERVED_CHANNELS, Message
 from vance_inspect.protocol.jsontext import TooDeepError
-from vance_inspect.protocol.problems import did_you_mean, near_miss, stand_in_for
+from vance_inspect.protocol.problems import closest, did_you_mean, near_miss, stand_in_for
 from vance_inspect.protocol.text import byte_size, clip, quote
 from vance_inspect.recording.events import Frame
 
@@ -53,7 +53,7 @@ NO_ENVELOPE = rule(
 BAD_CHANNEL = rule(
     "channel-invalid",
     "error",
-    "The `channel` is missing, unknown or merely reserved.",
+    "The `channel` is missing, or is one that the Brain has not shown that it knows.",
     "The Brain answers 400 on `session`, without `replyTo`.",
     "Use `session`, `documents`, `pointers` or `signals`.",
 )
@@ -81,16 +81,23 @@ WRONG_SIDE = rule(
 UNKNOWN_FROM_CLIENT = rule(
     "type-unknown",
     "warning",
-    "The client sent a type that this channel does not have.",
-    "The Brain answers 400, unless it is newer than this catalog.",
+    "The client sent a type that this channel does not have, and the Brain has not accepted it.",
+    "The Brain answers 400. If it accepts the type, `type-new` takes this finding's place.",
     "Check the spelling and the channel.",
 )
-UNKNOWN_FROM_BRAIN = rule(
+NEW_TYPE = rule(
     "type-new",
     "note",
-    "The Brain sent a type that the catalog does not have.",
+    "The Brain sent or accepted a type that the catalog does not have. Once for each type.",
     "New types need no new protocol version, and clients should skip them.",
-    "Add it to the catalog if it is here to stay.",
+    "To have its payload checked, add it with `learn` or `--catalog`.",
+)
+NEW_CHANNEL = rule(
+    "channel-new",
+    "note",
+    "The Brain sent on, or accepted, a channel that the catalog does not have. Once for each.",
+    "A client that does not know the channel should skip its frames.",
+    "To have its frames checked, add its types with `--catalog`.",
 )
 
 _OUTER: dict[str, type] = {"channel": str, "sessionId": str, "payload": dict}
@@ -196,23 +203,26 @@ def _fields(
 
 
 def _bad_channel(channel: str) -> Violation:
+    message = f"There is no channel {quote(channel)}.{did_you_mean(channel, CHANNELS)}"
     if channel in RESERVED_CHANNELS:
-        return Violation(BAD_CHANNEL, f"The channel {channel} is only reserved.", "channel")
-    hint = did_you_mean(channel, CHANNELS)
-    return Violation(BAD_CHANNEL, f"There is no channel {quote(channel)}.{hint}", "channel")
+        message = f"The channel {channel} is only reserved."
+    unknown = Unknown("channel", f"the channel {quote(channel)}", closest(channel, CHANNELS))
+    return Violation(BAD_CHANNEL, message, "channel", unknown if channel else None)
 
 
 def _unexpected_type(channel: str, name: str, sender: Side, path: str) -> Violation:
+    what = f"the type {quote(name)} on {channel}"
     if lookup(channel, name):
         message = f"{name} is for the {OTHER[sender]} to send, not the {sender}."
-        return Violation(WRONG_SIDE, message.replace("brain", "Brain"), path)
-    message = f"There is no type {quote(name)} on the {channel} channel."
+        unknown = Unknown("side", f"{what} from a client") if sender == "client" else None
+        return Violation(WRONG_SIDE, message.replace("brain", "Brain"), path, unknown)
+    message, meant = f"There is no type {quote(name)} on the {channel} channel.", None
     if name in ANNOUNCED:
         message += " The spec's outlook announces it, but the shipped Brain does not have it."
     elif homes := [other for other in CHANNELS if name in CATALOG[other]]:
         message += f" It belongs on {' or '.join(homes)}."
     else:
         own = [row.name for row in CATALOG[channel].values() if row.sent_by(sender)]
-        message += did_you_mean(name, own)
-    rule = UNKNOWN_FROM_CLIENT if sender == "client" else UNKNOWN_FROM_BRAIN
-    return Violation(rule, message, path)
+        message, meant = message + did_you_mean(name, own), closest(name, own)
+    rule = UNKNOWN_FROM_CLIENT if sender == "client" else NEW_TYPE
+    return Violation(rule, message, path, Unknown("type", what, meant))

@@ -62,6 +62,7 @@ _MEANINGS_FOR = {
 
 class ErrorFrames(Watcher):
     wants = ("error",)
+    between_pods = True
 
     def observe(self, frame: LinkedEvent) -> None:
         code, asked, report = frame.message.integer("errorCode"), frame.request, self.report

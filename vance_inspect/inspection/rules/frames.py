@@ -2,9 +2,10 @@
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Violation
-from vance_inspect.inspection.reporter import Reporter
 from vance_inspect.inspection.rules import blocks, envelope, payloads
+from vance_inspect.inspection.rules.unfamiliar import Unfamiliar
 from vance_inspect.inspection.rules.unreadable import UNINSPECTED
+from vance_inspect.inspection.watcher import Watchers
 from vance_inspect.protocol.catalog import CATALOG, MessageType, Side, row_of
 from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.problems import closest
@@ -22,8 +23,12 @@ def check_frame(frame: Frame, message: Message, row: MessageType | None) -> list
 
 def check_linked(linked: LinkedEvent, frame: Frame) -> list[Violation]:
     if linked.request and linked.of_unexpected_type:  # Its type's model says nothing of its data.
-        return envelope.check_envelope(frame, linked.message, linked.row)
-    return check_frame(frame, linked.message, linked.row)
+        found = envelope.check_envelope(frame, linked.message, linked.row)
+    else:
+        found = check_frame(frame, linked.message, linked.row)
+    if found and linked.connection and linked.connection.between_pods:
+        return [violation for violation in found if violation.rule is not envelope.NO_ENVELOPE]
+    return found
 
 
 def lint(text: str, sender: Side) -> list[Violation]:
@@ -33,11 +38,15 @@ def lint(text: str, sender: Side) -> list[Violation]:
     return check_frame(Frame(0, 0, sender, text), message, row)
 
 
-def flag_frame(report: Reporter, frame: LinkedEvent, violations: list[Violation]) -> bool:
+def flag_frame(watchers: Watchers, frame: LinkedEvent, violations: list[Violation]) -> bool:
     """Returns whether the frame could be inspected."""
-    for rule, message, path in violations:
+    report = watchers.report
+    for violation in violations:
+        rule, message, path, unknown = violation
         if rule is UNINSPECTED:
             report.flag(rule, frame, message)
+        elif unknown and frame.known_to_brain and not (frame.action and frame.sender == "brain"):
+            watchers.of(Unfamiliar).take(frame, violation, unknown)
         else:
             refusable = True if frame.row is None and rule.level == "warning" else None
             report.accuse(rule, frame, message, path=path, refusable=refusable)

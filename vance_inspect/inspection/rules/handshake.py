@@ -1,4 +1,4 @@
-"""The upgrade request: token, version, profile, and why the Brain refused it."""
+"""The upgrade request: token, version, profile, and why it was refused."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from functools import partial
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Violation
+from vance_inspect.inspection.rules.gateways import gateway_cause, text_of
 from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
@@ -67,8 +68,8 @@ PROFILE_MALFORMED = rule(
 UPGRADE_REFUSED = rule(
     "upgrade-refused",
     "error",
-    "The Brain refused the WebSocket upgrade.",
-    "It gives no cause, and a browser cannot even see the status, so it may retry for ever.",
+    "The WebSocket upgrade was refused, by the Brain or by a gateway in front of it.",
+    "A browser cannot even see the status, so it may retry for ever.",
     "Mend the likeliest cause, which the finding names.",
 )
 UNREACHABLE = rule(
@@ -100,12 +101,14 @@ TOKEN_RAN_OUT = rule(
     "Refresh the token before reconnecting.",
 )
 
+_NAMES_A_GATEWAY = re.compile(r"origin|upgrade|websocket|certificate|https|nginx|cors", re.I)
 _NUMBER, _LABELS = r"(0|[1-9]\d*)", r"[\dA-Za-z-]+(\.[\dA-Za-z-]+)*"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABELS})?(\+{_LABELS})?")
 
 
 class Upgrade(Watcher):
     wants = ("handshake",)
+    between_pods = True
 
     def observe(self, linked: LinkedEvent) -> None:
         event, hello, report = linked.event, self.connection.hello, self.report
@@ -116,13 +119,17 @@ class Upgrade(Watcher):
             reason = clip(event.error or "the source gives no cause", 300)
             message = f"No answer from {clip(event.url.partition('?')[0], 200)}: {reason}"
             report.flag(UNREACHABLE, linked, message.rstrip(".") + ".", "brain")
+        elif event.status != 101 and self.connection.between_pods:
+            message = f"The tunnel was refused with {event.status}. Compare both pods' settings."
+            report.flag(UPGRADE_REFUSED, linked, message + _said(event))
         elif event.status != 101:
             cause, blame = _cause(hello, event, event.status)
             faults = [fault for fault in faults if fault.message != cause]
-            message = f"The Brain refused the upgrade with {event.status}. {cause}"
-            report.flag(UPGRADE_REFUSED, linked, message, blame)
+            report.flag(UPGRADE_REFUSED, linked, f"{_refuser(event.status, blame)} {cause}", blame)
         elif (lifetime := (hello.expires_at or 0) - event.at) > 0:
             self.clock.after(lifetime, partial(self._token_ran_out, linked, lifetime))
+        if self.connection.between_pods:
+            return
         for fault in (*faults, *_disagreements(hello)):
             report.flag(fault.rule, linked, fault.message, "client")
         if hello.version and not _SEMVER.fullmatch(hello.version):
@@ -167,42 +174,67 @@ def _setting_faults(hello: Hello, event: Handshake) -> Iterator[Violation]:
         yield Violation(PROFILE_MALFORMED, message)
 
 
-def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side]:
-    """The likeliest cause of a refusal, and whose fault that is."""
+def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | None]:
+    """The likeliest cause of a refusal, and whose fault that is: neither's, if a gateway's."""
+    gateway, own = gateway_cause(hello, event, status), _clients_mistake(hello, event, status)
+    # The spec's Brain answers 403 for a token, and may explain its 400.
+    as_the_spec = status in (400, 403) and not _NAMES_A_GATEWAY.search(text_of(event))
+    if gateway and not (own and as_the_spec):
+        return gateway + _said(event), None
+    if own:
+        return own, "client"
+    if status == 401 and event.signature_valid:
+        return "The token is in order and its signature holds under --jwt-key.", "brain"
+    if status == 401:
+        return _unseen_token_fault(hello), "client"
+    if status in (502, 503, 504):
+        return f"The Brain is down, or its gateway cannot reach it.{_said(event)}", "brain"
+    if status >= 500:
+        return f"The Brain, or a gateway in front of it, failed.{_said(event)}", "brain"
+    return "Check that this is the Brain's WebSocket endpoint.", "client"
+
+
+def _refuser(status: int, blame: Side | None) -> str:
+    if blame is None:
+        return f"Something in front of the Brain made the upgrade fail with {status}."
+    return (
+        f"The {'upgrade failed' if status >= 500 else 'Brain refused the upgrade'} with {status}."
+    )
+
+
+def _said(event: Handshake) -> str:
+    return f" The answer says {quote(text, 100)}." if (text := text_of(event)) else ""
+
+
+def _clients_mistake(hello: Hello, event: Handshake, status: int) -> str | None:
+    """What is plainly wrong with the request, and would earn this status."""
     if status in (401, 403) and (fault := _token_fault(hello, event)):
-        return fault.message, "client"
+        return fault.message
     if status == 400 and (fault := next(_setting_faults(hello, event), None)):
-        return fault.message, "client"
+        return fault.message
     tenant = hello.claim("tid")
     if status in (401, 403) and tenant is not None and tenant != hello.tenant:
         where = f"the path names {quote(hello.tenant)}"
-        return f"The token is for tenant {quote(tenant)}, but {where}.", "client"
+        return f"The token is for tenant {quote(tenant)}, but {where}."
     shipped = hello.header("Client-Version", [SHIPPED_PREFIX]) or "clientVersion" in hello.query
     if status == 400 and not shipped:
         return (
             "The client sent the spec's X-Vancetope-* headers; the shipped Brain reads only "
-            "X-Vance-*, so it found no client version.",
-            "client",
+            "X-Vance-*, so it found no client version."
         )
-    if status == 401 and hello.token is None:
-        return "The source does not show the token: it may be missing, expired or stale.", "client"
-    if status == 401 and event.signature_valid:
-        return "The token is in order and its signature holds under --jwt-key.", "brain"
-    if status == 401 and tenant is None:
-        return "The token has no tid claim, which the shipped Brain requires.", "client"
-    if status == 401:
-        stale = "a stale cookie" if "cookie" in (hello.token_source or "") else "a stale token"
-        return (
-            "The token's claims are in order, so this Brain most likely does not accept its "
-            f"signature: {stale}, from another Brain or from before a key change. Log in again.",
-            "client",
-        )
-    if status == 403:
-        return "The account is blocked, or has no access to this tenant.", "client"
-    said = f" It said {quote(event.body.strip(), 100)}." if event.body else ""
-    if status >= 500:
-        return f"The Brain, or a gateway in front of it, failed.{said}", "brain"
-    return f"Check that this is the Brain's WebSocket endpoint.{said}", "client"
+    return None
+
+
+def _unseen_token_fault(hello: Hello) -> str:
+    if hello.token is None:
+        return "The source does not show the token: it may be missing, expired or stale."
+    if hello.claim("tid") is None:
+        return "The token has no tid claim, which the shipped Brain requires."
+    stale = "a stale cookie" if "cookie" in (hello.token_source or "") else "a stale token"
+    return (
+        "The token's claims are in order, so this Brain most likely does not accept its "
+        f"signature: {stale}, from another Brain or from before a key change. Log in again."
+    )
 
 
 def _disagreements(hello: Hello) -> Iterator[Violation]:

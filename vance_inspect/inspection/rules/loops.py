@@ -78,7 +78,7 @@ class Loops(Watcher):
                 "The client retries with a request that cannot succeed; a browser cannot see the "
                 "status, so it has to check its login over REST."
                 if blame == "client"
-                else "The client keeps retrying while the Brain is not available."
+                else "The client keeps retrying while it cannot reach the Brain."
             )
             message = f"Three handshakes of {who} failed within {loop.span}. {advice}"
             related = [number for number, _ in loop.attempts]

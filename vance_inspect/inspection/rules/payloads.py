@@ -1,11 +1,14 @@
 """Does `data` fit its model?"""
 
-from vance_inspect.inspection.findings import Family, Rule, Violation
+from typing import Any
+
+from vance_inspect.inspection.findings import Family, Rule, Unknown, Violation
 from vance_inspect.protocol.blocks import has_blocks
 from vance_inspect.protocol.catalog import MessageType, Side
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.problems import Problem, find_problems
+from vance_inspect.protocol.text import quote
 
 rule = Family("Payload")
 
@@ -34,7 +37,7 @@ BRAIN_FIELD = rule(
 NEW_VALUE = rule(
     "enum-value-new",
     "note",
-    "The Brain sent an enum value that the catalog does not have.",
+    "The Brain sent or accepted an enum value that the catalog does not have.",
     "A client with a closed enum may fail to read the frame.",
     "Check that the clients know the value, and add it to the catalog.",
 )
@@ -69,11 +72,31 @@ def check_payload(message: Message, row: MessageType, sender: Side) -> list[Viol
         needed = ", ".join(name for name, field in fields_of(model).items() if field.required)
         return [Violation(rule, f"{place} is missing; {row.name} needs {needed}.", place)]
     return [
-        Violation(_rule_for(problem, sender), f"{row.name}: {path} {problem.phrase}", path)
+        Violation(
+            _rule_for(problem, sender),
+            f"{row.name}: {path} {problem.phrase}",
+            path,
+            _new_value(problem, message) if sender == "client" else None,
+        )
         for problem in problems
         if problem.kind != "unknown" and not _judged_elsewhere(problem, message, row, sender)
         for path in [f"{place}.{problem.path}"]
     ]
+
+
+def _new_value(problem: Problem, message: Message) -> Unknown | None:
+    if problem.kind != "enum":
+        return None
+    value: Any = message.data
+    steps = problem.path.split(".")
+    for step in steps:
+        if type(value) is list and step.isdecimal():
+            value = value[int(step)]
+        else:
+            value = value.get(step) if type(value) is dict else None
+    field = ".".join(step for step in steps if not step.isdecimal())
+    name = f"the value {quote(value)} for {field} of {message.type}"
+    return Unknown("value", name) if type(value) is str else None
 
 
 def _judged_elsewhere(problem: Problem, message: Message, row: MessageType, sender: Side) -> bool:

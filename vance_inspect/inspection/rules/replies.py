@@ -54,6 +54,7 @@ WRONG_TYPE = rule(
 
 class Replies(Watcher):
     wants = (*FROM_CLIENT, "reply", "irregular")
+    between_pods = True
 
     def observe(self, frame: LinkedEvent) -> None:
         message, request, report = frame.message, frame.request, self.report

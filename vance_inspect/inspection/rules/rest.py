@@ -69,7 +69,7 @@ def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
 def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     sent: dict[str | None, Finding] = {}
     if (request := _object(event.request_body)) is not None:
-        for rule, message, path in check_message(request, "", "client", "body"):
+        for rule, message, path, _ in check_message(request, "", "client", "body"):
             sent[path] = ledger.flag(rule, call, f"Request: {message}", "client", path=path)
     response = _object(event.response_body)
     if response is None or not 200 <= (event.status or 0) < 300:
@@ -77,7 +77,7 @@ def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     holders = {"": response, "data.": response.get("data")}
     for prefix, holder in holders.items():
         if isinstance(holder, dict):
-            for rule, message, path in check_message(holder, prefix, "brain", "body"):
+            for rule, message, path, _ in check_message(holder, prefix, "brain", "body"):
                 # The response repeats the blocks that were sent, mistakes and all.
                 echoed = sent.get("blocks" + (path or "").partition("blocks")[2])
                 text = f"Response: {message}"

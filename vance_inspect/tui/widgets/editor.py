@@ -59,6 +59,6 @@ class Editor(TextArea):
 def verdicts(text: str, sender: Side) -> list[Span]:
     """A line for each of the gravest problems, or one that says there are none."""
     found = sorted(lint(text, sender), key=lambda violation: -RANK[violation.rule.level])
-    lines = [(f"{SIGNS[r.level]} {r.name}: {message}", r.level) for r, message, _ in found]
+    lines = [(f"{SIGNS[r.level]} {r.name}: {message}", r.level) for r, message, *_ in found]
     more = [(f"and {len(lines) - _MAX_VERDICTS} more", "faint")] * (len(lines) > _MAX_VERDICTS)
     return [*lines[:_MAX_VERDICTS], *more] or [("✔ valid", "good")]

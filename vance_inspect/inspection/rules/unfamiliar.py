@@ -1,0 +1,121 @@
+"""Types, channels and enum values that the catalog lacks. The Brain's answer says who is wrong.
+
+A client's frame is flagged at once, and the finding gives way to one note if the Brain accepts it.
+"""
+
+import re
+from collections import deque
+from dataclasses import dataclass
+
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
+from vance_inspect.inspection.findings import Finding, Unknown, Violation
+from vance_inspect.inspection.rules.envelope import NEW_CHANNEL, NEW_TYPE
+from vance_inspect.inspection.rules.payloads import NEW_VALUE
+from vance_inspect.inspection.watcher import Watcher, Watchers
+
+_NOTES = {"type": NEW_TYPE, "side": NEW_TYPE, "channel": NEW_CHANNEL, "value": NEW_VALUE}
+_NO_HANDLER = re.compile(r"(unknown|unsupported|no such)\b.{0,30}\b(type|channel)", re.IGNORECASE)
+_BAD_ARGUMENT = re.compile(r"required|missing|must|blank|empty|payload", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class _Doubt:
+    frame: LinkedEvent
+    violation: Violation
+    unknown: Unknown
+    finding: Finding | None
+    """None where there is nothing to take back."""
+
+
+class Unfamiliar(Watcher):
+    wants = ("reply",)
+    between_pods = True
+
+    def __init__(self, watchers: Watchers) -> None:
+        super().__init__(watchers)
+        self._accepted: Window[str, Finding] = self.shared(lambda: Window(SHARED_WINDOW))
+        """The note on each, by its name."""
+        self._by_frame: Window[int, list[_Doubt]] = Window()
+        self._by_name: Window[str, deque[_Doubt]] = Window(SHARED_WINDOW)
+        """Those that no answer has settled."""
+        self._may_be_silent: deque[_Doubt] = deque(maxlen=SHARED_WINDOW)
+
+    def take(self, frame: LinkedEvent, violation: Violation, unknown: Unknown) -> None:
+        """In place of flagging a violation that an outdated catalog would explain."""
+        doubt = _Doubt(frame, violation, unknown, None)
+        if frame.sender == "brain":
+            self._accept(doubt, frame)
+            return
+        self._by_frame.ensure(frame.number, list).append(doubt)
+        if unknown.name not in self._accepted:
+            self._accuse(doubt)
+            self._by_name.ensure(unknown.name, lambda: deque(maxlen=SHARED_WINDOW)).append(doubt)
+            if unknown.kind in ("type", "channel") and not (unknown.near_miss and frame.awaits):
+                self._may_be_silent.append(doubt)
+
+    def observe(self, reply: LinkedEvent) -> None:
+        if not (self._by_frame or self._may_be_silent):
+            return
+        for doubt in self._by_frame.pop(reply.request.number, ()) if reply.request else ():
+            self._answered(doubt, reply)
+        # The Brain refuses an unknown type before it reads on.
+        silent, last_read = self._may_be_silent, self.connection.requests.last_read
+        while silent and silent[0].frame.number < last_read:
+            doubt = silent.popleft()
+            only_fault = doubt.finding and self.report.first_error(doubt.frame) is doubt.finding
+            if only_fault and not doubt.frame.answered_by:
+                self._accept(doubt, reply)
+
+    def gap(self, hides: frozenset[str]) -> None:
+        if "replies" in hides:
+            self._may_be_silent.clear()
+
+    def _answered(self, doubt: _Doubt, reply: LinkedEvent) -> None:
+        name, said = doubt.unknown.name, reply.message.text("errorMessage") or ""
+        handled = doubt.unknown.kind in ("type", "channel") and _reached_a_handler(reply, said)
+        if handled or not doubt.frame.refused:
+            self._accept(doubt, reply)
+        elif doubt.finding and not doubt.finding.withdrawn:
+            doubt.finding = None  # It stands, whatever becomes of others of its kind.
+        elif _NO_HANDLER.search(said):
+            note = self._accepted.pop(name, None)
+            if note and note.event == doubt.frame.number:
+                self.ledger.withdraw(note)
+            self._accuse(doubt)
+
+    def _accuse(self, doubt: _Doubt) -> None:
+        rule, message, path, _ = doubt.violation
+        doubt.finding = self.report.accuse(rule, doubt.frame, message, path=path, refusable=True)
+
+    def _accept(self, doubt: _Doubt, proof: LinkedEvent) -> None:
+        name = doubt.unknown.name
+        refuted = [each for each in self._by_name.pop(name, ()) if each.finding]
+        for each in refuted:
+            assert each.finding
+            self.ledger.withdraw(each.finding, along=())
+        if name in self._accepted:
+            return
+        first = refuted[0] if refuted else doubt
+        verb = "sent" if first.frame.sender == "brain" else "accepted"
+        message = f"The Brain {verb} {name}, which the catalog does not have."
+        if verb == "sent" and first.unknown.near_miss:
+            message += f" It is close to {first.unknown.near_miss}."
+        note = self.ledger.flag(
+            _NOTES[first.unknown.kind],
+            first.frame,
+            message,
+            "brain" if verb == "sent" else None,
+            path=first.violation.path,
+            related=[proof.number],
+        )
+        self._accepted.put(name, note)
+
+
+def _reached_a_handler(error: LinkedEvent, said: str) -> bool:
+    code = error.message.integer("errorCode")
+    if error.pairing == "guessed" or _NO_HANDLER.search(said):
+        return False
+    if code == 400:
+        return error.pairing == "by-id" and bool(_BAD_ARGUMENT.search(said))
+    return code in (403, 404, 409, 413, 429, 500)
