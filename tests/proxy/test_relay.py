@@ -13,7 +13,7 @@ from websockets.protocol import OPEN, Protocol, Side
 from tests.support.live import wire
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.envelope import decode, encode
-from vance_inspect.proxy import lane
+from vance_inspect.proxy import direction
 from vance_inspect.proxy.deframer import Deframer
 from vance_inspect.proxy.injection import compose
 from vance_inspect.proxy.intercepts import Intercepts
@@ -38,7 +38,7 @@ class Bench:
         for order in orders:
             intercepts.add(Intercept(*order))
         self.relay = Relay(1, self.events.append, intercepts, deflate=deflate)
-        self.lane = self.relay.lanes[sender]
+        self.direction = self.relay.directions[sender]
         self._extensions = [deflater()] if deflate else None
         side = Side.SERVER if sender == "client" else Side.CLIENT
         self._receiver = Protocol(side, state=OPEN, max_size=None)
@@ -130,18 +130,32 @@ def test_invalid_utf8_and_binary_are_kept_as_base64():
     ]
 
 
-def test_a_compressed_message_may_end_its_deflate_stream():
-    bench, packer = Bench(sender="brain", deflate=True), zlib.compressobj(wbits=-15)
-    body = packer.compress(b"final") + packer.flush() + b"\x00"
-    bench.relay.receive("brain", (bytes([0xC1, len(body)]) + body) * 2, 0)
-    assert [frame.text for frame in bench.frames()] == ["final", "final"]
+@pytest.mark.parametrize("empty_block", [b"\x00", b""])
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_with_bfinal_may_end_any_part_of_a_message(seed, empty_block):
+    chance, bench = random.Random(seed), Bench(sender="brain", deflate=True)
+    words = [chance.randbytes(20).hex() for _ in range(30)]
+    window, stream, texts = b"", b"", []
+    for _ in range(30):
+        parts = [" ".join(chance.choices(words, k=chance.choice([0, 1, 900]))) for _ in range(3)]
+        parts, body, final = parts[: chance.randint(1, 3)], b"", False
+        for part in parts:
+            packer, final = zlib.compressobj(wbits=-15, zdict=window), chance.random() < 0.7
+            body += packer.compress(part.encode())
+            body += packer.flush(zlib.Z_FINISH if final else zlib.Z_SYNC_FLUSH)
+            window = (window + part.encode())[-32768:]
+        body = body + empty_block if final else body[:-4]
+        stream += b"\xc1" + wire(body)[1:]
+        texts.append("".join(parts))
+    assert b"".join(bench.relay.receive("brain", p, 0) for p in cut(stream, chance)) == stream
+    assert [frame.text for frame in bench.frames()] == texts
 
 
 @pytest.mark.parametrize("deflate", [False, True])
 @pytest.mark.parametrize("orders", [[], [("drop", "type:project-list")]])
 def test_a_message_past_the_limit_passes_and_is_recorded_by_size(orders, deflate):
     bench = Bench(*orders, deflate=deflate)
-    bench.lane.deframer = Deframer(masked=True, deflate=deflate, limit=1000)
+    bench.direction.deframer = Deframer(masked=True, deflate=deflate, limit=1000)
     large = random.Random(1).randbytes(2500).hex()
     stream = b"".join(map(bench.wire, [LIST, large, WHO]))
     received = [
@@ -156,7 +170,7 @@ def test_frames_queue_behind_a_held_one_but_keep_alives_pass(deflate):
     bench = Bench(("hold", "from:client and not type:session-who"), deflate=deflate)
     assert bench.send(LIST, WHO, PING) == [PING]
     assert bench.feed(bench.wire("pong", Opcode.PONG)) == ["pong"]
-    bench.lane.release(bench.lane.queue[0], 90_000)
+    bench.direction.release(bench.direction.queue[0], 90_000)
     bench.relay.advance(90_000)
     assert bench.feed() == [LIST, WHO]
     assert bench.send(WHO) == [WHO]
@@ -168,10 +182,10 @@ def test_frames_queue_behind_a_held_one_but_keep_alives_pass(deflate):
 def test_a_held_frame_can_be_edited_or_dropped(deflate):
     bench = Bench(("hold", "type:project-list"), deflate=deflate)
     bench.send(LIST, LIST, WHO)
-    first, second, _ = bench.lane.queue
-    bench.lane.drop(second, 5)
+    first, second, _ = bench.direction.queue
+    bench.direction.drop(second, 5)
     assert bench.feed() == []
-    bench.lane.release(first, 5, "€dited")
+    bench.direction.release(first, 5, "€dited")
     assert bench.feed() == ["€dited", WHO]
     assert bench.send(LIST.replace("list", "switch")) == [LIST.replace("list", "switch")]
     assert [(f.action, f.original) for f in bench.frames()[:3]] == [
@@ -207,7 +221,7 @@ def test_a_filter_on_what_is_known_only_afterwards_is_refused():
 
 
 def test_past_the_limit_of_held_frames_all_are_released(monkeypatch, caplog):
-    monkeypatch.setattr(lane, "MAX_HELD_FRAMES", 3)
+    monkeypatch.setattr(direction, "MAX_HELD_FRAMES", 3)
     bench = Bench(("hold", "type:project-list"))
     assert bench.send(LIST, WHO, WHO) == []
     assert bench.send(WHO) == [LIST, WHO, WHO, WHO]

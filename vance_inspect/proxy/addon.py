@@ -17,9 +17,9 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import install
 from vance_inspect.protocol.catalog_file import load_catalog
 from vance_inspect.proxy.control.server import ControlServer, listen_address
+from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.settings import Settings
-from vance_inspect.proxy.switchboard import Switchboard
 from vance_inspect.proxy.transport import Transport
 
 _OPTIONS: dict[str, tuple[object, object, str]] = {
@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 class VanceAddon:
     def __init__(self, settings: Settings | None = None) -> None:
         """Without `settings`, they come from the `vance_*` options."""
-        self.board: Switchboard | None = None
+        self.proxy: Proxy | None = None
         self.failure: InspectError | None = None
         self._settings = settings
         self.control: ControlServer | None = None
@@ -58,7 +58,7 @@ class VanceAddon:
 
     def running(self) -> None:
         """Files are made only now, so that a port that is taken leaves none behind."""
-        if self.board or self._stopped:
+        if self.proxy or self._stopped:
             return
         settings = self._settings or Settings(
             **{name: getattr(ctx.options, f"vance_{name}") for name in _OPTIONS}
@@ -66,10 +66,10 @@ class VanceAddon:
         try:
             if self._settings is None:
                 install(load_catalog(ctx.options.vance_catalog or None))
-            self.board = Switchboard(settings)
-            self.control = ControlServer(self.board, settings.control)
+            self.proxy = Proxy(settings)
+            self.control = ControlServer(self.proxy, settings.control)
             if settings.record:
-                self.board.recorder.start_recording(settings.record, force=settings.force)
+                self.proxy.recorder.start_recording(settings.record, force=settings.force)
         except InspectError as error:
             self.failure = error
             if self._settings is None:
@@ -87,36 +87,36 @@ class VanceAddon:
         self._stopped = True
         if self.control:
             self.control.close()
-        if self.board:
-            self.board.close()
+        if self.proxy:
+            self.proxy.close()
 
     def client_connected(self, client: connection.Client) -> None:
         self.running()  # The port opens a moment before mitmproxy says that it is running.
         Transport(client).never_time_out()
 
     def client_disconnected(self, client: connection.Client) -> None:
-        if self.board and not self._stopped:
-            self.board.disconnected(client.id)
+        if self.proxy and not self._stopped:
+            self.proxy.disconnected(client.id)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self.board:
-            self.board.exchanges[flow.id] = Exchange(flow)
+        if self.proxy:
+            self.proxy.exchanges[flow.id] = Exchange(flow)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        if self.board and (exchange := self.board.exchanges.get(flow.id)):
+        if self.proxy and (exchange := self.proxy.exchanges.get(flow.id)):
             exchange.stream_response()
 
     def response(self, flow: http.HTTPFlow) -> None:
-        if self.board and not self._stopped:
-            self.board.finished(flow)
+        if self.proxy and not self._stopped:
+            self.proxy.finished(flow)
 
     error = response
 
     def tcp_start(self, flow: tcp.TCPFlow) -> None:
-        if self.board:
-            self.board.upgraded(flow)
+        if self.proxy:
+            self.proxy.upgraded(flow)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         del flow.messages[:-1]
-        if self.board and (link := self.board.by_client.get(flow.client_conn.id)):
-            link.pump(flow.messages[0])
+        if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
+            websocket.pump(flow.messages[0])

@@ -6,23 +6,21 @@ read here, and the library is left to unmask and to write frames.
 """
 
 import zlib
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from websockets.frames import Frame, Opcode
 from websockets.speedups import apply_mask
 
+from vance_inspect.proxy.inflater import Inflater
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 PART, OVERSIZE, BROKEN = -1, -2, -3
 
 _FIN, _COMPRESSED, _RESERVED = 0x80, 0x40, 0x30
-_DEFLATE_TAIL = b"\x00\x00\xff\xff"
-_INFLATE_STEP = 1 << 20
 
 
-class Unit(NamedTuple):
+class Segment(NamedTuple):
     """Bytes to pass on, and what they complete. All `raw` in a row equal the input.
 
     The exception is a control frame inside a message that is kept back: it comes out first.
@@ -53,7 +51,7 @@ class Deframer:
         self.window_broken = False
         """The receiver has missed a compressed message, so it can inflate no later one."""
         self._masked, self._limit = masked, limit
-        self._inflater = zlib.decompressobj(-15) if deflate else None
+        self._inflater = Inflater() if deflate else None
         self._broken = False
         self._rest = b""  # An incomplete header or control frame,
         self._sent = 0  # and how much of it has come out.
@@ -68,22 +66,22 @@ class Deframer:
     def mid_message(self) -> bool:
         return not self._broken and (self._opcode is not None or bool(self._rest))
 
-    def feed(self, data: bytes, *, keep: bool) -> list[Unit]:
+    def feed(self, data: bytes, *, keep: bool) -> list[Segment]:
         """With `keep`, a message that begins now comes out only once it is whole."""
         if self._broken:
-            return [Unit(PART, data, boundary=False)]
+            return [Segment(PART, data, boundary=False)]
         self._buffer, self._mark = self._rest + data, self._sent
-        self._units: list[Unit] = []
+        self._segments: list[Segment] = []
         try:
             position = self._scan(keep)
         except (_BrokenError, zlib.error) as error:
             self._broken = True
             raw, self._kept = bytes(self._kept) + self._buffer[self._mark :], bytearray()
-            return [*self._units, Unit(BROKEN, raw, str(error).encode(), boundary=False)]
+            return [*self._segments, Segment(BROKEN, raw, str(error).encode(), boundary=False)]
         if self._passing if self._opcode is not None else not keep:
             self._pass(len(self._buffer))
         self._rest, self._sent = self._buffer[position:], max(self._mark - position, 0)
-        return self._units
+        return self._segments
 
     def finish(self) -> bytes:
         """The sender has gone: what is still kept back of an unfinished message."""
@@ -119,7 +117,7 @@ class Deframer:
                 # A small, plain text message: nearly all traffic.
                 payload = apply_mask(buffer[start:end], mask) if mask else buffer[start:end]
                 mark = self._mark
-                self._units.append(Unit(TEXT, buffer[mark:end], payload, mark == position))
+                self._segments.append(Segment(TEXT, buffer[mark:end], payload, mark == position))
                 position = self._mark = end
                 continue
             self._validate(first, second)
@@ -151,7 +149,7 @@ class Deframer:
         payload = apply_mask(self._buffer[start:end], mask) if mask else self._buffer[start:end]
         inside = self._opcode is not None and (self._passing or self._reframed)
         raw, whole = self._buffer[self._mark : end], self._mark == position
-        self._units.append(Unit(opcode, raw, payload, whole, boundary=not inside))
+        self._segments.append(Segment(opcode, raw, payload, whole, boundary=not inside))
         self._mark = end
 
     def _begin_frame(self, first: int, length: int, mask: bytes, *, keep: bool) -> None:
@@ -172,31 +170,23 @@ class Deframer:
             self._kept += b"" if self._reframed else self._buffer[self._mark : end]
             self._mark = end
         last = self._left is None and self._fin
-        for plain in self._inflate(piece, last) if self._compressed else (piece,):
+        inflater = self._inflater if self._compressed else None
+        for plain in inflater.inflate(piece, last=last) if inflater else (piece,):
             self._collect(plain)
         if last:
             self._end_message(end)
         return end
-
-    def _inflate(self, piece: bytes, last: bool) -> Iterator[bytes]:
-        assert self._inflater is not None
-        piece += _DEFLATE_TAIL * last
-        while plain := self._inflater.decompress(piece, _INFLATE_STEP):
-            yield plain
-            piece = self._inflater.unconsumed_tail
-        if last and self._inflater.eof:
-            self._inflater = zlib.decompressobj(-15, zdict=bytes(self._payload[-32768:]))
 
     def _collect(self, plain: bytes) -> None:
         self._size += len(plain)
         self._payload += plain
         if self._size <= self._limit and len(self._kept) <= 2 * self._limit:
             return
-        # Past the limit, nothing more is kept.
+        # History the limit, nothing more is kept.
         if self._compressed and self.window_broken:
             self._reframe(fin=False)
         elif not self._passing:
-            self._units.append(Unit(PART, bytes(self._kept), boundary=False))
+            self._segments.append(Segment(PART, bytes(self._kept), boundary=False))
             self._passing = True
         self._size = max(self._size, self._limit + 1)
         self._payload, self._kept = bytearray(), bytearray()
@@ -204,7 +194,7 @@ class Deframer:
     def _reframe(self, *, fin: bool) -> None:
         opcode = CONTINUATION if self._reframed else self._opcode or TEXT
         raw = serialize(opcode, bytes(self._payload), masked=self._masked, fin=fin)
-        self._units.append(Unit(PART, raw, boundary=False))
+        self._segments.append(Segment(PART, raw, boundary=False))
         self._reframed = True
 
     def _end_message(self, end: int) -> None:
@@ -213,14 +203,14 @@ class Deframer:
             self._reframe(fin=True)
         raw = self._buffer[self._mark : end] if self._passing else bytes(self._kept)
         if self._size > self._limit:
-            self._units.append(Unit(OVERSIZE, raw, str(self._size).encode()))
+            self._segments.append(Segment(OVERSIZE, raw, str(self._size).encode()))
         else:
             payload, whole = bytes(self._payload), not self._passing
-            self._units.append(Unit(self._opcode, raw, payload, whole, self._compressed))
+            self._segments.append(Segment(self._opcode, raw, payload, whole, self._compressed))
         self._opcode, self._mark = None, end
         self._payload, self._kept = bytearray(), bytearray()
 
     def _pass(self, end: int) -> None:
         if end > self._mark:
-            self._units.append(Unit(PART, self._buffer[self._mark : end], boundary=False))
+            self._segments.append(Segment(PART, self._buffer[self._mark : end], boundary=False))
             self._mark = end

@@ -12,8 +12,8 @@ from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.rules.frames import check_frame
 from vance_inspect.protocol.catalog import row_of
 from vance_inspect.protocol.text import quote
-from vance_inspect.proxy.lane import Verdict
-from vance_inspect.proxy.reach import why_never
+from vance_inspect.proxy.direction import Decision
+from vance_inspect.proxy.reachability import why_never
 from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.events import Frame
 
@@ -59,7 +59,7 @@ class Intercepts:
         self.active[id] = _Compiled(order, compiled, named, findings)
         return id
 
-    def judge(self, entry: Entry, frame: Frame) -> Verdict:
+    def judge(self, entry: Entry, frame: Frame) -> Decision:
         message, wait = entry.message, 0.0
         row = row_of(message.channel, message.type, frame.sender, message.reply_to is not None)
         entry.awaits = bool(row and row.reply and frame.sender == "client")
@@ -71,6 +71,6 @@ class Intercepts:
         for each in self.active.values():
             if (each.reaches_keep_alives or not entry.is_keep_alive) and each.filter(entry):
                 if each.order.action == "drop":
-                    return Verdict("dropped")
+                    return Decision("dropped")
                 wait = max(wait, math.inf if each.order.action == "hold" else each.order.delay_ms)
-        return Verdict(None, wait, entry.is_keep_alive)
+        return Decision(None, wait, entry.is_keep_alive)

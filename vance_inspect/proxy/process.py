@@ -31,10 +31,10 @@ class ProxyProcess:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._unheard: list[str] = []
-        self._warn: Callable[[str], None] = self._unheard.append
+        self._early_warnings: list[str] = []
+        self._warn: Callable[[str], None] = self._early_warnings.append
         self.journal = create_journal()
-        self._last_words = ""
+        self._last_warning = ""
 
     async def __aenter__(self) -> Self:
         descriptor = self.journal.fileno()
@@ -72,8 +72,8 @@ class ProxyProcess:
     def on_warning(self, warn: Callable[[str], None]) -> None:
         """Pass the proxy's warnings, earlier ones too, to `warn`. They are safe to print."""
         self._warn = warn
-        while self._unheard:
-            warn(self._unheard.pop(0))
+        while self._early_warnings:
+            warn(self._early_warnings.pop(0))
 
     async def wait(self) -> str:
         """Until the proxy has ended, for whatever reason; says how it did."""
@@ -81,7 +81,7 @@ class ProxyProcess:
         await asyncio.shield(self._listener)
         if status < 0:
             return f"the proxy was killed by {signal.Signals(-status).name}"
-        return f"the proxy has ended with status {status}{self._last_words * bool(status)}"
+        return f"the proxy has ended with status {status}{self._last_warning * bool(status)}"
 
     async def stop(self) -> int:
         """End it with its files complete. The status is 2 if one of them has failed."""
@@ -98,5 +98,5 @@ class ProxyProcess:
         assert self._process.stderr is not None
         async for line in self._process.stderr:
             notice = visible(line.decode(errors="replace").rstrip())
-            self._last_words = f": {notice}"
+            self._last_warning = f": {notice}"
             self._warn(notice)

@@ -14,7 +14,7 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.text import byte_size
-from vance_inspect.proxy.past import Past
+from vance_inspect.proxy.history import History
 from vance_inspect.recording.events import Comment, Event, Tick
 from vance_inspect.recording.format import to_line
 from vance_inspect.recording.redaction import Redactor
@@ -40,7 +40,7 @@ class Recorder:
         """A recording or the journal has ended in an error, or lacks an event."""
         self.journal: RecordingWriter | None = journal
         self._redactor = redactor
-        self._past = Past(inspector)
+        self._history = History(inspector.conversation)
         self._pending: list[Event] = []
         self._awaited: dict[int, Callable[[Entry], None]] = {}
         self._renumber: Callable[[int], int | None] = lambda number: number
@@ -66,7 +66,8 @@ class Recorder:
         for event in events:
             try:
                 entry = self.inspector.feed(self._redactor(event))
-                self._past.observe(entry)
+                if linked := self.inspector.linked:
+                    self._history.observe(linked)
                 self._write(entry)
             except Exception as error:  # It must not take the rest of the batch with it.
                 self.failed = True
@@ -81,11 +82,11 @@ class Recorder:
             raise InspectError(f"already recording to {self.recording.name}")
         self.drain()
         self.recording = RecordingWriter.create(path, force=force)
-        past, start = list(self._past.entries()), self.inspector.count
-        numbers = [entry.number for entry in past if entry.number]
+        earlier, start = list(self._history.entries()), self.inspector.count
+        numbers = [entry.number for entry in earlier if entry.number]
         known = {old: new for new, old in enumerate(numbers, 1)}
         self._renumber = lambda old: old - start + len(known) if old > start else known.get(old)
-        self._record(b"".join(to_line(entry.event) for entry in past))
+        self._record(b"".join(to_line(entry.event) for entry in earlier))
         self._flush()
 
     def records(self, number: int) -> bool:

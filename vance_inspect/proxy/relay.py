@@ -7,9 +7,9 @@ from collections.abc import Callable
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import OTHER, Side
+from vance_inspect.proxy.direction import Decision, Direction
 from vance_inspect.proxy.injection import Injection
 from vance_inspect.proxy.intercepts import Intercepts
-from vance_inspect.proxy.lane import Lane, Verdict
 from vance_inspect.recording.events import LOST, Close, Event, Frame, Hold
 
 _MAX_INJECTIONS = 1000
@@ -29,7 +29,9 @@ class Relay:
         self.number = number
         self.closing = False
         """One side has sent a close frame, or gone."""
-        self.lanes = {side: Lane(number, side, self._note, deflate=deflate) for side in OTHER}
+        self.directions = {
+            side: Direction(number, side, self._note, deflate=deflate) for side in OTHER
+        }
         """By sender."""
         self._emit, self._intercepts, self._session = emit, intercepts, session
         self._injections: deque[Injection] = deque(maxlen=_MAX_INJECTIONS)
@@ -39,17 +41,18 @@ class Relay:
     def next_due(self) -> float:
         """When `advance` has a delayed frame to pass on."""
         return min(
-            (lane.queue[0].due for lane in self.lanes.values() if lane.queue), default=math.inf
+            (direction.queue[0].due for direction in self.directions.values() if direction.queue),
+            default=math.inf,
         )
 
     def receive(self, sender: Side, data: bytes, now: float) -> bytes:
         """Returns the bytes for the other side. Empty `data` collects what actions have queued."""
-        lane = self.lanes[sender]
+        direction = self.directions[sender]
         if data:
-            lane.receive(data, now, self._judge if self.watches(sender, now) else None)
-            if lane.queue or self._holding:
+            direction.receive(data, now, self._judge if self.watches(sender, now) else None)
+            if direction.queue or self._holding:
                 self.advance(now)
-        return lane.take()
+        return direction.take()
 
     def watches(self, sender: Side, now: float) -> bool:
         """Whether messages from this side must be seen whole before they may pass."""
@@ -62,9 +65,9 @@ class Relay:
         return awaited or bool(self._intercepts.active)
 
     def advance(self, now: float) -> None:
-        for lane in self.lanes.values():
-            lane.advance(now)
-        holding = any(lane.queue for lane in self.lanes.values())
+        for direction in self.directions.values():
+            direction.advance(now)
+        holding = any(direction.queue for direction in self.directions.values())
         if holding != self._holding:
             self._holding = holding
             self._emit(Hold(now, self.number, holding))
@@ -77,7 +80,7 @@ class Relay:
         frame = Frame(now, self.number, OTHER[to], text, action="injected")
         injection = Injection.of(frame, on_reply)
         self._injections.append(injection)
-        self.lanes[frame.sender].insert(frame, now)
+        self.directions[frame.sender].insert(frame, now)
         return injection
 
     def close(self, code: int, reason: str, now: float) -> None:
@@ -85,19 +88,19 @@ class Relay:
         self.abandon(now)
         self._note(Close(now, self.number, "brain", code, reason, "injected"))
         if code != LOST:
-            for side, lane in self.lanes.items():
-                lane.insert(Close(now, self.number, side, code, reason), now, record=False)
+            for side, direction in self.directions.items():
+                direction.insert(Close(now, self.number, side, code, reason), now, record=False)
 
     def end(self, gone: Side, now: float) -> None:
         """The TCP connection is over, and `gone` ended it."""
         self.abandon(now)
-        cut = "cut in the middle of a message" if self.lanes[gone].deframer.mid_message else ""
+        cut = "cut in the middle of a message" if self.directions[gone].deframer.mid_message else ""
         self._note(Close(now, self.number, gone, LOST, cut))
 
     def abandon(self, now: float) -> None:
         """Record what is still held as dropped."""
-        for lane in self.lanes.values():
-            lane.abandon(now)
+        for direction in self.directions.values():
+            direction.abandon(now)
         self.advance(now)
 
     def _note(self, event: Event) -> None:
@@ -107,7 +110,7 @@ class Relay:
             self.closing = True
         self._emit(event)
 
-    def _judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Decision:
         entry = Entry(0, frame, session=self._session())
         message = entry.message
         entry.type, entry.channel = message.type, message.channel
@@ -115,7 +118,7 @@ class Relay:
             if frame.at < injection.until and injection.answered_by(frame, message):
                 self._injections.remove(injection)
                 injection.on_reply(frame)
-                return Verdict("withheld")
+                return Decision("withheld")
             if injection.superseded_by(message):
                 injection.until = 0
         return self._intercepts.judge(entry, frame)

@@ -49,7 +49,7 @@ class _UpstreamTls(tlsconfig.TlsConfig):
         _log.warning("a client tried TLS; point it at the proxy with http:// and ws://")
 
 
-class _Silent(logging.Handler):
+class _ErrorLog(logging.Handler):
     """Keeps the reason why mitmproxy could not listen, which it only logs."""
 
     last = ""
@@ -61,7 +61,7 @@ class _Silent(logging.Handler):
 
 
 async def _serve(settings: Settings) -> int:
-    errors = _Silent(logging.ERROR)
+    errors = _ErrorLog(logging.ERROR)
     logging.getLogger().addHandler(errors)
     master: Any = Master(options.Options())
     addon, servers = VanceAddon(settings), proxyserver.Proxyserver()  # type: ignore[no-untyped-call]
@@ -86,13 +86,13 @@ async def _serve(settings: Settings) -> int:
         where = address(settings.host, settings.port)
         raise InspectError(f"cannot listen on {where}: {reason}. Choose another with --listen")
     await master.running()
-    if addon.failure or not (addon.board and addon.control):
+    if addon.failure or not (addon.proxy and addon.control):
         raise addon.failure or InspectError(errors.last)
     host, port = listen_address() or ("", 0)
     _answer({"address": address(host, port), "control": str(addon.control.path)})
     await master.should_exit.wait()
     await master.done()
-    return 2 if addon.board.recorder.failed else 0
+    return 2 if addon.proxy.recorder.failed else 0
 
 
 def _checked(ca_cert: str | None) -> str | None:

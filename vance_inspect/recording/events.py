@@ -34,6 +34,8 @@ class Handshake:
     partial: bool = False
     signature_valid: bool | None = None
     """The verdict of `--jwt-key`, reached before the signature was redacted."""
+    fault: str | None = None
+    """Here and below: the planted faults that struck it, such as `fail 503` or `edit, cut`."""
 
 
 @dataclass(slots=True)
@@ -51,6 +53,7 @@ class Frame:
     held_ms: float | None = None
     action: Action | None = None
     original: str | None = None
+    fault: str | None = None
 
     @property
     def byte_count(self) -> int:
@@ -88,6 +91,7 @@ class Close:
     code: int
     reason: str = ""
     action: Literal["injected"] | None = None
+    fault: str | None = None
 
 
 @dataclass(slots=True)
@@ -104,6 +108,7 @@ class Http:
     request_body: str | None = None
     response_body: str | None = None
     error: str | None = None
+    fault: str | None = None
 
 
 @dataclass(slots=True)

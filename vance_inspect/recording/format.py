@@ -38,7 +38,7 @@ def _validator(kind: str) -> TypeAdapter[Event]:
 
 
 def to_record(event: Event) -> dict[str, Any]:
-    if type(event) is Frame and event.text and not (event.action or event.held_ms):
+    if type(event) is Frame and event.text and not (event.action or event.held_ms or event.fault):
         # Nearly every event is such a frame, so it is spared the general way, here and below.
         return {
             "kind": "frame",

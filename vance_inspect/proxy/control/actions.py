@@ -14,12 +14,12 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import clip
 from vance_inspect.proxy.control.messages import HeldFrame, Injected, OpenConnection, Status
+from vance_inspect.proxy.core import Proxy
+from vance_inspect.proxy.direction import Direction, Queued
+from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.injection import compose
-from vance_inspect.proxy.lane import Lane, Waiting
-from vance_inspect.proxy.link import Link
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.settings import Action, Intercept, brain_origin
-from vance_inspect.proxy.switchboard import Switchboard
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick
 from vance_inspect.recording.tokens import without_signatures
 
@@ -27,8 +27,8 @@ _MAX_REASON_BYTES = 123
 
 
 class Actions:
-    def __init__(self, board: Switchboard) -> None:
-        self._board, self._recorder = board, board.recorder
+    def __init__(self, proxy: Proxy) -> None:
+        self._proxy, self._recorder = proxy, proxy.recorder
         self._described: dict[int, tuple[str, str]] = {}
 
     def status(self) -> Status:
@@ -39,16 +39,16 @@ class Actions:
             self._recorder.journal is None,
             [self._describe(number) for number in self._open()],
             self._held_frames(),
-            {id: compiled.order for id, compiled in self._board.intercepts.active.items()},
+            {id: compiled.order for id, compiled in self._proxy.intercepts.active.items()},
         )
 
     async def inject(
         self, to: Side, text: str, connection: int | None, raw: bool, wait: float
     ) -> Injected:
         self._recorder.drain()
-        link, loop = self._link(connection), asyncio.get_running_loop()
-        number, replies = link.relay.number, list[Frame]()
-        text = text if raw else compose(text, to, self._board.session(number))
+        websocket, loop = self._websocket(connection), asyncio.get_running_loop()
+        number, replies = websocket.relay.number, list[Frame]()
+        text = text if raw else compose(text, to, self._proxy.session(number))
         replied: asyncio.Future[Entry] = loop.create_future()
 
         def on_reply(frame: Frame) -> None:
@@ -57,10 +57,10 @@ class Actions:
                 lambda f: replied.set_result(f.result())
             )
 
-        injection = link.relay.inject(to, text, now(), on_reply)
+        injection = websocket.relay.inject(to, text, now(), on_reply)
         sent = self._recorder.entry_of(injection.frame)
-        link.flush()
-        ended: asyncio.Future[Any] = asyncio.ensure_future(link.ended.wait())
+        websocket.flush()
+        ended: asyncio.Future[Any] = asyncio.ensure_future(websocket.ended.wait())
         await asyncio.wait([sent, ended], timeout=max(wait, 1), return_when="FIRST_COMPLETED")
         patience = wait if injection.expects_reply else min(wait, (injection.until - now()) / 1000)
         if patience > 0:
@@ -69,35 +69,38 @@ class Actions:
         event = sent.result().number if sent.done() else None
         sent.cancel()
         reply_event = (await replied).number if replies else None
-        reply, closed = replies[0].text if replies else None, link.relay.closing and not replies
+        reply, closed = (
+            replies[0].text if replies else None,
+            websocket.relay.closing and not replies,
+        )
         return Injected(number, text, event, injection.expects_reply, reply, reply_event, closed)
 
     def intercept(self, action: Action, filter: str, delay_ms: float) -> int:
-        return self._board.intercepts.add(Intercept(action, filter, delay_ms))
+        return self._proxy.intercepts.add(Intercept(action, filter, delay_ms))
 
     def stop_intercepting(self, id: int) -> None:
-        self._board.intercepts.active.pop(id, None)
+        self._proxy.intercepts.active.pop(id, None)
 
     def held_text(self, id: int) -> str | None:
         frame = self._held(id)[0][2].event
         return frame.text if isinstance(frame, Frame) else None
 
     def release(self, id: int | None, text: str | None) -> None:
-        for link, lane, waiting in self._held(id):
-            lane.release(waiting, now(), text)
-            link.flush()
+        for websocket, direction, queued in self._held(id):
+            direction.release(queued, now(), text)
+            websocket.flush()
 
     def drop(self, id: int | None) -> None:
-        for link, lane, waiting in self._held(id):
-            lane.drop(waiting, now())
-            link.flush()
+        for websocket, direction, queued in self._held(id):
+            direction.drop(queued, now())
+            websocket.flush()
 
     def close(self, connection: int, code: int, reason: str) -> None:
         if code not in {*EXTERNAL_CLOSE_CODES, 1005, LOST} and not 3000 <= code <= 4999:
             raise InspectError(f"{code} is no close code; use 1000-1003, 1005-1014 or 3000-4999")
         if len(reason.encode()) > _MAX_REASON_BYTES:
             raise InspectError(f"a close reason may have at most {_MAX_REASON_BYTES} bytes")
-        self._link(connection).close(code, "" if code in (1005, LOST) else reason)
+        self._websocket(connection).close(code, "" if code in (1005, LOST) else reason)
 
     def start_recording(self, path: str, force: bool) -> None:
         self._recorder.start_recording(path, force=force)
@@ -117,11 +120,15 @@ class Actions:
     def tokens(self, url: str) -> dict[str, str]:
         wanted = brain_origin(url)
         return {
-            user: token for (origin, user), token in self._board.tokens.items() if origin == wanted
+            user: token for (origin, user), token in self._proxy.tokens.items() if origin == wanted
         }
 
     def _open(self) -> list[int]:
-        return [number for number, link in self._board.links.items() if not link.relay.closing]
+        return [
+            number
+            for number, websocket in self._proxy.websockets.items()
+            if not websocket.relay.closing
+        ]
 
     def _describe(self, number: int) -> OpenConnection:
         known = self._recorder.inspector.conversation.connections.get(number)
@@ -129,10 +136,10 @@ class Actions:
             return OpenConnection(number, None, None, None)
         return OpenConnection(number, known.user, known.profile, known.session.id)
 
-    def _link(self, number: int | None) -> Link:
+    def _websocket(self, number: int | None) -> WebSocketFlow:
         numbers = self._open()
         if number in numbers or (number is None and len(numbers) == 1):
-            return self._board.links[number or numbers[0]]
+            return self._proxy.websockets[number or numbers[0]]
         if not numbers:
             raise InspectError("no client is connected to the proxy")
         known = (self._describe(each) for each in numbers[:20])
@@ -140,17 +147,17 @@ class Actions:
         problem = "choose a --connection" if number is None else f"connection {number} is not open"
         raise InspectError(f"{problem}; these are open: {listing}")
 
-    def _lanes(self) -> Iterator[tuple[Link, Lane]]:
-        for link in self._board.links.values():
-            for lane in link.relay.lanes.values():
-                yield link, lane
+    def _directions(self) -> Iterator[tuple[WebSocketFlow, Direction]]:
+        for websocket in self._proxy.websockets.values():
+            for direction in websocket.relay.directions.values():
+                yield websocket, direction
 
-    def _held(self, id: int | None) -> list[tuple[Link, Lane, Waiting]]:
+    def _held(self, id: int | None) -> list[tuple[WebSocketFlow, Direction, Queued]]:
         found = [
-            (link, lane, waiting)
-            for link, lane in self._lanes()
-            for waiting in lane.queue
-            if waiting.due == math.inf and id in (None, waiting.id)
+            (websocket, direction, queued)
+            for websocket, direction in self._directions()
+            for queued in direction.queue
+            if queued.due == math.inf and id in (None, queued.id)
         ]
         if id is not None and not found:
             raise InspectError(f"frame {id} is not held, or no longer")
@@ -158,13 +165,13 @@ class Actions:
 
     def _held_frames(self) -> list[HeldFrame]:
         held, described = [], {}
-        for _, lane in self._lanes():
-            places = ((at, w) for at, w in enumerate(lane.queue, 1) if w.due == math.inf)
-            for place, waiting in islice(places, 100):
-                event, id = waiting.event, waiting.id
+        for _, direction in self._directions():
+            places = ((at, w) for at, w in enumerate(direction.queue, 1) if w.due == math.inf)
+            for place, queued in islice(places, 100):
+                event, id = queued.event, queued.id
                 # The TUI asks several times a second, and a held frame may be large.
                 described[id] = words = self._described.get(id) or _words(Entry(0, event))
-                behind = len(lane.queue) - place
+                behind = len(direction.queue) - place
                 held.append(HeldFrame(id, event.connection, event.sender, *words, event.at, behind))
         self._described = described
         return held

@@ -15,7 +15,7 @@ from vance_inspect.errors import InspectError, cause
 from vance_inspect.proxy.control.actions import Actions
 from vance_inspect.proxy.control.location import is_abandoned, socket_folder
 from vance_inspect.proxy.control.messages import MAX_MESSAGE
-from vance_inspect.proxy.switchboard import Switchboard
+from vance_inspect.proxy.core import Proxy
 
 
 def listen_address() -> tuple[str, int] | None:
@@ -24,10 +24,10 @@ def listen_address() -> tuple[str, int] | None:
 
 
 class ControlServer:
-    def __init__(self, board: Switchboard, path: str | None) -> None:
+    def __init__(self, proxy: Proxy, path: str | None) -> None:
         port = (listen_address() or ("", 0))[1]
         self.path = Path(path) if path else socket_folder() / f"{port}-{os.getpid()}.sock"
-        self._actions = Actions(board)
+        self._actions = Actions(proxy)
         listener = _listen(self.path)
         serving = asyncio.start_unix_server(self._serve, sock=listener, limit=MAX_MESSAGE)
         self._server = asyncio.ensure_future(serving)

@@ -19,18 +19,18 @@ from websockets.frames import Close as CloseFrame
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size
 from vance_inspect.proxy import deframer
-from vance_inspect.proxy.deframer import Deframer, Unit, serialize
+from vance_inspect.proxy.deframer import Deframer, Segment, serialize
 from vance_inspect.recording.events import Close, Control, Event, Frame, Framing
 
 MAX_HELD_FRAMES = 10_000
 MAX_HELD_BYTES = 128 << 20
-"""For each direction of a connection. Past either limit, everything held is released."""
+"""For each direction of a connection. History either limit, everything held is released."""
 
 _log = logging.getLogger(__name__)
 _held_ids = itertools.count(1)
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     remove: Literal["dropped", "withheld"] | None = None
     wait_ms: float = 0
     """Infinite for a frame that the user must release."""
@@ -38,22 +38,22 @@ class Verdict(NamedTuple):
     """A keep-alive, which does not queue behind held frames."""
 
 
-Judge = Callable[[Frame], Verdict]
+Judge = Callable[[Frame], Decision]
 
 
 @dataclass(slots=True, eq=False)
-class Waiting:
-    unit: Unit
+class Queued:
+    segment: Segment
     event: Frame | Close
     due: float
     id: int = field(default_factory=lambda: next(_held_ids))
 
 
-class Lane:
+class Direction:
     def __init__(
         self, connection: int, sender: Side, emit: Callable[[Event], None], *, deflate: bool
     ) -> None:
-        self.queue: deque[Waiting] = deque()
+        self.queue: deque[Queued] = deque()
         self.deframer = Deframer(masked=sender == "client", deflate=deflate)
         self._connection, self._sender, self._emit = connection, sender, emit
         self._out: list[bytes] = []
@@ -69,19 +69,19 @@ class Lane:
 
     def receive(self, data: bytes, now: float, judge: Judge | None) -> None:
         keep = bool(judge or self.queue or self.deframer.window_broken)
-        for unit in self.deframer.feed(data, keep=keep):
+        for segment in self.deframer.feed(data, keep=keep):
             if self._closed:
                 return
-            event = self._event(unit, now)
+            event = self._event(segment, now)
             if not keep or isinstance(event, Control):
-                self._send(unit.raw, event, now, unit.boundary)
-            elif unit.whole and isinstance(event, Frame | Close):
-                verdict = judge(event) if judge and isinstance(event, Frame) else Verdict()
-                self._decide(unit, event, verdict, now)
+                self._send(segment.raw, event, now, segment.boundary)
+            elif segment.whole and isinstance(event, Frame | Close):
+                decision = judge(event) if judge and isinstance(event, Frame) else Decision()
+                self._decide(segment, event, decision, now)
             else:
                 # It cannot be held, and must not pass what is.
                 self.release_all(now)
-                self._send(unit.raw, event, now, unit.boundary)
+                self._send(segment.raw, event, now, segment.boundary)
 
     def insert(self, event: Frame | Close, now: float, *, record: bool = True) -> None:
         """Put in a message or a close of the user's, as soon as no other message is under way."""
@@ -94,18 +94,18 @@ class Lane:
         self._inserts.append((raw, event if record else None))
         self._send(b"", None, now, self._boundary)
 
-    def release(self, waiting: Waiting, now: float, text: str | None = None) -> None:
-        frame = waiting.event
+    def release(self, queued: Queued, now: float, text: str | None = None) -> None:
+        frame = queued.event
         if isinstance(frame, Frame) and text is not None and text != frame.text:
             frame.action, frame.original, frame.text = "edited", frame.text, text
             frame.base64 = frame.opcode = None
-        waiting.due = now
+        queued.due = now
         self.advance(now)
 
-    def drop(self, waiting: Waiting, now: float) -> None:
-        assert isinstance(waiting.event, Frame)
-        waiting.event.action = "dropped"
-        self.release(waiting, now)
+    def drop(self, queued: Queued, now: float) -> None:
+        assert isinstance(queued.event, Frame)
+        queued.event.action = "dropped"
+        self.release(queued, now)
 
     def release_all(self, now: float) -> None:
         self.advance(now, until=math.inf)
@@ -113,50 +113,52 @@ class Lane:
     def advance(self, now: float, until: float | None = None) -> None:
         """Pass on whatever is due at the head of the queue."""
         while self.queue and self.queue[0].due <= (until or now):
-            waiting = self.queue.popleft()
-            self._held_bytes -= len(waiting.unit.raw) + len(waiting.unit.payload)
-            if isinstance(waiting.event, Frame):
-                waiting.event.held_ms = round(now - waiting.event.at, 1)
-            waiting.event.at = now
-            self._deliver(waiting.unit, waiting.event, now)
+            queued = self.queue.popleft()
+            self._held_bytes -= len(queued.segment.raw) + len(queued.segment.payload)
+            if isinstance(queued.event, Frame):
+                queued.event.held_ms = round(now - queued.event.at, 1)
+            queued.event.at = now
+            self._deliver(queued.segment, queued.event, now)
 
     def abandon(self, now: float) -> None:
         """The connection is ending, so what is held will never arrive."""
-        self.queue = deque(waiting for waiting in self.queue if isinstance(waiting.event, Frame))
-        for waiting in list(self.queue):
-            self.drop(waiting, now)
+        self.queue = deque(queued for queued in self.queue if isinstance(queued.event, Frame))
+        for queued in list(self.queue):
+            self.drop(queued, now)
 
     def finish(self, now: float) -> None:
         """The sender has gone in the middle of a message; the receiver gets that much of it."""
         self._send(self.deframer.finish(), None, now, boundary=False)
 
-    def _decide(self, unit: Unit, event: Frame | Close, verdict: Verdict, now: float) -> None:
-        if verdict.remove and isinstance(event, Frame):
-            event.action = verdict.remove
-            self._deliver(unit, event, now)
-        elif not verdict.wait_ms and (verdict.overtakes or not self.queue):
-            if unit.compressed and self.queue:
+    def _decide(
+        self, segment: Segment, event: Frame | Close, decision: Decision, now: float
+    ) -> None:
+        if decision.remove and isinstance(event, Frame):
+            event.action = decision.remove
+            self._deliver(segment, event, now)
+        elif not decision.wait_ms and (decision.overtakes or not self.queue):
+            if segment.compressed and self.queue:
                 self.deframer.window_broken = True
-            self._deliver(unit, event, now)
+            self._deliver(segment, event, now)
         else:
-            self.queue.append(Waiting(unit, event, now + verdict.wait_ms))
-            self._held_bytes += len(unit.raw) + len(unit.payload)
+            self.queue.append(Queued(segment, event, now + decision.wait_ms))
+            self._held_bytes += len(segment.raw) + len(segment.payload)
             if len(self.queue) > MAX_HELD_FRAMES or self._held_bytes > MAX_HELD_BYTES:
                 limit = f"{MAX_HELD_FRAMES:,} frames or {byte_size(MAX_HELD_BYTES)}"
                 _log.warning("connection %d: over %s were held; released", self._connection, limit)
                 self.release_all(now)
 
-    def _deliver(self, unit: Unit, event: Frame | Close, now: float) -> None:
-        raw, masked = unit.raw, self._sender == "client"
-        if event.action and unit.compressed:
+    def _deliver(self, segment: Segment, event: Frame | Close, now: float) -> None:
+        raw, masked = segment.raw, self._sender == "client"
+        if event.action and segment.compressed:
             self.deframer.window_broken = True
         if isinstance(event, Frame) and event.action == "edited":
             raw = serialize(deframer.TEXT, (event.text or "").encode(), masked=masked)
         elif event.action:
             raw = b""
-        elif unit.compressed and self.deframer.window_broken:
-            raw = serialize(unit.kind, unit.payload, masked=masked)
-        self._send(raw, event, now, unit.boundary)
+        elif segment.compressed and self.deframer.window_broken:
+            raw = serialize(segment.kind, segment.payload, masked=masked)
+        self._send(raw, event, now, segment.boundary)
 
     def _send(self, raw: bytes, event: Event | None, now: float, boundary: bool) -> None:
         self._out.append(raw)
@@ -171,8 +173,13 @@ class Lane:
                 inserted.at = now
                 self._emit(inserted)
 
-    def _event(self, unit: Unit, now: float) -> Event | None:
-        kind, payload, number, sender = unit.kind, unit.payload, self._connection, self._sender
+    def _event(self, segment: Segment, now: float) -> Event | None:
+        kind, payload, number, sender = (
+            segment.kind,
+            segment.payload,
+            self._connection,
+            self._sender,
+        )
         if kind == deframer.TEXT:
             try:
                 return Frame(now, number, sender, payload.decode())

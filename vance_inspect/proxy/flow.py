@@ -15,7 +15,7 @@ from vance_inspect.recording.events import LOST
 _CLOSE_GRACE_SECONDS = 1.0
 
 
-class Link:
+class WebSocketFlow:
     def __init__(self, relay: Relay, flow: tcp.TCPFlow, transport: Transport) -> None:
         self.relay = relay
         self.ended = asyncio.Event()
@@ -30,7 +30,7 @@ class Link:
         if not message.content and self._woken[sender]:
             self._woken[sender].pop(0)()
         message.content = self.relay.receive(sender, message.content, now())
-        if self.relay.lanes[sender].queue:
+        if self.relay.directions[sender].queue:
             self._schedule()
 
     def flush(self) -> None:
@@ -67,15 +67,17 @@ class Link:
 
     async def _before_end(self, sender: Side) -> None:
         """The end of a TCP connection queues behind the frames that are held or delayed."""
-        lane = self.relay.lanes[sender]
+        direction = self.relay.directions[sender]
         self._changed.set()
-        if not (lane.queue or lane.deframer.mid_message or self.relay.watches(sender, now())):
+        if not (
+            direction.queue or direction.deframer.mid_message or self.relay.watches(sender, now())
+        ):
             return
         await self._settled(sender)
-        while lane.queue and OTHER[sender] not in self._transport.gone:
+        while direction.queue and OTHER[sender] not in self._transport.gone:
             self._changed.clear()
             await self._changed.wait()
-        lane.finish(now())
+        direction.finish(now())
         await self._settled(sender)
 
     async def _settled(self, sender: Side) -> None:

@@ -85,8 +85,8 @@ _BY_TYPE = ("keepalive", "chunk")
 def _samples(filter: Filter) -> Iterator[Entry]:
     named = [value.lstrip("#") for name, value in filter.terms if name == "connection"]
     numbers = {int(text) + step for text in named if text.isdecimal() for step in (0, 1)}
-    types = {_UNKNOWN_TYPE, *(name for rows in CATALOG.values() for name in rows)}
+    types = [(None, _UNKNOWN_TYPE), *((c, name) for c, rows in CATALOG.items() for name in rows)]
     for number in ({1, 10**18} | numbers) - {0}:
         for sender in OTHER:
-            for name in types:
-                yield Entry(0, Frame(0, number, sender, "{}"), type=name)
+            for channel, name in types:
+                yield Entry(0, Frame(0, number, sender, "{}"), name, channel)

@@ -10,8 +10,8 @@ from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.intercepts import Intercepts
-from vance_inspect.proxy.link import Link
 from vance_inspect.proxy.recorder import Recorder, now
 from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.settings import Settings, brain_origin
@@ -23,13 +23,13 @@ from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 
 
-class Switchboard:
+class Proxy:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.exchanges: dict[str, Exchange] = {}
         """By flow id."""
-        self.by_client: dict[str, Link] = {}
-        self.links: dict[int, Link] = {}
+        self.by_client: dict[str, WebSocketFlow] = {}
+        self.websockets: dict[int, WebSocketFlow] = {}
         """By connection number."""
         self.tokens: Window[tuple[str, str], str] = Window(SHARED_WINDOW)
         """The latest that a Brain accepted, by its origin and the user. In memory only."""
@@ -73,19 +73,19 @@ class Switchboard:
         transport = Transport(flow.client_conn)
         transport.apply_back_pressure()
         if relay := self._upgrading.pop(flow.client_conn.id, None):
-            link = Link(relay, flow, transport)
-            self.by_client[flow.client_conn.id] = self.links[relay.number] = link
+            websocket = WebSocketFlow(relay, flow, transport)
+            self.by_client[flow.client_conn.id] = self.websockets[relay.number] = websocket
 
     def disconnected(self, client_id: str) -> None:
-        if link := self.by_client.pop(client_id, None):
-            del self.links[link.relay.number]
-            link.end()
+        if websocket := self.by_client.pop(client_id, None):
+            del self.websockets[websocket.relay.number]
+            websocket.end()
         elif relay := self._upgrading.pop(client_id, None):
             relay.end("client", now())
 
     def close(self) -> None:
-        for link in self.links.values():
-            link.relay.abandon(now())
+        for websocket in self.websockets.values():
+            websocket.relay.abandon(now())
         self.recorder.close()
 
     def _read_token(self, handshake: Handshake) -> None:

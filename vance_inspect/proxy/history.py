@@ -1,0 +1,44 @@
+"""What a recording that begins in mid-connection needs of that connection's past."""
+
+from collections.abc import Iterator
+
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.model import Conversation
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.recording.events import Gap
+
+_KEPT = frozenset({"greets", "binds", "registers-tools"})
+"""For each of these traits, the Brain's latest frame is kept, with its request."""
+
+
+class History:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._kept: dict[int, dict[str, LinkedEvent]] = {}
+        """For each open connection: who it is, what it bound and which tools it has."""
+
+    def observe(self, linked: LinkedEvent) -> None:
+        if (connection := linked.connection) is None:
+            return
+        if connection.closed:
+            self._kept.pop(connection.number, None)
+        elif linked.role == "handshake":
+            self._kept[connection.number] = {"handshake": linked}
+        elif linked.sender == "brain" and linked.known_to_brain:
+            kept = self._kept.get(connection.number, {})
+            if "unbinds" in linked.traits:
+                kept.pop("binds", None)
+                kept.pop("registers-tools", None)
+            for trait in linked.traits & _KEPT:
+                kept[trait] = linked
+
+    def entries(self) -> Iterator[Entry]:
+        """Those events and whatever is still unanswered, in order, with the gaps marked."""
+        chosen: list[LinkedEvent] = []
+        for number, kept in self._kept.items():
+            chosen += [*kept.values(), *(each.request for each in kept.values() if each.request)]
+            if connection := self._conversation.connections.get(number):
+                chosen += [*connection.requests.open.values(), *connection.tools.open.values()]
+        for linked in sorted(chosen, key=lambda each: each.number):
+            yield Entry.of(linked)
+            yield Entry(0, Gap(linked.event.connection or 0))
