@@ -19,6 +19,7 @@ COMMANDS = (
     "view",
     "show",
     "check",
+    "turns",
     "rules",
     "catalog",
     "inject",

@@ -44,6 +44,11 @@ def _filter(_: click.Context, __: click.Parameter, text: str | None) -> "Filter 
     return parse_filter(text)
 
 
+def filter_option(flag: str, name: str, help: str) -> Callable[[F], F]:
+    """Gives `name` as a parsed filter, or None."""
+    return click.option(flag, name, metavar="EXPR", callback=_filter, help=help)
+
+
 def _address(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
     host, _colon, port = text.rpartition(":")
     if not port.isdecimal() or len(port) > 5 or int(port) > 65535:
@@ -89,12 +94,8 @@ ignore = click.option(
     shell_complete=complete_rule,
     help="Leave out this rule's findings. May be repeated.",
 )
-filter_ = click.option(
-    "--filter",
-    "filter_",
-    metavar="EXPR",
-    callback=_filter,
-    help="Only events that match, such as 'type:chat-* and from:brain'.",
+filter_ = filter_option(
+    "--filter", "filter_", "Only events that match, such as 'type:chat-* and from:brain'."
 )
 connections = click.option(
     "--connection",

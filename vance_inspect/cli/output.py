@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vance_inspect.inspection.entry import Entry
     from vance_inspect.report.paint import Paint
 
 
@@ -24,6 +25,16 @@ def print_json(value: object) -> None:
     import json
 
     print(json.dumps(value, indent=2))
+
+
+def undamaged(entries: Iterable["Entry"], file: str) -> Iterator["Entry"]:
+    """The numbered entries. A line that could not be read is a warning on stderr."""
+    for entry in entries:
+        if entry.number:
+            yield entry
+        elif entry.event.kind == "damage":
+            for damage in (found for found in (*entry.findings, *entry.late) if not found.event):
+                print(f"vance-inspect: warning: {file}: {damage.message}", file=sys.stderr)
 
 
 def has_terminal() -> bool:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from vance_inspect.cli import options
-from vance_inspect.cli.output import painter
+from vance_inspect.cli.output import painter, undamaged
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.filter import Filter
@@ -28,11 +28,7 @@ def command(file: str, filter_: "Filter | None", output: str, ignore: frozenset[
     from vance_inspect.report.events import EventLines, to_json_line
 
     lines, total, shown = None, 0, 0
-    for entry in review(read_events(file), ignore):
-        if not entry.number:
-            for damage in entry.findings:
-                click.echo(f"vance-inspect: warning: {file}: {damage.message}", err=True)
-            continue
+    for entry in undamaged(review(read_events(file), ignore), file):
         lines, total = lines or EventLines(painter(), entry.event.at), entry.number
         if filter_ is None or filter_(entry):
             shown += 1

@@ -47,6 +47,11 @@ class Gaps:
         """Whether events about this subject are missing after event `number`."""
         return self._before.get(subject, 0) > number
 
+    @property
+    def last(self) -> int:
+        """The first event behind the latest gap that hides something; 0 without one."""
+        return max(self._before.values(), default=0)
+
     def ever(self, subject: Subject) -> bool:
         """If not, what was not seen did not happen."""
         return self.partial or subject in self._before

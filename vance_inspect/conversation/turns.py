@@ -58,7 +58,7 @@ class Turns:
         sign_of_life(session, process, frame.number, frame.at)
         starts = status.get("tag") == "ENGINE_TURN_START"
         turn = self._current(frame, process, starts=starts)
-        if turn is None and (starts or "streams" in traits):
+        if turn is None and (starts or "streams" in traits or _worker_at_work(frame, process)):
             turn = self._start(frame, process, session)
             turn.open_ended = not starts and turn.asked_on is None
         elif turn is None and "stores-message" in traits and process.queued:
@@ -134,6 +134,12 @@ def sign_of_life(session: Session, process: Process | None, number: int, at: flo
     session.last_sign, session.last_sign_at = number, at
     if process:
         process.last_sign, process.last_sign_at = number, at
+
+
+def _worker_at_work(frame: LinkedEvent, process: Process) -> bool:
+    """A worker that its parent steers directly announces no turn."""
+    at_work = "metrics" in frame.message.data or status_of(frame).get("tag") == "TOOL_START"
+    return at_work and process.parent_id is not None
 
 
 def _is_fresh(turn: Turn, frame: LinkedEvent) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.findings import RANK, Finding, Level
 from vance_inspect.protocol.catalog import Side, traits_of
 from vance_inspect.protocol.envelope import Message, decode
@@ -42,6 +43,8 @@ class Entry:
     """The cache behind `message`."""
     copy: bool = False
     """A frame of a turn that another participant of the session gets too."""
+    milestones: Sequence[Milestone] = ()
+    """What it means for the timing of its turn."""
 
     @classmethod
     def of(cls, linked: LinkedEvent) -> "Entry":

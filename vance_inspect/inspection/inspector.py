@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from vance_inspect.conversation.gaps import SUBJECTS, subjects_hidden
 from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.milestones import Milestones
 from vance_inspect.conversation.model import CLOSED_KEPT, Conversation
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
@@ -38,6 +39,7 @@ class Inspector:
         self.linked: LinkedEvent | None = None
         """The latest event in the conversation; within a run of like chunks, the first of them."""
         self._ignore = frozenset(ignore)
+        self._milestones = Milestones()
         self._scope = Scope(WATCHERS)
         self._deadlines = self._scope.deadlines
         self._issued = self._scope.ledger.issued
@@ -58,7 +60,8 @@ class Inspector:
             entry = Entry(self.count, event, like.type, like.channel, like.session)
             entry.group, entry.copy = like.group, like.copy
             return entry
-        entry = self._hand_over(Entry.of(self._judge(event)))
+        entry = self._hand_over(Entry.of(linked := self._judge(event)))
+        entry.milestones = self._milestones.of(linked)
         if (repeat := self._repeats.get(event.connection)) and entry.decoded is repeat.message:
             entry.decoded = None  # It may hold the text of an earlier chunk.
         return entry

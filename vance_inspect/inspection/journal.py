@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.recording.format import from_record, to_line
@@ -23,7 +24,7 @@ _OPTIONAL = {
 
 
 def annotation_of(entry: Entry) -> dict[str, Any]:
-    """All but the findings."""
+    """All but the findings and milestones."""
     notes: dict[str, Any] = {"number": entry.number}
     if entry.type is not None:
         notes["type"] = entry.type
@@ -51,6 +52,8 @@ def journal_lines(entry: Entry, line: bytes | None = None) -> bytes:
         notes = annotation_of(entry)
         if entry.findings:
             notes["findings"] = list(map(asdict, entry.findings))
+        if entry.milestones:
+            notes["milestones"] = list(map(tuple, entry.milestones))
         line = b'%b,"annotation":%b}\n' % (line[:-2], orjson.dumps(notes))
     for finding in entry.late:
         line += orjson.dumps({"kind": "finding"} | asdict(finding)) + b"\n"
@@ -82,4 +85,5 @@ def read_journal_line(line: bytes) -> Entry | Finding | None:
         get("totalMs"),
         [Finding(**finding) for finding in notes["findings"]] if "findings" in notes else (),
         copy="copy" in notes,
+        milestones=list(map(Milestone._make, notes["milestones"])) if "milestones" in notes else (),
     )
