@@ -2,24 +2,27 @@
 
 Any tenant, user and project will do; the demo uses tenant `acme` and project `observatory`. Any
 password is accepted except `wrong`, and every project exists except `none-such`. The steer
-`Please call TOOL {json}` invokes that client tool. Where the real Brain would serve a request
-that the stand-in does not (transfers, workflows, inbox items), the answer is error 501.
+`Please call TOOL {json}` invokes that client tool, and `Think for N s` takes so long. Where the
+real Brain would serve a request that the stand-in does not (transfers, workflows, inbox items), the
+answer is error 501.
 """
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from ssl import SSLContext
 from urllib.parse import unquote
 
 from vance_inspect.demo import channels, processes, sessions
 from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
+from vance_inspect.demo.bugs import BUGS, EVICTION, LATE_PAUSE
 from vance_inspect.demo.state import BrainState, Client, Data, RefusalError
-from vance_inspect.protocol.catalog import NEED_DATA, MessageType, lookup
+from vance_inspect.protocol.catalog import MessageType, lookup, traits_of
 from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
 from vance_inspect.protocol.problems import find_problems
+from vance_inspect.protocol.stand_in import CLOCK_FIELD
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
 __all__ = ["TENANT", "RefusalError", "StandInBrain"]
@@ -42,6 +45,10 @@ class StandInBrain(WebServer):
 
     `chunk_delay` precedes each stream chunk and `reply_delay` the handling of each request. A
     control ping goes out every `ping_interval`; two intervals without a pong evict the client.
+    The model call of each turn takes `turn`. `bugs` names the timing faults to switch on.
+
+    `clock` divides `ping_interval` and `tool_timeout`. Without a bug that calls for it, eviction
+    does not come any sooner.
 
     `overrides` replaces the handling of a session request, by its type. The function takes the
     request's data and returns the reply's, or raises `RefusalError` for an `error` frame. `None`
@@ -58,12 +65,18 @@ class StandInBrain(WebServer):
         reply_delay: float = 0.0,
         ping_interval: float = 20.0,
         tool_timeout: float = 30.0,
+        turn: float = 0.0,
+        clock: int = 1,
+        bugs: Collection[str] = (),
         overrides: Mapping[str, Override | None] | None = None,
     ) -> None:
+        if unknown := set(bugs).difference(BUGS):
+            raise ValueError(f"the stand-in has no bug {min(unknown)!r}")
         self.overrides = dict(overrides or {})
-        self._reply_delay, self._ping_interval = reply_delay, ping_interval
+        self._reply_delay, self._ping_interval = reply_delay, ping_interval / clock
         self._accounts = Accounts()
-        self._state = BrainState(chunk_delay, tool_timeout)
+        self._state = BrainState(chunk_delay, tool_timeout / clock, turn, clock, frozenset(bugs))
+        self._server = _SERVER if clock == 1 else {**_SERVER, CLOCK_FIELD: clock}
         super().__init__(self._route, host, port, ssl=ssl)
 
     @property
@@ -107,8 +120,8 @@ class StandInBrain(WebServer):
     async def _serve_socket(self, tenant: str, user: str, profile: str, socket: WebSocket) -> None:
         client = Client(self._state, socket, tenant, user, profile)
         self._state.clients.append(client)
-        pinging = asyncio.create_task(self._ping_or_evict(socket))
-        client.send("welcome", {**client.identity, "tenantId": tenant, "server": _SERVER})
+        pinging = asyncio.create_task(self._ping_or_evict(client))
+        client.send("welcome", {**client.identity, "tenantId": tenant, "server": self._server})
         try:
             async for text in socket:
                 if isinstance(text, bytes):
@@ -116,7 +129,7 @@ class StandInBrain(WebServer):
                 elif len(text) > MAX_CHARACTERS:
                     socket.close(1009, _TOO_BIG)
                 elif socket.is_open:
-                    await self._receive(client, decode(text))
+                    await self._receive(client, decode(text), pinging)
                     await socket.drain()
         finally:
             pinging.cancel()
@@ -124,24 +137,31 @@ class StandInBrain(WebServer):
             sessions.unbind(client)
             channels.leave_all(client)
 
-    async def _ping_or_evict(self, socket: WebSocket) -> None:
-        unanswered = 0
+    async def _ping_or_evict(self, client: Client) -> None:
+        socket, state, unanswered = client.socket, self._state, 0
         await asyncio.sleep(self._ping_interval)
-        while unanswered < 2:
+        while unanswered < (2 if client.unread or EVICTION in state.bugs else 2 * state.clock):
             pongs = socket.pongs
             socket.ping()
             await asyncio.sleep(self._ping_interval)
             unanswered = 0 if socket.pongs > pongs else unanswered + 1
         socket.close(4500, _EVICTED)
 
-    async def _receive(self, client: Client, message: Message) -> None:
+    async def _receive(self, client: Client, message: Message, pinging: asyncio.Task[None]) -> None:
+        traits = traits_of(message.channel, message.type)
+        waits = "blocks-reading" in traits and client.session and client.session.busy
         if error := _envelope_error(message):
             client.send("error", RefusalError(400, error).data)
         elif message.channel != "session":
             _answer_channel(client, message)
         elif message.type is None:
             client.socket.close(1011)
-        elif message.type == "process-steer":  # The one request that does not hold up the next.
+        elif waits and LATE_PAUSE in self._state.bugs:
+            client.unread = True
+            answering = self._state.spawn(self._answer(client, message))
+            await asyncio.wait([answering, pinging], return_when=asyncio.FIRST_COMPLETED)
+            client.unread = False
+        elif waits or "starts-turn" in traits:
             self._state.spawn(self._answer(client, message))
             await asyncio.sleep(0)
         else:
@@ -200,7 +220,7 @@ def _check_request(client: Client, message: Message) -> MessageType:
     if row.needs == "unbound" and client.session is not None:
         raise RefusalError(403, f"Message type '{row.name}' is not allowed on a bound connection")
     data = message.payload.get("data")
-    if data is None and row.name in NEED_DATA:
+    if data is None and "needs-data" in row.traits:
         raise RefusalError(500 if row.name == "ping" else 400, "data is required")
     for problem in find_problems(row.model, {} if data is None else data) if row.model else ():
         if problem.kind == "missing":

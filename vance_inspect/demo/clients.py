@@ -1,40 +1,28 @@
-"""Scripted clients: a foot that does everything right, and a web client that does not."""
+"""Scripted clients: a foot that does everything right, and others that do not."""
 
 import asyncio
 import contextlib
 import itertools
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable
+from functools import partial
 
-import httpx
-from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from vance_inspect.demo.brain import TENANT
+from vance_inspect.demo import bugs, timed_clients
+from vance_inspect.demo.connection import (
+    READ_LOGBOOK,
+    ScriptedConnection,
+    login,
+    naming_failures,
+    prompt,
+    upgrade,
+)
+from vance_inspect.demo.foot import connected
 from vance_inspect.demo.sessions import PROJECT
-from vance_inspect.demo.state import Data, now_ms
-from vance_inspect.errors import InspectError, cause
-from vance_inspect.protocol.envelope import Message, decode, encode
+from vance_inspect.demo.state import now_ms
 
-_TIMEOUT_SECONDS = 600  # The user may be holding a frame in the proxy.
 _PING_SECONDS = 30
-_LOGBOOK = {
-    "path": "logbook.md",
-    "content": "12 March: seeing 4/5. Split Castor at 180×. Dew on the finder by midnight.",
-    "truncated": False,
-}
-_READ_TOOL = {
-    "name": "client_file_read",
-    "description": "Read a text file on the user's machine.",
-    "primary": True,
-    "source": "client",
-    "paramsSchema": {
-        "type": "object",
-        "properties": {"path": {"type": "string"}},
-        "required": ["path"],
-    },
-}
 _PHOTO_BLOCKS = [
     {"type": "text", "text": "Andromeda, 20 × 90 s from the garden"},
     {
@@ -47,159 +35,95 @@ _PHOTO_BLOCKS = [
 ]
 
 
-async def play(url: str, clients: str, *, pace: float, stay: bool) -> None:
-    """The demo: the `healthy` client, the `faulty` one, or `all`."""
-    foot = foot_conversation(url, pace=pace, stay=stay) if clients != "faulty" else None
-    web = _after(4 * pace, url, pace) if clients != "healthy" else None
+async def play(url: str, *names: str, pace: float = 0, stay: bool = False) -> None:
+    """Run the named clients side by side; `all` is `healthy` and `faulty`."""
+
+    async def faulty(url: str, pace: float) -> None:
+        await asyncio.sleep(4 * pace)
+        await web_mistakes(url, pace=pace)
+
+    scripts: dict[str, list[Callable[..., Awaitable[None]]]] = {
+        "all": [healthy := partial(foot_conversation, stay=stay), faulty],
+        "healthy": [healthy],
+        "faulty": [faulty],
+        "careless": [partial(healthy, careless=True)],
+        bugs.LATE_PAUSE: [timed_clients.late_pause],
+        bugs.EVICTION: [timed_clients.blocked_by_tool],
+        bugs.DEAD_TURN: [timed_clients.dead_turn],
+        "lease-lapse": [timed_clients.lease_lapse],
+    }
+    running = [script(url, pace=pace) for name in names for script in scripts[name]]
     # Each is on its own: the user may close one's connection from the TUI.
-    for outcome in await asyncio.gather(*filter(None, [foot, web]), return_exceptions=True):
+    for outcome in await asyncio.gather(*running, return_exceptions=True):
         if outcome is not None:
             raise outcome
 
 
-async def _after(seconds: float, url: str, pace: float) -> None:
-    await asyncio.sleep(seconds)
-    await web_mistakes(url, pace=pace)
-
-
-async def foot_conversation(url: str, *, pace: float, stay: bool = False) -> None:
+async def foot_conversation(
+    url: str, *, pace: float, stay: bool = False, careless: bool = False
+) -> None:
     """Log in, bind, register a tool and chat, with all seven block types and no mistake.
 
-    With `stay` it then remains connected, for the user to inject into.
+    With `stay` it then remains connected, for the user to inject into. With `careless` it steers
+    after a reconnect without binding again, and leaves when that is refused.
     """
-    with _naming_failures("foot", url):
-        grant = await _login(url, "ada")
-        headers = {
-            "Authorization": f"Bearer {grant.json()['token']}",
-            "X-Vance-Client-Version": "0.3.0",
-            "X-Vance-Profile": "foot",
-            "X-Vance-Client-Name": "ada",
-        }
-        async with _open(url, "", headers, deflate=False) as socket:
-            foot = _ScriptedClient(socket, pace, "{type}_{n}")
-            await foot.expect("welcome")
-            await foot.request("session-bootstrap", projectId=PROJECT, processes=[], takeover=False)
-            await foot.request("client-tool-register", tools=[_READ_TOOL])
-            await foot.send("exec-list-snapshot", executions=[])
-            await foot.steer("What is worth observing tonight?")
-            await foot.steer('Please call client_file_read {"path": "logbook.md"}')
-            await foot.steer("How is my photo from last week?", blocks=_PHOTO_BLOCKS)
+    async with connected(url, pace, careless=careless) as foot:
+        for type_, data in (
+            ("process-steer", prompt("What is worth observing tonight?")),
+            ("process-steer", prompt(READ_LOGBOOK)),
+            ("process-steer", prompt("How is my photo from last week?", blocks=_PHOTO_BLOCKS)),
+            ("ping", {}),
+            ("process-steer", prompt("How do I wish a friend clear skies in Japanese?")),
+            ("project-list", {}),
+        ):
+            stamp = {"clientTimestamp": now_ms()} if type_ == "ping" else {}
+            answer = await foot.request(type_, **data, **stamp)
+            if careless and answer and answer.integer("errorCode") == 403:
+                return
+        while stay:
+            with contextlib.suppress(ConnectionClosed):
+                await foot.connection.listen(_PING_SECONDS)
             await foot.request("ping", clientTimestamp=now_ms())
-            await foot.steer("How do I wish a friend clear skies in Japanese?")
-            while stay:
-                await foot.listen(_PING_SECONDS)
-                await foot.request("ping", clientTimestamp=now_ms())
-            await asyncio.sleep(pace)
-            await socket.close(1000, "shutdown")
+        await asyncio.sleep(pace)
 
 
 async def web_mistakes(url: str, *, pace: float) -> None:
     """Behave like the web UI, but for six mistakes that give one finding each."""
-    with _naming_failures("web", url):
-        grant = await _login(url, "grace", requestRefreshToken=True, requestCookies=True)
+    with naming_failures("web", url):
+        grant = await login(url, "grace", requestRefreshToken=True, requestCookies=True)
         cookies = "; ".join(f"{name}={value}" for name, value in grant.cookies.items())
         headers = {"Cookie": cookies, "Origin": url}
 
         # 1. No client version: the Brain refuses the upgrade and does not say why.
         with contextlib.suppress(InvalidStatus):
-            async with _open(url, "?profile=web", headers, deflate=True):
+            async with upgrade(url, "?profile=web", headers, deflate=True):
                 pass
         await asyncio.sleep(pace)
 
-        async with _open(url, "?profile=web&clientVersion=0.1.0", headers, deflate=True) as socket:
-            web = _ScriptedClient(socket, pace, "req_{n}")
+        query, numbers = "?profile=web&clientVersion=0.1.0", itertools.count(1)
+        async with upgrade(url, query, headers, deflate=True) as socket:
+            web = ScriptedConnection(socket, pace, lambda _: f"req_{next(numbers)}")
             await web.expect("welcome")
             await _send_mistakes(web)
             await asyncio.sleep(pace)
             await socket.close(1001)
 
 
-async def _send_mistakes(web: "_ScriptedClient") -> None:
+async def _send_mistakes(web: ScriptedConnection) -> None:
     # 2. A command that needs a session, before the bind.
     await web.request("process-list")
     # 3. A field in the wrong spelling.
     await web.request("session-create", project_id=PROJECT)
     bound = await web.request("session-create", projectId=PROJECT)
-    session_id = web.session_id = bound.get("sessionId")
+    session_id = web.session_id = bound.text("sessionId")
     # 4. A mistyped message type.
     await web.request("proces-list")
     # 5. A button without a title.
     buttons = [{"title": "Jupiter", "payload": "JUPITER"}, {"payload": "SATURN"}]
-    await web.steer("Which one tonight?", blocks=[{"type": "buttons", "buttons": buttons}])
+    blocks = [{"type": "buttons", "buttons": buttons}]
+    await web.request("process-steer", **prompt("Which one tonight?", blocks=blocks))
     # 6. The id of an earlier session on the envelope.
     web.session_id = f"sess_{secrets.token_hex(16)}"
     await web.request("session-who")
     web.session_id = session_id
-    await web.request("ping", clientTimestamp=now_ms())
-
-
-class _ScriptedClient:
-    """One request at a time, answering tool invokes while it waits."""
-
-    def __init__(self, socket: ClientConnection, pace: float, id_format: str) -> None:
-        self._socket, self._pace, self._id_format = socket, pace, id_format
-        self._numbers = itertools.count(1)
-        self.session_id: str | None = None
-
-    async def send(self, type_: str, request_id: str | None = None, /, **data: Any) -> None:
-        await self._socket.send(encode(type_, data, session_id=self.session_id, id=request_id))
-
-    async def request(self, type_: str, /, **data: Any) -> Data:
-        await asyncio.sleep(self._pace)
-        request_id = self._id_format.format(type=type_, n=next(self._numbers))
-        await self.send(type_, request_id, **data)
-        return await self._until(lambda message: message.reply_to == request_id)
-
-    async def steer(self, content: str, **more: Any) -> None:
-        await self.request("process-steer", processName="chat", content=content, **more)
-
-    async def expect(self, type_: str) -> None:
-        await self._until(lambda message: message.type == type_)
-
-    async def listen(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._until(lambda _: False), seconds)
-
-    async def _until(self, wanted: Callable[[Message], bool]) -> Data:
-        async with asyncio.timeout(_TIMEOUT_SECONDS):
-            while True:
-                text = await self._socket.recv()
-                message = decode(text if isinstance(text, str) else "")
-                if wanted(message):
-                    return message.data
-                if message.type == "client-tool-invoke":
-                    invoke = message.text("correlationId")
-                    await self.send("client-tool-result", correlationId=invoke, result=_LOGBOOK)
-
-
-async def _login(url: str, user: str, **options: bool) -> httpx.Response:
-    async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
-        body = {"password": "stand-in-password", **options}
-        response = await http.post(f"{url}/brain/{TENANT}/access/{user}", json=body)
-    return response.raise_for_status()
-
-
-@contextlib.asynccontextmanager
-async def _open(
-    url: str, query: str, headers: dict[str, str], *, deflate: bool
-) -> AsyncIterator[ClientConnection]:
-    async with connect(
-        f"ws{url.removeprefix('http')}/brain/{TENANT}/ws{query}",
-        additional_headers=headers,
-        compression="deflate" if deflate else None,
-        user_agent_header="vance-inspect demo",
-        open_timeout=30,
-        ping_interval=None,
-        proxy=None,
-    ) as socket:
-        yield socket
-
-
-@contextlib.contextmanager
-def _naming_failures(client: str, url: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, httpx.HTTPError, WebSocketException) as error:
-        raise InspectError(
-            f"the demo's {client} client at {url} stopped: {cause(error)}"
-        ) from error
+    await web.ping()

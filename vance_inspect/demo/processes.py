@@ -30,6 +30,12 @@ def close(session: Session, process: Process) -> None:
     session.set_status(process, "CLOSED")
 
 
+def _halt(session: Session, halted: list[Process], verb: str) -> None:
+    for process in halted:
+        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} {verb} requested")
+        process.halt.set()
+
+
 async def _create(client: Client, data: Data) -> Data:
     return create(client.bound, data).summary
 
@@ -82,13 +88,11 @@ async def _messages(client: Client, data: Data) -> Data:
 
 
 async def _pause(client: Client, data: Data) -> Data:
-    """Waits for the running turn and, like the real Brain, reads no frames meanwhile."""
     session, name = client.bound, data.get("processName")
     running = [each for each in session.processes.values() if each.status == "RUNNING"]
     paused = [session.process(name)] if name else running
-    session.cancel_invokes()
+    _halt(session, paused, "pause")
     for process in paused:
-        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} pause requested")
         async with process.turn:
             session.push_status(process, "ENGINE_PAUSED", f"{process.name} paused")
             session.set_status(process, "PAUSED")
@@ -98,17 +102,18 @@ async def _pause(client: Client, data: Data) -> Data:
 async def _resume(client: Client, data: Data) -> Data:
     session = client.bound
     process = session.process(data["processName"])
-    if process.status == "PAUSED":
-        session.push_status(process, "ENGINE_RESUMED", f"{process.name} resumed")
-        session.set_status(process, "IDLE")
+    async with process.turn:
+        if process.status == "PAUSED":
+            session.push_status(process, "ENGINE_RESUMED", f"{process.name} resumed")
+            session.set_status(process, "IDLE")
     return {"processName": process.name, "status": process.status}
 
 
 async def _stop(client: Client, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     stopped = [session.process(name)] if name else session.workers
+    _halt(session, stopped, "stop")
     for process in stopped:
-        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} stop requested")
         async with process.turn:
             close(session, process)
     outcome = {"status": "CLOSED", "closeReason": "STOPPED"} if name else {}
@@ -116,13 +121,15 @@ async def _stop(client: Client, data: Data) -> Data:
 
 
 async def _compact(client: Client, data: Data) -> Data:
-    return {
-        "processName": client.bound.process(data["processName"]).name,
-        "compacted": False,
-        "messagesCompacted": 0,
-        "summaryChars": 0,
-        "reason": "the stand-in never compacts",
-    }
+    process = client.bound.process(data["processName"])
+    async with process.turn:
+        return {
+            "processName": process.name,
+            "compacted": False,
+            "messagesCompacted": 0,
+            "summaryChars": 0,
+            "reason": "the stand-in never compacts",
+        }
 
 
 async def _skill(client: Client, data: Data) -> Data:

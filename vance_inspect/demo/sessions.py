@@ -1,6 +1,6 @@
 """The stand-in's answers about sessions and projects."""
 
-from vance_inspect.demo import processes, turns
+from vance_inspect.demo import bugs, processes, turns
 from vance_inspect.demo.state import (
     Client,
     Data,
@@ -141,6 +141,9 @@ async def _session_unbind(client: Client, data: Data) -> None:
 async def _logout(client: Client, data: Data) -> None:
     session = client.bound
     for process in [*session.workers, session.processes["chat"]]:
+        if bugs.LATE_PAUSE in client.brain.bugs:
+            async with process.turn:
+                pass
         processes.close(session, process)
     session.closed = True
     client.socket.close(1000)

@@ -49,15 +49,19 @@ class BrainState:
 
     chunk_delay: float
     tool_timeout: float
+    turn_seconds: float
+    clock: int
+    bugs: frozenset[str]
     sessions: dict[str, "Session"] = field(default_factory=dict)
     clients: list["Client"] = field(default_factory=list)
     invocations: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
+        return task
 
 
 @dataclass(eq=False)
@@ -71,6 +75,8 @@ class Client:
     profile: str
     editor_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     session: "Session | None" = None
+    unread: bool = False
+    """Whether the stand-in has stopped reading it, behind a request that waits for a turn."""
     subscriptions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     @property
@@ -111,6 +117,8 @@ class Process:
     messages: deque[Data] = field(default_factory=lambda: deque(maxlen=HISTORY_LENGTH))
     model_calls: int = 0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    halt: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set by a pause or stop. The running turn then begins no further model call."""
 
     @property
     def summary(self) -> Data:
@@ -168,6 +176,10 @@ class Session:
     def workers(self) -> list[Process]:
         """The processes that are counted: all but `chat` and the closed ones."""
         return [p for p in self.processes.values() if p.name != "chat" and p.status != "CLOSED"]
+
+    @property
+    def busy(self) -> bool:
+        return any(process.turn.locked() for process in self.processes.values())
 
     def process(self, name: str) -> Process:
         if name not in self.processes:

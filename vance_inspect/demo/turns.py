@@ -1,21 +1,25 @@
 """One streamed turn of the stand-in, with the frames of a real one in their order."""
 
 import asyncio
+import contextlib
 import re
 import time
 import uuid
 
-from vance_inspect.demo import answers
+from vance_inspect.demo import answers, bugs
 from vance_inspect.demo.state import Client, Data, Process, Session
 
 # A chunk ends with the word that takes it to 40 characters.
 _CHUNK = re.compile(r".{1,40}\S*\s?", re.DOTALL)
+_SLOW = re.compile(r"\bThink for (\d{1,6}(?:\.\d+)?) s", re.IGNORECASE)
+_HANG = re.compile(r"\bhang\b", re.IGNORECASE)
 
 
 async def run(client: Client, session: Session, process: Process, content: str) -> None:
     async with process.turn:
         if process.status == "CLOSED":
             return
+        process.halt.clear()
         session.push_status(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
         session.append(process, "USER", content, senderUserId=client.user)
@@ -30,11 +34,21 @@ class _Turn:
         self.began = time.monotonic()
 
     async def answer(self, content: str) -> None:
+        if bugs.DEAD_TURN in self.brain.bugs and _HANG.search(content):
+            await asyncio.Event().wait()
+        slow = _SLOW.search(content)
+        if seconds := float(slow[1]) if slow else self.brain.turn_seconds:
+            await self._prepare(seconds)
+            if self.process.halt.is_set():
+                return
+            await self._think(seconds)
         if call := answers.tool_call(content):
             name, params = call
             await self._stream("chat-message-thinking-chunk", f"This needs {name}. ")
             self._report_model_call()
             answer = answers.to_tool_result(name, await self._call_tool(name, params))
+            if self.process.halt.is_set():
+                return
         else:
             answer = answers.to_prompt(content)
         await self._stream("chat-message-thinking-chunk", answer.thinking)
@@ -48,6 +62,20 @@ class _Turn:
             meta={"actionType": "ANSWER"},
             blocks=answer.blocks,
         )
+
+    async def _prepare(self, seconds: float) -> None:
+        """The moment before the model call, in which a pause still ends the turn at once."""
+        with contextlib.suppress(TimeoutError):
+            moment = min(0.5, 5 / self.brain.clock, seconds)
+            await asyncio.wait_for(self.process.halt.wait(), moment)
+
+    async def _think(self, seconds: float) -> None:
+        """A long model call, which nothing interrupts."""
+        beat = min(2, 20 / self.brain.clock)
+        while (left := self.began + seconds - time.monotonic()) > beat:
+            await asyncio.sleep(beat)
+            await self._stream("chat-message-thinking-chunk", "Still thinking. ")
+        await asyncio.sleep(left)
 
     async def _stream(self, type_: str, text: str) -> None:
         source = {"thinkProcessId": self.process.id, "processName": self.process.name}
@@ -98,6 +126,6 @@ class _Turn:
         try:
             return await asyncio.wait_for(result, self.brain.tool_timeout)
         except TimeoutError:
-            return {"error": "the client did not answer in time"}
+            return {"error": "the call timed out"}
         finally:
             del self.session.invokes[correlation]

@@ -11,6 +11,7 @@ from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.rules.slow import SLOW
 from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.stand_in import stand_in_clock
 from vance_inspect.protocol.text import clip, duration, quote
 
 rule = Family("Time", "replies")
@@ -42,17 +43,24 @@ _PING_MS, _REQUEST_MS, _TURN_MS = 10_000, 30_000, 120_000
 
 
 class Waiting(Watcher):
-    wants = ("request", "reply", "reports-progress")
+    wants = ("request", "reply", "reports-progress", "greets")
 
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
         self._timers: Window[int, Timer] = Window()
         """By request."""
         self._reading_since = 0.0
+        self._turn_ms: float = _TURN_MS
         self._stalls: Window[Process | Session, tuple[Finding, int, LinkedEvent]] = self.shared(
             lambda: Window(SHARED_WINDOW)
         )
         """For each silence: its finding, the last sign of life, and the request that waited."""
+
+    @property
+    def _silence(self) -> str:
+        if self._turn_ms == _TURN_MS:
+            return "2 minutes"
+        return f"{duration(self._turn_ms)} (2 minutes on the stand-in's clock)"
 
     def observe(self, frame: LinkedEvent) -> None:
         if frame.role == "request":
@@ -62,6 +70,8 @@ class Waiting(Watcher):
             self._answered(frame, frame.request)
         elif frame.ends and frame.turn:
             self._turn_ended(frame, frame.turn)
+        elif "greets" in frame.traits and frame.sender == "brain":
+            self._turn_ms = _TURN_MS / stand_in_clock(frame.message.data)
 
     def gap(self, hides: frozenset[str]) -> None:
         if "turns" in hides:
@@ -70,8 +80,8 @@ class Waiting(Watcher):
                     timer.cancel()
 
     def _wait(self, request: LinkedEvent, since: float) -> None:
-        limit = _PING_MS if "keep-alive" in request.traits else _REQUEST_MS
-        limit = _TURN_MS if "waits-for-turn" in request.traits else limit
+        limit: float = _PING_MS if "keep-alive" in request.traits else _REQUEST_MS
+        limit = self._turn_ms if "waits-for-turn" in request.traits else limit
         left = self.clock.time_of(since) + limit - self.clock.now
         expire = partial(self._expire, request, since)
         self._timers.put(request.number, self.clock.after(left, expire, "replies"))
@@ -126,7 +136,8 @@ class Waiting(Watcher):
         if stopped and not (isinstance(silent, Process) and silent.last_output > since):
             return
         self.ledger.withdraw(finding, along=[DEAD_TURN])
-        text = f"The turn gave no sign for over 2 minutes, but went on and ended at #{end.number}."
+        text = f"The turn gave no sign for over {self._silence}, "
+        text += f"but went on and ended at #{end.number}."
         self.ledger.flag(SLOW, first, text, related=filter(None, [since, end.number]))
         for request in self.connection.requests.open.values():
             if "waits-for-turn" in request.traits and request.number not in self._timers:
@@ -170,9 +181,9 @@ class Waiting(Watcher):
                 cause = cause or self.ledger.root(earlier)
         who = f"process {quote(silent.name)}" if isinstance(silent, Process) else "the session"
         message = (
-            f"{_name(request)} has had no reply and no error, and for 2 minutes {who} has sent no "
-            f"chat, progress or tool frame {f'since #{sign}' if began else 'at all'}. The turn has "
-            "died, or hangs inside the Brain."
+            f"{_name(request)} has had no reply and no error, and for {self._silence} {who} has "
+            f"sent no chat, progress or tool frame {f'since #{sign}' if began else 'at all'}. The "
+            "turn has died, or hangs inside the Brain."
         )
         related = [sign] if began else []
         finding = self.report.flag(

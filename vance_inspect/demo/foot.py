@@ -1,0 +1,137 @@
+"""A scripted client that logs in, binds and recovers as foot does."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpx
+from websockets.exceptions import ConnectionClosed
+
+from vance_inspect.demo.connection import (
+    FAILURES,
+    READ_TOOL,
+    ScriptedConnection,
+    login,
+    naming_failures,
+    upgrade,
+)
+from vance_inspect.demo.sessions import PROJECT
+from vance_inspect.errors import cause
+from vance_inspect.protocol.closes import REPLACED
+from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.stand_in import stand_in_clock
+
+_PATIENCE_SECONDS = 60
+_LOOP_SECONDS = 31
+"""A third failed upgrade within 30 s would be a reconnect loop."""
+_TRIES = 3
+
+
+class Foot:
+    """Stays connected and bound. With `careless`, it forgets to bind again after a reconnect."""
+
+    connection: ScriptedConnection
+
+    def __init__(self, url: str, pace: float, *, careless: bool = False) -> None:
+        self._url, self._pace, self._careless = url, pace, careless
+        self._numbers = itertools.count(1)
+        self._session: str | None = None
+        self._failed_upgrades: list[float] = []
+        self.clock = 1
+        """How many times as fast as the real Brain's the stand-in's timers run."""
+
+    async def request(self, type_: str, /, **data: Any) -> Message | None:
+        """The answer, or None if the connection was lost and is now back."""
+        try:
+            return await self._insist(type_, **data)
+        except ConnectionClosed as closed:
+            await self.reconnect(closed)
+        # The Brain may have got the request, so sending it again could do the work twice.
+        return await self._insist(type_, **data) if self._careless else None
+
+    async def reconnect(self, closed: ConnectionClosed) -> None:
+        if closed.rcvd and closed.rcvd.reason.startswith(REPLACED):
+            raise closed  # Taking the session back would start a tug of war.
+        await self.connect()
+
+    async def connect(self) -> None:
+        """Log in, upgrade and bind, with a growing pause between attempts."""
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        for attempt in itertools.count():
+            try:
+                await self._attempt()
+                return
+            except FAILURES as error:
+                await self.close()
+                nobody_listens = isinstance(error, httpx.ConnectError) and not self._session
+                if (nobody_listens and not attempt) or time.monotonic() > give_up:
+                    raise
+            await asyncio.sleep(min(0.25 * 2**attempt, 2))
+
+    async def close(self) -> None:
+        if hasattr(self, "connection"):
+            await self.connection.socket.close(1000, "shutdown")
+
+    async def _attempt(self) -> None:
+        grant = await login(self._url, "ada")
+        try:
+            token = grant.json()["token"]
+        except (ValueError, LookupError, TypeError) as error:
+            raise ConnectionError(f"the login gave no token ({cause(error)})") from error
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "X-Vance-Client-Version": "0.3.0",
+            "X-Vance-Profile": "foot",
+            "X-Vance-Client-Name": "ada",
+        }
+        if len(self._failed_upgrades) > 1:
+            await asyncio.sleep(self._failed_upgrades[-2] + _LOOP_SECONDS - time.monotonic())
+        try:
+            socket = await upgrade(self._url, "", headers, deflate=False)
+        except FAILURES:
+            self._failed_upgrades.append(time.monotonic())
+            raise
+        self.connection = ScriptedConnection(
+            socket, self._pace, lambda type_: f"{type_}_{next(self._numbers)}"
+        )
+        self.clock = stand_in_clock((await self.connection.expect("welcome")).data)
+        if not (self._careless and self._session):
+            await self._bind()
+
+    async def _bind(self) -> None:
+        answer = None
+        if self._session:
+            answer = await self._insist("session-resume", sessionId=self._session, takeover=True)
+        if answer is None or answer.type == "error":
+            answer = await self._insist(
+                "session-bootstrap", projectId=PROJECT, processes=[], takeover=False
+            )
+        if answer.type == "error":
+            raise ConnectionError(f"the bind was refused with {answer.integer('errorCode')}")
+        self._session = answer.text("sessionId")
+        await self._insist("client-tool-register", tools=[READ_TOOL])
+        await self.connection.send("exec-list-snapshot", executions=[])
+
+    async def _insist(self, type_: str, /, **data: Any) -> Message:
+        """Ask again after an error that may pass."""
+        for attempt in range(_TRIES):
+            await asyncio.sleep(0.25 * attempt)
+            answer = await self.connection.request(type_, **data)
+            code = answer.integer("errorCode") or 0
+            if answer.type != "error" or (code < 500 and code != 429):
+                break
+        return answer
+
+
+@contextlib.asynccontextmanager
+async def connected(url: str, pace: float, *, careless: bool = False) -> AsyncIterator[Foot]:
+    foot = Foot(url, pace, careless=careless)
+    with naming_failures("foot", url):
+        await foot.connect()
+        try:
+            yield foot
+        finally:
+            await foot.close()
