@@ -1,6 +1,7 @@
 """`turns`: each turn's own times, calls and tokens. A step of a conversation takes 10 ms."""
 
 import json
+import re
 
 import pytest
 
@@ -190,7 +191,7 @@ def test_a_worker_stands_under_the_turn_that_started_it(talk, announced):
         (first, "scout", "done", 1, 700, 70),
     ]
     assert "└ scout" in text(talk.events)
-    assert f"#{first}   worker scout" in text(talk.events)
+    assert re.search(f"#{first} +worker scout", text(talk.events))
 
 
 def test_malformed_and_hostile_progress_stays_text(talk):
