@@ -193,7 +193,9 @@ async def _unimplemented(client: Client, data: Data) -> None:
 def _answer_channel(client: Client, message: Message) -> None:
     channel = str(message.channel)
     try:
-        channels.HANDLERS[channel, _check_request(client, message).name](client, message.data)
+        # A type from a catalog file has no handler.
+        if handler := channels.HANDLERS.get((channel, _check_request(client, message).name)):
+            handler(client, message.data)
     except RefusalError as refusal:
         client.send("error", refusal.data, channel=channel)
 

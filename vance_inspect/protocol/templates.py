@@ -1,6 +1,6 @@
 """A valid example of every message and block, as a start for composing one."""
 
-from math import inf
+from math import ceil, floor, inf
 from typing import Any
 
 from vance_inspect.protocol.catalog import BUILT_IN, MessageType, Side
@@ -110,6 +110,9 @@ def _within_limits(value: Any, schema: Schema) -> Any:
         return value.ljust(min(schema.get("minLength", 0), 10_000), "x")[: schema.get("maxLength")]
     if type(value) is bool:
         return value
-    least = schema.get("minimum", schema.get("exclusiveMinimum", -inf) + 1)
-    most = schema.get("maximum", schema.get("exclusiveMaximum", inf) - 1)
-    return min(max(value, least), most)
+    above, below = schema.get("exclusiveMinimum", -inf), schema.get("exclusiveMaximum", inf)
+    step = 1 if type(value) is int else min(1, (below - above) / 2)
+    least, most = schema.get("minimum", above + step), schema.get("maximum", below - step)
+    number = min(max(value, least), most)
+    whole = ceil if number > value else floor
+    return whole(number) if type(value) is int and abs(number) < 2**63 else number

@@ -2,6 +2,7 @@
 
 import re
 from functools import reduce
+from math import ceil, floor
 from operator import or_
 from typing import Annotated, Any, ForwardRef, Literal, Optional
 
@@ -28,6 +29,8 @@ from vance_inspect.protocol.text import quote
 
 MAX_NESTING = 40
 """Objects, arrays and maps within each other, not counting an object's reference to itself."""
+
+_ROUNDING = {"ge": ceil, "gt": floor, "le": floor, "lt": ceil}
 
 # Types are made at run time here, which a type checker cannot follow.
 _Annotated: Any = Annotated
@@ -63,6 +66,9 @@ class SchemaReader:
         if not node.has_fields:
             return None
         model: type[Payload] = self._object(node, name, 0)
+        if not (model.shown or overridden or "x-summary" in node.keywords):
+            plain = [key for key in node.keywords.get("properties", ()) if key.isidentifier()]
+            model.shown = tuple(f"{key}={{{key}:q}}" for key in plain[:4] if key.isascii())
         for each in self._new if self._cyclic else ():
             each.model_rebuild(_types_namespace=self._referred_to)
         self._new, self._cyclic = [], False
@@ -154,6 +160,8 @@ def _limited(annotation: Any, node: Node) -> Any:
         for keyword, (name, *types) in LIMITS.items()
         if keyword in node.keywords and node.types[0] in types
     }
+    if node.types == ["integer"]:  # Pydantic takes only whole limits for these.
+        limits = {name: _ROUNDING[name](limit) for name, limit in limits.items()}
     if not limits:
         return annotation
     limited = _Annotated[annotation, *Field(**limits).metadata]
@@ -179,10 +187,7 @@ def _marks(key: str, node: Node) -> list[Kind | Words]:
 
 
 def _summary(node: Node) -> tuple[str, ...]:
-    """A new model without `x-summary` shows its first fields."""
-    names = [] if node.overrides else node.keywords.get("properties", {})
-    plain = [name for name in names if re.fullmatch(r"\w+", name)]
-    templates = node.keywords.get("x-summary", [f"{name}={{{name}:q}}" for name in plain[:4]])
+    templates = node.keywords.get("x-summary", ())
     for template in templates:
         if not (template.isprintable() and TEMPLATE.fullmatch(template)):
             place = within(node.place, "x-summary")
