@@ -137,6 +137,8 @@ def test_a_schema_is_checked_and_its_example_passes(schema, good, bad, place):
         ([{"Type": "a"}], 'types[0].type is missing; "Type" was sent instead'),
         ([{"type": "a b"}], "types[0](a b).type has a space"),
         ([{"type": "a\x1b"}], r"types[0](a\u001b).type has a space or a control"),
+        ([{"type": "a", "channel": "Session"}], "but case counts. Did you mean session?"),
+        ([{"type": "Ping"}], 'types[0](Ping).type is "Ping", but case counts'),
         ([{"type": "a"}, {"type": "a"}], "types[1](a) repeats types[0](a)"),
         ([{"type": "a", "direction": "up"}], 'types[0](a).direction is "up", not client-to-brain'),
         ([{"type": "a", "direction": "brain-to-client", "reply": "a"}], "only a client asks"),

@@ -295,9 +295,9 @@ _ROWS = {
         _push("script-execution-cancelled", tools.ScriptExecutionEventData),
     ),
     "documents": (
-        _notice("subscribe", channels.DocumentSubscribeRequest, "subscription"),
+        _notice("subscribe", channels.DocumentSubscribeRequest, "subscription", "subscribes"),
         _notice("unsubscribe", channels.DocumentSubscribeRequest, "subscription"),
-        _notice("unsubscribe-all", None, "subscription"),
+        _notice("unsubscribe-all", None, "subscription", "unsubscribes-all"),
         _notice("subscribePrefix", channels.DocumentPrefixSubscribeRequest, "subscription"),
         _notice("unsubscribePrefix", channels.DocumentPrefixSubscribeRequest, "subscription"),
         _push("presence", channels.DocumentPresenceNotification, "from-others", "repeats"),
@@ -306,18 +306,18 @@ _ROWS = {
         _push("error", connection.ErrorData, "error"),
     ),
     "pointers": (
-        _notice("subscribe", channels.PointerSubscribeRequest, "subscription"),
+        _notice("subscribe", channels.PointerSubscribeRequest, "subscription", "subscribes"),
         _notice("unsubscribe", channels.PointerSubscribeRequest, "subscription"),
-        _notice("unsubscribe-all", None, "subscription"),
+        _notice("unsubscribe-all", None, "subscription", "unsubscribes-all"),
         _notice("pointer-move", channels.PointerMoveRequest, "needs-subscription"),
         _push("pointer", channels.PointerNotification, "from-others", "repeats"),
         _push("pointer-leave", channels.PointerLeaveNotification, "from-others"),
         _push("error", connection.ErrorData, "error"),
     ),
     "signals": (
-        _notice("subscribe", channels.SignalSubscribeRequest, "subscription"),
+        _notice("subscribe", channels.SignalSubscribeRequest, "subscription", "subscribes"),
         _notice("unsubscribe", channels.SignalSubscribeRequest, "subscription"),
-        _notice("unsubscribe-all", None, "subscription"),
+        _notice("unsubscribe-all", None, "subscription", "unsubscribes-all"),
         _push("signal", channels.SignalFrame),
         _push("error", connection.ErrorData, "error"),
     ),
@@ -382,18 +382,7 @@ class _ActiveChannels(Mapping[str, Mapping[str, MessageType]]):
 CATALOG = _ActiveChannels()
 """The channels of the active catalog. Keep nothing derived from it, except `per_catalog`."""
 
-BINDS = frozenset({"session-create", "session-resume", "session-bootstrap"})
-KEEP_ALIVES = frozenset({"ping", "pong"})
 CHUNKS = frozenset({"chat-message-stream-chunk", "chat-message-thinking-chunk"})
-TRANSFERS = frozenset(name for name in CATALOG["session"] if name.startswith("transfer-")) | {
-    "client-file-upload-request"
-}
-WAIT_FOR_TURN = frozenset(
-    f"process-{verb}" for verb in ("steer", "pause", "stop", "skill", "command", "compact")
-)
-"""Requests whose reply may take as long as the running turn."""
-NEED_DATA = frozenset({"ping", "session-bootstrap", "process-messages", "client-tool-register"})
-"""Requests that fail without `data`, although none of its fields is required."""
 ANNOUNCED = frozenset(
     [f"task-{verb}" for verb in ("rerun", "cancel", "split", "move", "updated")]
     + [f"memory-{verb}" for verb in ("add", "search", "browse")]
@@ -410,6 +399,10 @@ def lookup(channel: str | None, name: str | None) -> MessageType | None:
 def traits_of(channel: str | None, name: str | None) -> frozenset[Trait]:
     row = lookup(channel, name)
     return row.traits if row else frozenset()
+
+
+def types_with(trait: Trait) -> list[str]:
+    return [row.name for rows in CATALOG.values() for row in rows.values() if trait in row.traits]
 
 
 def row_of(channel: str | None, name: str | None, sender: Side, reply: bool) -> MessageType | None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal, get_args
@@ -175,6 +175,8 @@ def _apply(document: dict[str, Any], path: str, channels: Channels) -> None:
                 raise InspectError(f"{place}.{key} has a space or a control character in it")
         if (first := places.setdefault((channel, entry["type"]), place)) != place:
             raise InspectError(f"{place} repeats {first}")
+        _refuse_other_case(f"{place}.channel", channel, channels)
+        _refuse_other_case(f"{place}.type", entry["type"], channels.get(channel, ()))
         # The Brain reports an error on the channel of the frame that caused it.
         rows = channels.setdefault(channel, {"error": BUILT_IN.channels["session"]["error"]})
         rows[entry["type"]] = replace(
@@ -192,6 +194,13 @@ def _apply(document: dict[str, Any], path: str, channels: Channels) -> None:
         if reply not in rows or (described and row.reply is None):
             row = rows[reply] = replace(row, model=rows[name].reply_model, file=path)
         rows[name] = replace(rows[name], reply_model=row.model_from("brain"))
+
+
+def _refuse_other_case(place: str, name: str, known: Collection[str]) -> None:
+    """It would add a second name, where the first was meant."""
+    for twin in () if name in known else known:
+        if twin.lower() == name.lower():
+            raise InspectError(f"{place} is {quote(name)}, but case counts. Did you mean {twin}?")
 
 
 def _row(

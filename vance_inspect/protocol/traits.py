@@ -34,6 +34,8 @@ Trait = Literal[
     "requests-upload",
     "ends-transfer",
     "subscription",  # It begins or ends one.
+    "subscribes",  # It begins one, to its `path`.
+    "unsubscribes-all",
     "needs-subscription",
     "from-others",  # Another client brings it about.
     "repeats",  # How many come varies from run to run of the same work.

@@ -4,6 +4,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.findings import Family
 from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.catalog import types_with
 from vance_inspect.protocol.text import quote
 
 NOT_SUBSCRIBED = Family("Tools, transfers and channels", "channels")(
@@ -36,17 +37,17 @@ class Channels(Watcher):
             self._check_prefix(frame)
         elif message.channel != "pointers":
             return
-        elif name == "unsubscribe-all":
+        elif "unsubscribes-all" in frame.traits:
             self._paths.clear()
         elif path is None:
             report.mark_unusable("client", name, report.first_problem(frame))
-        elif name == "subscribe":
+        elif "subscribes" in frame.traits:
             self._paths.put(path, None)
-        elif name == "unsubscribe":
+        elif "subscription" in frame.traits:
             self._paths.pop(path, None)
         elif path not in self._paths and not self.connection.gaps.ever("channels"):
             text = f"{quote(path)} is not subscribed on the pointers channel."
-            cause = report.unusable("client", frame.number - 10, "subscribe")
+            cause = report.unusable("client", frame.number - 10, *types_with("subscribes"))
             report.accuse(NOT_SUBSCRIBED, frame, text, path="payload.data.path", because=cause)
 
     def _check_prefix(self, frame: LinkedEvent) -> None:

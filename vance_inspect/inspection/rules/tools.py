@@ -10,6 +10,7 @@ from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.slow import SLOW
 from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.catalog import types_with
 from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.text import clip, duration, quote
 
@@ -112,7 +113,7 @@ class Tools(Watcher):
         cause = (
             pings.client_not_reading
             or report.first_problem(invoke)
-            or report.unusable("client", invoke.number, "client-tool-result")
+            or report.unusable("client", invoke.number, *types_with("tool-result"))
         )
         tool = clip(invoke.message.text("name") or "")
         message = f"The call {clip(call)} of {tool} has had no result for {seconds} s."
@@ -159,7 +160,7 @@ class Tools(Watcher):
             f"The correlationId {quote(call)} {what}.",
             path="payload.data.correlationId",
             related=[first] if first else [],
-            because=report.unusable("brain", result.number - 10, "client-tool-invoke"),
+            because=report.unusable("brain", result.number - 10, *types_with("calls-tool")),
         )
         if not first:
             report.mark_unusable("client", result.type, finding)

@@ -1,7 +1,6 @@
 """File transfers: the order of their frames, and whether the bytes are the ones announced."""
 
 import hashlib
-from typing import Literal
 
 from vance_inspect.conversation.linked import LinkedEvent, Transfer
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
@@ -11,6 +10,7 @@ from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.catalog import OTHER
 from vance_inspect.protocol.payloads.base import decode_base64
 from vance_inspect.protocol.text import clip, quote
+from vance_inspect.protocol.transfers import CHUNK, COMPLETE, INIT, ORDER, VERDICTS
 
 rule = Family("Tools, transfers and channels", "transfers")
 
@@ -43,17 +43,6 @@ GIVEN_UP = rule(
     "See its `error`.",
 )
 
-_Role = Literal["sender", "receiver"]
-_ORDER: dict[str, tuple[_Role, str]] = {
-    # The frame that is due: who sends it, and what is due after it.
-    "transfer-init": ("sender", "transfer-init-response"),
-    "transfer-init-response": ("receiver", "transfer-chunk"),
-    "transfer-chunk": ("sender", "transfer-complete"),
-    "transfer-complete": ("receiver", "transfer-finish"),
-    "transfer-finish": ("sender", "nothing"),
-}
-_VERDICTS = ("transfer-init-response", "transfer-complete", "transfer-finish")
-
 
 class _Progress:
     """How far a transfer has got, and what its bytes add up to."""
@@ -61,7 +50,7 @@ class _Progress:
     def __init__(self, transfer: Transfer) -> None:
         self.first = self.init = transfer.first
         self.sender = transfer.sender
-        self.due: str | None = "transfer-init"
+        self.due: str | None = INIT
         """None once it has failed or was not fully seen: it is judged no further."""
         self.problem: Finding | None = None
         self.size: int | None = None
@@ -85,15 +74,15 @@ class Transfers(Watcher):
         name, transfer = frame.type or "", self._transfers.get(frame.transfer)
         if transfer is None:
             transfer = self._transfers.put(frame.transfer, _Progress(frame.transfer))
-            opens = frame.sender == "brain" and (name == "transfer-init" or name not in _ORDER)
+            opens = frame.sender == "brain" and (name == INIT or name not in ORDER)
             if not opens and self.connection.gaps.ever("transfers"):
                 transfer.due = None
         problem = self.report.first_problem(frame)
         if self.report.first_error(frame) or (problem and problem.rule == BRAIN_FIELD.name):
             transfer.due, transfer.problem = None, transfer.problem or problem
-        elif name in _VERDICTS and frame.message.data.get("ok") is not True:
+        elif name in VERDICTS and frame.message.data.get("ok") is not True:
             self._give_up(frame, transfer)
-        elif transfer.due is not None and name in _ORDER:
+        elif transfer.due is not None and name in ORDER:
             self._advance(frame, name, transfer)
 
     def gap(self, hides: frozenset[str]) -> None:
@@ -101,7 +90,7 @@ class Transfers(Watcher):
             transfer.due = None
 
     def _advance(self, frame: LinkedEvent, name: str, transfer: _Progress) -> None:
-        role, following = _ORDER[name]
+        role, following = ORDER[name]
         side = transfer.sender if role == "sender" else OTHER[transfer.sender]
         if name != transfer.due or frame.sender != side:
             if transfer.first == frame.number:
@@ -111,11 +100,11 @@ class Transfers(Watcher):
             else:
                 state = f"it is for the file's {role} to send"
             self._fail(OUT_OF_ORDER, frame, transfer, f"{name} came, but {state}.")
-        elif name == "transfer-chunk":
+        elif name == CHUNK:
             self._chunk(frame, transfer)
         else:
             transfer.due = following
-            if name == "transfer-init":
+            if name == INIT:
                 transfer.init = frame.number
                 transfer.size = frame.message.integer("totalSize")
                 transfer.hash = frame.message.text("hash")
@@ -139,7 +128,7 @@ class Transfers(Watcher):
             )
             self._fail(CORRUPT, frame, transfer, message, "payload.data.bytes")
         elif last:
-            transfer.due = "transfer-complete"
+            transfer.due = COMPLETE
         transfer.chunks += 1
 
     def _fail(
@@ -150,7 +139,7 @@ class Transfers(Watcher):
         message: str,
         path: str | None = None,
     ) -> None:
-        cause = self.report.unusable(frame.sender, transfer.first, *_ORDER)
+        cause = self.report.unusable(frame.sender, transfer.first, *ORDER)
         finding = self.report.accuse(
             rule, frame, message, path=path, related=[transfer.init], because=cause
         )

@@ -85,7 +85,8 @@ def check(model: type[Payload], value: object, place: str) -> None:
         if problem.kind in ("unknown", "misspelt"):
             if problem.kind == "unknown" and problem.path.startswith(_REMARKS):
                 continue
-            phrase = f"is not understood.{did_you_mean(problem.path, fields_of(model))}"
+            hint = did_you_mean(problem.path, fields_of(model))
+            phrase = f"is not understood.{hint or ' A remark may stand in description.'}"
         raise InspectError(f"{where} {phrase}")
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import orjson
 
 from vance_inspect.errors import InspectError, cause
-from vance_inspect.protocol import closes, jsontext
+from vance_inspect.protocol import closes, jsontext, transfers
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.payloads.base import decode_base64
@@ -81,9 +81,9 @@ class _Hashes:
 
     def add(self, position: int, connection: int, real: Message, clean: Message) -> None:
         key = (connection, real.text("transferId"))
-        if real.type == "transfer-init" and (announced := real.text("hash")):
+        if real.type == transfers.INIT and (announced := real.text("hash")):
             self._open[key] = _Transfer(position, announced, clean.text("hash") or "")
-        elif real.type == "transfer-chunk" and (transfer := self._open.get(key)):
+        elif real.type == transfers.CHUNK and (transfer := self._open.get(key)):
             transfer.real.update(decode_base64(real.text("bytes") or "") or b"")
             transfer.filler.update(decode_base64(clean.text("bytes") or "") or b"")
             if real.data.get("last") is True:
@@ -134,7 +134,7 @@ class _Scrubber:
         if text is not None:
             message = decode(text)
             text = self._text(text, message, frame.sender)
-            if message.type in ("transfer-init", "transfer-chunk"):
+            if message.type in (transfers.INIT, transfers.CHUNK):
                 self.hashes.add(self._position, frame.connection, message, decode(text))
         if original is not None:
             original = self._text(original, decode(original), frame.sender)
