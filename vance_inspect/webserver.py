@@ -118,6 +118,17 @@ SocketHandler = Callable[[WebSocket], Awaitable[None]]
 Router = Callable[[Request], Awaitable[Response | SocketHandler]]
 
 
+@dataclass(frozen=True)
+class WithSubprotocol:
+    """A socket's handler that picks one of the subprotocols that the client has offered."""
+
+    handle: SocketHandler
+    subprotocol: str | None
+
+    def __call__(self, socket: WebSocket) -> Awaitable[None]:
+        return self.handle(socket)
+
+
 class WebServer:
     """Serves while its `async with` block runs.
 
@@ -190,6 +201,9 @@ class _Handler(WebSocketHandler):
 
     def check_origin(self, origin: str) -> bool:
         return True
+
+    def select_subprotocol(self, subprotocols: list[str]) -> str | None:
+        return self._handle.subprotocol if isinstance(self._handle, WithSubprotocol) else None
 
     def get_compression_options(self) -> dict[str, Any]:
         return {}

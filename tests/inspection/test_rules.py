@@ -141,6 +141,18 @@ def login_refused(talk, bad):
     return talk.add(Http(talk.now, "POST", f"http://localhost:9990/brain/acme/{path}", 401))
 
 
+@case(None)
+def target_not_the_brain(talk, bad):
+    error = "vance-inspect carries only http://localhost:9990" if bad else None
+    return talk.add(Http(talk.now, "CONNECT", "http://other.example:443", 403, error=error))
+
+
+@case(None)
+def tunnel_encrypted(talk, bad):
+    error = "vance-inspect has no certificate for this tunnel" if bad else None
+    return talk.add(Http(talk.now, "CONNECT", "https://brain.example:443", 200, error=error))
+
+
 @case("brain")
 def http_server_error(talk, bad):
     url, own = "http://localhost:9990/brain/acme/documents", [("Server", "mitmproxy 12.2")]

@@ -12,10 +12,10 @@ from websockets.protocol import OPEN, Protocol, Side
 
 from tests.support.live import wire
 from vance_inspect.errors import InspectError
+from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.proxy import direction
 from vance_inspect.proxy.deframer import Deframer
-from vance_inspect.proxy.injection import compose
 from vance_inspect.proxy.intercepts import Intercepts
 from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.settings import Intercept

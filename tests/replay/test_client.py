@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.conversation import PROCESS, SESSION, captures, token
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.login import Login
 from vance_inspect.client.target import Target
 from vance_inspect.demo.brain import RefusalError, StandInBrain
@@ -395,7 +396,7 @@ def test_targets():
     assert Target("http://brain.example", allow_plaintext=True).base == "http://brain.example"
     with pytest.raises(InspectError, match="--allow-plaintext"):
         Target("ws://localhost.example")
-    for url in ["localhost:9990", "ftp://localhost", "http://localhost:x", "http://a:b@localhost"]:
+    for url in ["localhost:9990", "ftp://localhost", "http://localhost:x", "http://a b"]:
         with pytest.raises(InspectError, match="must be an http"):
             Target(url)
 
@@ -415,9 +416,11 @@ async def test_a_dev_certificate(talk, tmp_path):
     talk.connect()
     async with StandInBrain(ssl=context) as brain:
         for trust in ({"ca_cert": str(path)}, {"insecure": True}):
-            assert (await replay(talk.events, Target(brain.url, **trust), ADA)).connections == 1
+            assert (
+                await replay(talk.events, Target(brain.url, gateway=Gateway(**trust)), ADA)
+            ).connections == 1
         for credentials in (ADA, {None: brain.token()}):
-            with pytest.raises(InspectError, match="see --ca-cert"):
+            with pytest.raises(InspectError, match="pass --ca-cert"):
                 await replay(talk.events, Target(brain.url), credentials)
 
 

@@ -193,7 +193,7 @@ class Client:
 
 
 @contextlib.asynccontextmanager
-async def client(url, bearer, *, bind=False, compression=None, proxy=None):
+async def client(url, bearer, *, bind=False, compression=None, proxy=None, **options):
     headers = {
         "Authorization": f"Bearer {bearer}",
         "X-Vance-Client-Version": "1.0.0",
@@ -207,6 +207,7 @@ async def client(url, bearer, *, bind=False, compression=None, proxy=None):
         ping_interval=None,
         max_size=None,
         open_timeout=PATIENCE,
+        **options,
     ) as socket:
         peer = Client(socket)
         assert (await peer.next()).type == "welcome"

@@ -16,7 +16,7 @@ from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.inspection.review import review
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import OTHER
-from vance_inspect.proxy.injection import compose
+from vance_inspect.protocol.compose import compose
 from vance_inspect.recording.sources import read_events
 from vance_inspect.tui.dialogs.composer import templates
 from vance_inspect.tui.drawing.jsonview import compact, spread

@@ -21,7 +21,7 @@ async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | No
     """Returns the exit status."""
     stop = stop_on_signals()
     async with ProxyProcess(settings) as proxy:
-        click.echo(f"listening on {proxy.address}", err=True)
+        click.echo(f"listening on {proxy.url if settings.certificate else proxy.address}", err=True)
         making = asyncio.create_task(traffic(f"http://{proxy.address}")) if traffic else None
         try:
             if headless or not has_terminal():

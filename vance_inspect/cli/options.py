@@ -123,13 +123,6 @@ keep_body = click.option(
     "May be repeated.",
 )
 allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listening beyond loopback.")
-ca_cert = click.option(
-    "--ca-cert",
-    type=click.Path(exists=True, dir_okay=False),
-    metavar="FILE",
-    help="Trust this PEM certificate for the Brain.",
-)
-insecure = click.option("--insecure", is_flag=True, help="Do not verify the Brain's certificate.")
 headless = click.option(
     "--headless", is_flag=True, help="Print a line for each event. The default without a terminal."
 )

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from vance_inspect.cli import options
+from vance_inspect.cli import dialing, options
 
 
 @click.command(
@@ -14,6 +14,7 @@ from vance_inspect.cli import options
 @click.argument("brain_url", default="http://localhost:9990")
 @options.listen("127.0.0.1:9980")
 @options.allow_remote
+@dialing.tls
 @options.record
 @options.force
 @options.headless
@@ -25,8 +26,7 @@ from vance_inspect.cli import options
 @click.option(
     "--delay", multiple=True, type=(float, str), metavar="MS FILTER", help="Delay matching frames."
 )
-@options.ca_cert
-@options.insecure
+@dialing.gateway
 @click.option(
     "--rewrite-host",
     is_flag=True,
@@ -54,12 +54,13 @@ def command(
 ) -> None:
     """Sit between a client and the Brain, and show the traffic.
 
-    BRAIN_URL is http, https, ws or wss; the default is http://localhost:9990.
+    BRAIN_URL is http, https, ws or wss; the default is http://localhost:9990. A path in it is put
+    before the path of every request.
     """
     import asyncio
 
     from vance_inspect.cli.live import run_proxy
-    from vance_inspect.proxy.settings import Intercept, Settings, brain_origin
+    from vance_inspect.proxy.settings import Intercept, Settings, parse_brain
 
     options.check_listen(listen[0], allow_remote)
     intercepts = [
@@ -68,7 +69,7 @@ def command(
         *(Intercept("delay", text, ms) for ms, text in delay),
     ]
     chosen = Settings(
-        brain_origin(brain_url),
+        str(parse_brain(brain_url)),
         *listen,
         ignore=sorted(ignore),
         redact=list(redact),

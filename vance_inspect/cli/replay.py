@@ -1,21 +1,18 @@
 import contextlib
-import getpass
 import math
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from vance_inspect.cli import options
+from vance_inspect.cli import dialing, options
 from vance_inspect.cli.diff import comparison_options, conclude
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
-    from vance_inspect.client.login import Credentials
     from vance_inspect.inspection.filter import Filter
     from vance_inspect.recording.events import Event
     from vance_inspect.replay.client.options import Progress
@@ -35,24 +32,7 @@ def finite(_: click.Context, __: click.Parameter, number: float) -> float:
 )
 @click.argument("file", type=options.FILE)
 @click.option("--to", required=True, metavar="URL", help="The Brain to play against.")
-@click.option(
-    "--token",
-    "tokens",
-    multiple=True,
-    metavar="[RECORDED_USER=]TOKEN",
-    help="An access token. Default: VANCE_TOKEN. Repeat it for several users.",
-)
-@click.option(
-    "--user",
-    "users",
-    multiple=True,
-    metavar="[RECORDED_USER=]NAME",
-    help="Log in, with the password from VANCE_PASSWORD or a prompt. Repeat it for several users.",
-)
-@click.option("--tenant", metavar="NAME", help="Default: the URL's, the token's or the recorded.")
-@options.ca_cert
-@options.insecure
-@click.option("--allow-plaintext", is_flag=True, help="Allow http or ws beyond loopback.")
+@dialing.login
 @options.connections
 @options.filter_
 @click.option(
@@ -85,7 +65,6 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     """
     import asyncio
 
-    from vance_inspect.client.target import Target
     from vance_inspect.inspection.review import review
     from vance_inspect.recording.sources import read_events
     from vance_inspect.replay.client.options import Options
@@ -94,13 +73,13 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     def take(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names}
 
-    target = Target(given["to"], **take("tenant", "ca_cert", "insecure", "allow_plaintext"))
+    target = dialing.target(given["to"], given)
     events = list(read_events(file, keep_bodies=given["keep_body"]))
     chosen = [e.number for e in review(events) if e.number and filter_(e)] if filter_ else None
     if filter_ and filter_.doubt and not chosen:
         raise filter_.doubt
     how = take("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
-    credentials = _credentials(given["tokens"], given["users"])
+    credentials = dialing.credentials(given)
     recorder = _recorder(given["record"], given["force"], file, given["keep_body"])
     with recorder as record, _progress() as show:
         comparison = asyncio.run(
@@ -114,39 +93,6 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
             )
         )
     conclude(comparison, output, ("recorded", "live"), a=file, b=target.base)
-
-
-def _credentials(tokens: tuple[str, ...], users: tuple[str, ...]) -> "Credentials":
-    from vance_inspect.client.login import Login
-
-    if not (tokens or users) and (token := os.environ.get("VANCE_TOKEN")):
-        return {None: token.strip().removeprefix("Bearer ")}
-    pairs = [_split(text.strip()) for text in (*tokens, *users)]
-    if len({recorded for recorded, _ in pairs}) < len(pairs):
-        raise click.UsageError(
-            "--token and --user name the same user twice; write RECORDED_USER=… for each of several"
-        )
-    credentials: dict[str | None, str | Login] = {
-        recorded: token.removeprefix("Bearer ") for recorded, token in pairs[: len(tokens)]
-    }
-    password = cache(_password)
-    for recorded, name in pairs[len(tokens) :]:
-        credentials[recorded] = Login(name, password(name))
-    return credentials
-
-
-def _split(text: str) -> tuple[str | None, str]:
-    recorded, _, value = text.partition("=")
-    return (recorded, value) if value.strip("=") else (None, text)  # Base64 may end with "=".
-
-
-def _password(name: str) -> str:
-    if password := os.environ.get("VANCE_PASSWORD"):
-        return password
-    if sys.stdin.isatty():
-        with contextlib.suppress(EOFError):
-            return getpass.getpass(f"Password for {name}: ")
-    raise InspectError(f"no password for {name}: set VANCE_PASSWORD, or type it in a terminal")
 
 
 @contextlib.contextmanager

@@ -2,17 +2,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vance_inspect.cli import options
+from vance_inspect.cli import dialing, options
 from vance_inspect.cli.replay import finite
 
 if TYPE_CHECKING:
     from vance_inspect.replay.brain.server import RecordedBrain
+    from vance_inspect.tls import Certificate
 
 
 @click.command(epilog=options.example("serve bug.jsonl", "serve bug.har --listen 9990 --speed 4"))
 @click.argument("file", type=options.FILE)
 @options.listen("127.0.0.1:9980")
 @options.allow_remote
+@dialing.tls
 @options.connections
 @click.option(
     "--speed",
@@ -31,6 +33,7 @@ def command(
     file: str,
     listen: tuple[str, int],
     allow_remote: bool,
+    certificate: "Certificate | None",
     connections: tuple[int, ...],
     speed: float,
     allow_tools: bool,
@@ -48,6 +51,7 @@ def command(
     brain = RecordedBrain(
         read_events(file),
         *listen,
+        ssl=certificate.server_context() if certificate else None,
         speed=speed,
         allow_tools=allow_tools,
         connections=connections,
@@ -61,5 +65,6 @@ async def _serve(brain: "RecordedBrain") -> None:
 
     stopped = stop_on_signals()
     async with brain:
-        click.echo(f"listening on {brain.address}", err=True)
+        where = brain.url if brain.url.startswith("https") else brain.address
+        click.echo(f"listening on {where}", err=True)
         await stopped.wait()

@@ -19,7 +19,16 @@ from vance_inspect.client.target import CLOSE_SECONDS, Target
 from vance_inspect.errors import cause
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import decode, encode
-from vance_inspect.recording.events import LOST, Close, Control, Event, Frame, Handshake, Headers
+from vance_inspect.recording.events import (
+    LOST,
+    MAX_BODY_BYTES,
+    Close,
+    Control,
+    Event,
+    Frame,
+    Handshake,
+    Headers,
+)
 
 _DEFAULT_PING_SECONDS = 30
 _NO_CODE = 1005
@@ -100,17 +109,21 @@ class Connection:
         except InvalidStatus as refusal:
             handshake.status = refusal.response.status_code
             handshake.response_headers = list(refusal.response.headers.raw_items())
+            body = refusal.response.body or b""
+            handshake.body = body[:MAX_BODY_BYTES].decode(errors="replace") or None
         except (OSError, ValueError, WebSocketException) as error:
             handshake.error = cause(error)
         else:
             assert isinstance(socket, _Socket)
             assert socket.request
             assert socket.response
-            handshake.request_headers = list(socket.request.headers.raw_items())
+            sent = list(socket.request.headers.raw_items())
+            handshake.request_headers = self._target.gateway.without_headers(sent, headers)
             handshake.response_headers = list(socket.response.headers.raw_items())
             handshake.status, self.is_open = 101, True
             self._socket, socket.on_ping = socket, self._on_control_ping
         handshake.at = now()
+        handshake = self._target.gateway.conceal(handshake)
         self._on_event(handshake)
         return handshake
 

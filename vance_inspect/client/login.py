@@ -68,6 +68,13 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
     except httpx.HTTPError as error:
         raise target.unreachable(cause(error)) from None
     who = f"{clip(login.name)} in tenant {clip(tenant)}"
+    if "www-authenticate" in response.headers or response.is_redirect:
+        raise InspectError(
+            f"a gateway before {target.base} answered the login with {response.status_code}; "
+            "check the URL, and give the gateway's credentials with --header"
+        )
+    if response.status_code == 407:
+        raise target.unreachable("407 from the proxy")
     if response.status_code == 401:
         raise InspectError(f"{target.base} refused the login of {who} (401)")
     try:
@@ -77,6 +84,6 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
     if not isinstance(token, str):
         raise InspectError(
             f"{target.base} gave no token for {who} (status {response.status_code}); "
-            "is that a Brain?"
+            "is that a Brain? A gateway before one may want a path, --header or --client-cert"
         )
     return token

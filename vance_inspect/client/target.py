@@ -2,23 +2,27 @@
 
 import re
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
+from websockets.client import ClientProtocol
+from websockets.http11 import Request
+from websockets.typing import Subprotocol
 
-from vance_inspect.addresses import is_loopback
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.addresses import BrainUrl, is_loopback
+from vance_inspect.client.gateway import Gateway, advice_on
+from vance_inspect.errors import InspectError
 from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.protocol.handshake import SUBPROTOCOL, subprotocols
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Headers
 
 CLOSE_SECONDS = 2.0
 """How long the closing handshake may take."""
-_SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
-_ENDPOINT = re.compile(r"(/brain(/[^/]+(/ws)?)?)?/?$")
 
 
 class _Connect(connect):
@@ -28,45 +32,45 @@ class _Connect(connect):
 
 @dataclass(frozen=True)
 class Target:
-    """`url` is http, https, ws or wss, with or without `/brain/{tenant}/ws`."""
+    """`url` is http, https, ws or wss, with or without a prefix and `/brain/{tenant}/ws`."""
 
     url: str
     tenant: str | None = None
-    ca_cert: str | None = None
-    insecure: bool = False
+    gateway: Gateway = field(default_factory=Gateway)
     allow_plaintext: bool = False
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            valid = parts.scheme in _SCHEMES and parts.port != 0 and httpx.URL(self.url).host
-        except (ValueError, httpx.InvalidURL):
-            valid = False
-        if not valid or parts.username is not None or parts.query:
+        proxy = self.gateway.proxy
+        hosts = [self.location.host, *([proxy.host] if proxy and proxy.scheme == "http" else [])]
+        if urlsplit(self.url).query:
+            raise InspectError("the target must be a URL without a query")
+        remote = next((host for host in hosts if not is_loopback(host)), None)
+        if remote and not (self.secure or self.allow_plaintext):
             raise InspectError(
-                "the target must be an http, https, ws or wss URL without user or query, "
-                "such as http://localhost:9990"
-            )
-        host = parts.hostname or ""
-        if not (self.secure or self.allow_plaintext or is_loopback(host)):
-            raise InspectError(
-                f"credentials would travel to {clip(host)} in plain text; "
+                f"credentials would travel to {clip(remote)} in plain text; "
                 "use https, or --allow-plaintext"
             )
 
     @cached_property
+    def location(self) -> BrainUrl:
+        try:
+            return BrainUrl.parse(self.url)
+        except ValueError as error:
+            raise InspectError(f"the target {error}") from None
+
+    @cached_property
     def base(self) -> str:
         """The http or https URL under which `/brain` lies."""
-        parts = urlsplit(self.url)
-        return f"{_SCHEMES[parts.scheme]}://{parts.netloc}{_ENDPOINT.sub('', parts.path, count=1)}"
+        default_port = ":443$" if self.secure else ":80$"
+        return re.sub(default_port, "", self.location.origin) + self.location.prefix
 
     @property
     def secure(self) -> bool:
-        return self.base.startswith("https")
+        return self.location.scheme == "https"
 
     @property
     def named_tenant(self) -> str | None:
-        return self.tenant or tenant_of(self.url)
+        return self.tenant or tenant_of(self.url.strip())
 
     def rest_url(self, tenant: str, route: str) -> str:
         return f"{self.base}/brain/{quote(tenant, safe='')}/{route}"
@@ -75,20 +79,26 @@ class Target:
         return "ws" + self.rest_url(tenant, "ws").removeprefix("http")
 
     @cached_property
-    def tls(self) -> ssl.SSLContext | None:
-        if not self.secure:
-            return None
-        try:
-            context = ssl.create_default_context(cafile=self.ca_cert)
-        except OSError as error:
-            raise InspectError(f"cannot use --ca-cert {self.ca_cert}: {cause(error)}") from None
-        if self.insecure:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
+    def _tls(self) -> ssl.SSLContext | None:
+        return self.gateway.tls_context() if self.secure else None
+
+    @cached_property
+    def _proxy_tls(self) -> ssl.SSLContext | None:
+        proxy = self.gateway.proxy
+        return self.gateway.tls_context() if proxy and proxy.scheme == "https" else None
 
     def http_client(self, timeout: float) -> httpx.AsyncClient:
-        # Without trust_env, no proxy variable can send the credentials elsewhere.
-        return httpx.AsyncClient(verify=self.tls or False, timeout=timeout, trust_env=False)
+        async def add_headers(request: httpx.Request) -> None:
+            request.headers = httpx.Headers(self.gateway.add_headers(request.headers.multi_items()))
+
+        proxy = self.gateway.proxy
+        return httpx.AsyncClient(
+            verify=self._tls or False,
+            timeout=timeout,
+            proxy=httpx.Proxy(proxy.url, ssl_context=self._proxy_tls) if proxy else None,
+            event_hooks={"request": [add_headers]},
+            trust_env=False,  # No proxy variable can send the credentials elsewhere.
+        )
 
     async def open_socket(
         self,
@@ -100,20 +110,47 @@ class Target:
         socket_class: type[ClientConnection],
     ) -> ClientConnection:
         """Raises what `websockets` raises."""
+        offered = list(map(Subprotocol, subprotocols(headers)))
+        headers = self.gateway.add_headers([h for h in headers if h[0].lower() != SUBPROTOCOL])
+
+        def create(protocol: ClientProtocol, **options: Any) -> ClientConnection:
+            if any(name.lower() == "host" for name, _ in headers):
+                _leave_out_host(protocol)
+            return socket_class(protocol, **options)
+
+        more: dict[str, Any] = {"create_connection": create}
+        if self._proxy_tls:
+            more["proxy_ssl"] = self._proxy_tls
         return await _Connect(
             url,
             additional_headers=headers,
+            subprotocols=offered or None,
             compression="deflate" if deflate else None,
             user_agent_header="vance-inspect",
             open_timeout=timeout,
             close_timeout=CLOSE_SECONDS,
             max_size=MAX_MESSAGE_BYTES,
             ping_interval=None,
-            proxy=None,
-            ssl=self.tls,
-            create_connection=socket_class,
+            proxy=self.gateway.proxy.url if self.gateway.proxy else None,
+            ssl=self._tls,
+            **more,
         )
 
     def unreachable(self, reason: str) -> InspectError:
-        hint = "; see --ca-cert and --insecure" if "CERTIFICATE_VERIFY" in reason else ""
-        return InspectError(f"cannot reach {self.base}: {clip(reason, 200)}{hint}")
+        through = f" through {self.gateway.proxy}" if self.gateway.proxy else ""
+        advice = advice_on(reason)
+        return InspectError(
+            f"cannot reach {self.base}{through}: {clip(reason, 200)}{advice and '; '}{advice}"
+        )
+
+
+def _leave_out_host(protocol: ClientProtocol) -> None:
+    """`websockets` would send its own beside the user's."""
+    make = protocol.connect
+
+    def without_host() -> Request:
+        request = make()
+        del request.headers["Host"]
+        return request
+
+    protocol.connect = without_host  # type: ignore[method-assign]

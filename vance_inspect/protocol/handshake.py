@@ -13,6 +13,7 @@ from vance_inspect.protocol.envelope import tenant_of
 PROFILE = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 SHIPPED_PREFIX, SPEC_PREFIX = "X-Vance-", "X-Vancetope-"
 QUERY_FALLBACKS = {"Client-Version": "clientVersion", "Profile": "profile", "Client-Name": "name"}
+SUBPROTOCOL = "sec-websocket-protocol"
 
 _JWT = re.compile(r"([\w-]++)={0,2}\.([\w-]++)={0,2}\.[^.]*+", re.ASCII)
 
@@ -84,6 +85,13 @@ def read_hello(url: str, headers: Sequence[tuple[str, str]]) -> Hello:
     source = next((source for source, token in candidates.items() if token), None)
     token = candidates[source] if source else None
     return Hello(tenant_of(url), by_name, query, token, source, claims_of(token) if token else None)
+
+
+def subprotocols(headers: Sequence[tuple[str, str]]) -> list[str]:
+    """Those that a request offers, or the one that a response picks. Only gateways have any."""
+    listed = ",".join(value for name, value in headers if name.lower() == SUBPROTOCOL)
+    names = (name.strip() for name in listed.split(","))
+    return [name for name in names if re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)]
 
 
 def claims_of(token: str) -> dict[str, Any] | None:

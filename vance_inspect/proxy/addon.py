@@ -7,19 +7,23 @@ into a clean close. With `websocket` off, an upgraded connection is a plain TCP 
 
 import gc
 import logging
+import os
+import ssl
 from collections.abc import Sequence
 
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
 
 from vance_inspect.addresses import is_loopback
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import install
 from vance_inspect.protocol.catalog_file import load_catalog
 from vance_inspect.proxy.control.server import ControlServer, listen_address
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.exchanges import Exchange
-from vance_inspect.proxy.settings import Settings
+from vance_inspect.proxy.routing import Router
+from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.transport import Transport
 
 _OPTIONS: dict[str, tuple[object, object, str]] = {
@@ -31,6 +35,11 @@ _OPTIONS: dict[str, tuple[object, object, str]] = {
     "redact": (Sequence[str], [], "Regular expressions for further secrets."),
     "keep_body": (Sequence[str], [], "Globs for further REST routes whose bodies are kept."),
 }
+_ROUTE_OPTIONS: dict[str, tuple[object, object, str]] = {
+    "prefix": (str, "", "In reverse mode, put this before the path of every request."),
+    "header": (Sequence[str], [], "In reverse mode, add this 'Name: value'. Also VANCE_HEADER."),
+    "upstream_proxy": (str | None, None, "In reverse mode, reach the Brain through this proxy."),
+}
 
 _log = logging.getLogger(__name__)
 
@@ -39,13 +48,14 @@ class VanceAddon:
     def __init__(self, settings: Settings | None = None) -> None:
         """Without `settings`, they come from the `vance_*` options."""
         self.proxy: Proxy | None = None
+        self.router: Router | None = None
         self.failure: InspectError | None = None
         self._settings = settings
         self.control: ControlServer | None = None
         self._stopped = False
 
     def load(self, loader: Loader) -> None:
-        for name, (kind, default, text) in _OPTIONS.items():
+        for name, (kind, default, text) in (_OPTIONS | _ROUTE_OPTIONS).items():
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
         loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
         ctx.options.update(  # type: ignore[no-untyped-call]
@@ -60,13 +70,14 @@ class VanceAddon:
         """Files are made only now, so that a port that is taken leaves none behind."""
         if self.proxy or self._stopped:
             return
-        settings = self._settings or Settings(
-            **{name: getattr(ctx.options, f"vance_{name}") for name in _OPTIONS}
-        )
         try:
+            settings = self._settings or _settings_from_options()
+            _trust_as_openssl_does()
             if self._settings is None:
                 install(load_catalog(ctx.options.vance_catalog or None))
             self.proxy = Proxy(settings)
+            prefix = parse_brain(settings.brain).prefix if settings.brain else ""
+            self.router = Router(prefix, settings.gateway, self.proxy.recorder.submit)
             self.control = ControlServer(self.proxy, settings.control)
             if settings.record:
                 self.proxy.recorder.start_recording(settings.record, force=settings.force)
@@ -85,6 +96,8 @@ class VanceAddon:
         if self._stopped:
             return
         self._stopped = True
+        if self.router:
+            self.router.restore()
         if self.control:
             self.control.close()
         if self.proxy:
@@ -99,14 +112,21 @@ class VanceAddon:
             self.proxy.disconnected(client.id)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self.proxy:
-            self.proxy.exchanges[flow.id] = Exchange(flow)
+        if self.proxy and self.router and self.router.admit(flow):
+            self.proxy.exchanges[flow.id] = Exchange(flow, self.proxy.settings.gateway)
+            self.router.pass_gateway(flow)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        if self.router:
+            self.router.log_in_upstream(flow)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if self.proxy and (exchange := self.proxy.exchanges.get(flow.id)):
             exchange.stream_response()
 
     def response(self, flow: http.HTTPFlow) -> None:
+        if self.router:
+            self.router.restore(flow)
         if self.proxy and not self._stopped:
             self.proxy.finished(flow)
 
@@ -120,3 +140,25 @@ class VanceAddon:
         del flow.messages[:-1]
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
             websocket.pump(flow.messages[0])
+
+
+def _settings_from_options() -> Settings:
+    options = ctx.options
+    settings = Settings(**{name: getattr(options, f"vance_{name}") for name in _OPTIONS})
+    if any(mode.startswith("reverse:") for mode in options.mode):
+        # Only the path counts: mitmdump's mode says where traffic goes.
+        settings.brain = f"http://brain/{options.vance_prefix.strip('/')}"
+        settings.gateway = Gateway.of(options.vance_header, options.vance_upstream_proxy)
+    elif given := [name for name in _ROUTE_OPTIONS if getattr(options, f"vance_{name}")]:
+        raise InspectError(f"vance_{given[0]} needs --mode reverse:URL, which names the Brain")
+    return settings
+
+
+def _trust_as_openssl_does() -> None:
+    """mitmproxy trusts the roots that it brings along, whatever SSL_CERT_FILE says."""
+    options = ctx.options
+    chosen = options.ssl_verify_upstream_trusted_ca or options.ssl_verify_upstream_trusted_confdir
+    if not chosen and (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        paths = ssl.get_default_verify_paths()
+        options.ssl_verify_upstream_trusted_ca = paths.cafile
+        options.ssl_verify_upstream_trusted_confdir = paths.capath

@@ -8,6 +8,7 @@ from mitmproxy import http
 from mitmproxy.connection import ConnectionState
 
 from vance_inspect.addresses import address
+from vance_inspect.client.gateway import Gateway, advice_on
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
@@ -51,8 +52,8 @@ class _Tap:
 class Exchange:
     """One request, from its headers to its end."""
 
-    def __init__(self, flow: http.HTTPFlow) -> None:
-        self._flow = flow
+    def __init__(self, flow: http.HTTPFlow, gateway: Gateway) -> None:
+        self._flow, self._gateway = flow, gateway
         self._headers = _headers(flow.request)
         self._request, self._response = _Tap(), _Tap()
         flow.request.stream = self._request
@@ -76,7 +77,7 @@ class Exchange:
 
     def handshake(self, connection: int, now: float) -> Handshake:
         response, peer = self._flow.response, self._flow.client_conn.peername
-        return Handshake(
+        event = Handshake(
             now,
             connection,
             "ws" + self._url().removeprefix("http"),
@@ -87,10 +88,11 @@ class Exchange:
             self._response.text(response),
             self._error(),
         )
+        return self._gateway.conceal(event)
 
     def http(self, now: float) -> Http:
         request, response = self._flow.request, self._flow.response
-        return Http(
+        event = Http(
             now,
             request.method,
             self._url(),
@@ -102,6 +104,7 @@ class Exchange:
             self._response.json(response),
             self._error(),
         )
+        return self._gateway.conceal(event)
 
     def _url(self) -> str:
         """mitmproxy's own leaves an IPv6 address without its brackets."""
@@ -122,9 +125,10 @@ class Exchange:
             return _CANCELLED
         message = _printable(self._flow.error.msg)
         if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
-            return os.strerror(int(code[1]))
-        if "certificate verify failed" in message.lower():
-            return f"{message.rstrip('.')}. Pass --ca-cert with its certificate, or --insecure"
+            proxy = self._gateway.proxy
+            return os.strerror(int(code[1])) + (f" by the upstream proxy {proxy}" if proxy else "")
+        if advice := advice_on(message):
+            return f"{message.rstrip('.')}. {advice[0].upper()}{advice[1:]}"
         return message
 
 

@@ -1,55 +1,17 @@
-"""Frames that the user sends: completing them, and knowing their replies."""
+"""Frames that the user sends: knowing their replies."""
 
 import math
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from vance_inspect.errors import InspectError
 from vance_inspect.inspection.rules.frames import lint
-from vance_inspect.protocol import jsontext
-from vance_inspect.protocol.catalog import CATALOG, OTHER, Side, lookup
+from vance_inspect.protocol.catalog import OTHER, lookup
 from vance_inspect.protocol.envelope import Message, decode, error_channel
 from vance_inspect.recording.events import Frame
 
 _REFUSAL_MS = 2000
 """How long an `error` without `replyTo` is taken for the answer to an injected frame."""
 _TOOL_MS, _TURN_MS = 60_000, 120_000
-
-
-def compose(text: str, to: Side, session: str | None) -> str:
-    """Add what `text` lacks of the envelope, the bound `sessionId` and, for a request, an `id`.
-
-    `text` is an inner frame, which may name its `channel`, or a whole envelope.
-    """
-    message = decode(text)
-    if not isinstance(message.root, dict):
-        problem = f"no JSON: {message.error}" if message.error else "no JSON object"
-        raise InspectError(f"the frame is {problem}. To send it as it is, send it raw")
-    envelope: dict[str, Any] = dict(message.root)
-    if "payload" not in envelope:
-        inner, name = envelope, envelope.get("type")
-        homes = (channel for channel, rows in CATALOG.items() if type(name) is str and name in rows)
-        envelope = {"channel": inner.pop("channel", next(homes, "session"))}
-        envelope |= {"sessionId": inner.pop("sessionId")} if "sessionId" in inner else {}
-        envelope["payload"] = inner
-    payload = envelope["payload"]
-    if (
-        session
-        and "sessionId" not in envelope
-        and (to == "client" or envelope.get("channel") == "session")
-    ):
-        envelope = (
-            {key: envelope[key] for key in envelope.keys() & ["channel"]}
-            | {"sessionId": session}
-            | envelope
-        )
-    if to == "brain" and envelope.get("channel") == "session" and isinstance(payload, dict):
-        row = lookup("session", str(payload.get("type")))
-        if not payload.keys() & {"id", "replyTo"} and (row is None or row.reply):
-            envelope["payload"] = {"id": f"inspect_{secrets.token_hex(4)}"} | payload
-    return text if envelope == message.root else jsontext.dumps(envelope)
 
 
 @dataclass(slots=True, eq=False)

@@ -66,6 +66,10 @@ class ProxyProcess:
         self.journal.close()
 
     @property
+    def url(self) -> str:
+        return f"{'https' if self.settings.certificate else 'http'}://{self.address}"
+
+    @property
     def pid(self) -> int:
         return self._process.pid
 

@@ -10,29 +10,29 @@ import logging
 import os
 import re
 import signal
-import ssl
 import sys
 from typing import Any
 
 from mitmproxy import options, tls
-from mitmproxy.addons import core, next_layer, proxyserver, tlsconfig
+from mitmproxy.addons import core, proxyserver, tlsconfig
 from mitmproxy.master import Master
 from pydantic import TypeAdapter
 
 from vance_inspect.addresses import address
-from vance_inspect.errors import InspectError, cause, explain
+from vance_inspect.errors import InspectError, explain
 from vance_inspect.protocol.catalog import install
 from vance_inspect.protocol.catalog_file import parse_catalog
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.control.server import listen_address
-from vance_inspect.proxy.settings import Settings
+from vance_inspect.proxy.listener import Listener
+from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.warning_pipe import WarningPipe
 
 _log = logging.getLogger("vance_inspect.proxy")
 
 
 class _UpstreamTls(tlsconfig.TlsConfig):
-    """TLS towards the Brain only. Clients speak plain HTTP, so no CA key need be made or stored."""
+    """TLS towards the Brain only. Clients get the user's certificate, so no CA key is made."""
 
     name = "tlsconfig"
 
@@ -46,7 +46,7 @@ class _UpstreamTls(tlsconfig.TlsConfig):
         pass  # Version 12 serves its CA's revocation list here.
 
     def tls_start_client(self, tls_start: tls.TlsData) -> None:
-        _log.warning("a client tried TLS; point it at the proxy with http:// and ws://")
+        pass  # `Listener` does it.
 
 
 class _ErrorLog(logging.Handler):
@@ -65,17 +65,22 @@ async def _serve(settings: Settings) -> int:
     logging.getLogger().addHandler(errors)
     master: Any = Master(options.Options())
     addon, servers = VanceAddon(settings), proxyserver.Proxyserver()  # type: ignore[no-untyped-call]
-    master.addons.add(core.Core(), servers, next_layer.NextLayer(), _UpstreamTls(), addon)
+    brain, gateway = parse_brain(settings.brain or ""), settings.gateway
+    listener = Listener(brain, settings.certificate, addon)
+    master.addons.add(core.Core(), servers, listener, _UpstreamTls(), addon)
     master.options.update(
-        mode=[f"reverse:{settings.brain}"],
+        mode=[f"reverse:{brain.origin}"],
         listen_host=settings.host,
         listen_port=settings.port,
-        ssl_verify_upstream_trusted_ca=_checked(settings.ca_cert),
-        ssl_insecure=settings.insecure,
+        ssl_verify_upstream_trusted_ca=gateway.ca_cert,
+        ssl_insecure=gateway.insecure,
+        client_certs=gateway.client_cert,
         http2=False,
         http3=False,
         validate_inbound_headers=False,
     )
+    if brain.scheme == "https":
+        gateway.tls_context()  # It names a bad SSL_CERT_FILE before a client runs into it.
     loop = asyncio.get_running_loop()
     loop.add_reader(sys.stdin, master.should_exit.set)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -93,15 +98,6 @@ async def _serve(settings: Settings) -> int:
     await master.should_exit.wait()
     await master.done()
     return 2 if addon.proxy.recorder.failed else 0
-
-
-def _checked(ca_cert: str | None) -> str | None:
-    try:
-        if ca_cert:
-            ssl.create_default_context(cafile=ca_cert)
-    except OSError as error:
-        raise InspectError(f"--ca-cert {ca_cert} is no PEM certificate: {cause(error)}") from None
-    return ca_cert
 
 
 def _answer(fields: dict[str, str]) -> None:

@@ -13,6 +13,8 @@ Action = Literal["injected", "edited", "dropped", "withheld"]
 
 LOST = 1006
 """The code of a connection that ended without a close frame."""
+OWN_ERROR = "vance-inspect "
+"""An `Http.error` that begins so says what the proxy would not do for its client."""
 MAX_MESSAGE_BYTES = 64 << 20
 """A larger message passes uninspected, and is recorded by its size alone."""
 MAX_BODY_BYTES = 64 << 10

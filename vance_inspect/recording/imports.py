@@ -20,6 +20,7 @@ from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import (
     MAX_BODY_BYTES,
     MAX_MESSAGE_BYTES,
+    OWN_ERROR,
     Close,
     Control,
     Event,
@@ -40,7 +41,8 @@ _PLACE = re.compile(r"(?:\w+://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
 def is_vancetope(event: Handshake | Http) -> bool:
     if isinstance(event, Handshake):
         return is_brain_socket(event.url)
-    return bool(_REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
+    own = (event.error or "").startswith(OWN_ERROR)
+    return bool(own or _REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
 
 
 def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
 from vance_inspect.proxy.control.messages import HeldFrame, Status
 from vance_inspect.recording.events import Comment, Event
@@ -30,6 +31,9 @@ class Source:
     name: str
     path: str | None = None
     """The file behind it, which no export may overwrite."""
+    brain = ""
+    """The URL that the user started it with. One from a file never gets here."""
+    gateway = Gateway()
     grows = False
     """New traffic is expected, so the list begins by following it."""
 
@@ -51,6 +55,10 @@ class Source:
 
     def cancel(self) -> None:
         """End the `activity`."""
+
+    async def tokens(self, url: str) -> dict[str, str]:
+        """By user, those that the Brain at `url` has accepted in this run."""
+        return {}
 
     async def comment(self, text: str, event: int) -> None:
         self._comments.append(Comment(round(time.time() * 1000), text, event))
@@ -114,6 +122,7 @@ class LiveSource(Source):
         super().__init__(proxy.journal.fileno())
         self.proxy, self.control = proxy, proxy.control
         self.name = f"{proxy.address} → {proxy.settings.brain}"
+        self.brain, self.gateway = proxy.settings.brain or "", proxy.settings.gateway
         self.status = Status(None, False, [], [], {})
         self.alive = True
         self.edits: dict[int, str] = {}
@@ -138,6 +147,9 @@ class LiveSource(Source):
         return f"Released {frame.label}" + (
             "; it waits behind an earlier held frame." if ahead else "."
         )
+
+    async def tokens(self, url: str) -> dict[str, str]:
+        return await self.control.tokens(url) if self.alive else {}
 
     async def refresh(self) -> None:
         self.status = await self.control.status()

@@ -7,6 +7,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.rules.blocks import check_message
+from vance_inspect.inspection.rules.proxying import check_proxying
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.text import clip, quote
@@ -43,6 +44,8 @@ _LOGIN = re.compile(r"[^?#]*?/brain/[^/?#]+/access/([^/?#]+)")
 
 
 def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
+    if check_proxying(ledger, call, event):
+        return
     _check_outcome(ledger, call, event)
     if event.method.upper() != "POST":
         return

@@ -12,12 +12,12 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.text import clip
 from vance_inspect.proxy.control.messages import HeldFrame, Injected, OpenConnection, Status
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.direction import Direction, Queued
 from vance_inspect.proxy.flow import WebSocketFlow
-from vance_inspect.proxy.injection import compose
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.settings import Action, Intercept, brain_origin
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick

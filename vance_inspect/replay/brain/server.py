@@ -6,18 +6,27 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
+from ssl import SSLContext
 from typing import Self
 
 from vance_inspect.protocol.envelope import tenant_of
-from vance_inspect.protocol.handshake import Hello, read_hello
+from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event
+from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.brain.playback import Playback
 from vance_inspect.replay.brain.rest import RecordedRest
 from vance_inspect.replay.part import keep_connections
 from vance_inspect.replay.traffic import ConnectionLog
 from vance_inspect.replay.transcript import Transcript
-from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
+from vance_inspect.webserver import (
+    Request,
+    Response,
+    SocketHandler,
+    WebServer,
+    WebSocket,
+    WithSubprotocol,
+)
 
 _SERVER = {"version": "0.0.0-served", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
 
@@ -34,6 +43,7 @@ class RecordedBrain(WebServer):
         host: str = "127.0.0.1",
         port: int = 0,
         *,
+        ssl: SSLContext | None = None,
         speed: float = 1,
         allow_tools: bool = False,
         connections: Collection[int] = (),
@@ -46,7 +56,7 @@ class RecordedBrain(WebServer):
         self._last_number = max(transcript.connections)
         self._playback = Playback(transcript, speed, allow_tools, log)
         self._rest = RecordedRest(events, self._playback.ids, log)
-        super().__init__(self._answer, host, port)
+        super().__init__(self._answer, host, port, ssl=ssl)
         self._log = log
 
     async def __aenter__(self) -> Self:
@@ -72,7 +82,8 @@ class RecordedBrain(WebServer):
             )
             self._log(f"connection {connection.number}: refused with {status}, as recorded")
             return Response.text(status, (connection.handshake and connection.handshake.body) or "")
-        return partial(self._serve_socket, connection, hello)
+        serve = partial(self._serve_socket, connection, hello)
+        return WithSubprotocol(serve, _subprotocol(connection, subprotocols(request.headers)))
 
     def _next_connection(self) -> ConnectionLog:
         if self._connections:
@@ -103,3 +114,11 @@ class RecordedBrain(WebServer):
         finally:
             self._playback.disconnect(client)
             self._log(f"connection {connection.number}: ended")
+
+
+def _subprotocol(recorded: ConnectionLog, offered: list[str]) -> str | None:
+    """The recorded one, if the client offers it; its first in place of one that was redacted."""
+    picked = subprotocols(recorded.handshake.response_headers if recorded.handshake else [])
+    return next(
+        (name for name in offered for old in picked if old == name or REDACTED in old), None
+    )

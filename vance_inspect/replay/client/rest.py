@@ -66,7 +66,7 @@ class RestWriter:
             event.response_headers = response.headers.multi_items()
             self._learn(recorded, event, response)
         event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
-        self._live.add(event)
+        self._live.add(self._target.gateway.conceal(event))
         return None
 
     def _learn(self, recorded: Http, event: Http, response: httpx.Response) -> None:

@@ -15,9 +15,9 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import CATALOG, OTHER, Side
+from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.templates import BLOCK_TEMPLATES, template
 from vance_inspect.proxy.control.messages import Injected, OpenConnection
-from vance_inspect.proxy.injection import compose
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.intercepting import connection_choices

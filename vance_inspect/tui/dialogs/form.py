@@ -38,7 +38,7 @@ class Ask:
             return menu(self.value, id=self.name)
         if self.name == "filter":
             return FilterInput(self.value, id=self.name)
-        secret = self.name in ("password", "token")
+        secret = self.name in ("password", "token", "header")
         return TextLine(self.value, self.hint, password=secret, compact=True, id=self.name)
 
 

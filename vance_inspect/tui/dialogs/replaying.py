@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.login import Login
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import quote
-from vance_inspect.proxy.settings import brain_origin
+from vance_inspect.proxy.settings import parse_brain
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import replay
@@ -15,10 +16,12 @@ from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.replay_source import ReplaySource
-from vance_inspect.tui.sources import LiveSource, Source
+from vance_inspect.tui.sources import Source
 from vance_inspect.tui.workbench import Workbench
 
 Credentials = dict[str | None, str | Login]
+
+_FILES = ("ca_cert", "client_cert")
 
 
 class ReplayBench(Workbench):
@@ -46,7 +49,6 @@ class ReplayBench(Workbench):
 
 def replay_form(bench: Workbench) -> Form:
     source = bench.source
-    live = source if isinstance(source, LiveSource) else None
 
     async def submit(answers: Answers) -> None:
         replaying = await _begin(source, answers)
@@ -57,14 +59,14 @@ def replay_form(bench: Workbench) -> Form:
         except BaseException:
             await replaying.close()
             raise
-        bench.replay_answers = {name: answers[name] for name in ("url", "user", "ca_cert")}
+        bench.replay_answers = {name: answers[name] for name in ("url", "user", *_FILES)}
         bench.app.switch_screen(ReplayBench(replaying, source))
 
     parts: list[tuple[str, tuple[int, ...]]] = [("Every connection", ())]
     if (event := bench.pane.event) and (chosen := source.index.connections.of(event)):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
     # A file may be a stranger's, so the URL in it is never offered.
-    known = {"url": live.proxy.settings.brain or ""} if live else {}
+    known = {"url": source.brain}
     known |= bench.replay_answers
     asks = [
         Ask("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
@@ -74,21 +76,19 @@ def replay_form(bench: Workbench) -> Form:
         Ask("user", "User", known.get("user", ""), "as recorded"),
         Ask("token", "Or a token"),
         Ask("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
+        Ask("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
+        Ask("header", "Header", "", "Name: value, for a gateway"),
+        Ask("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
         Ask("insecure", "Do not verify the certificate", False),
         Ask("plaintext", "Allow plain text beyond this machine", False),
     ]
     note = "The client's side is sent again, for real."
-    note += " For the proxy's own Brain, the tokens that it has seen will do." * bool(live)
+    note += " For this run's own Brain, its tokens and options will do." * bool(source.brain)
     return Form("Replay", asks, "Replay", submit, note)
 
 
 async def _begin(source: Source, answers: Answers) -> ReplaySource:
-    url, ca_cert, insecure = answers["url"].strip(), answers["ca_cert"].strip(), answers["insecure"]
-    target = Target(url, None, ca_cert or None, insecure, answers["plaintext"])
-    settings = source.proxy.settings if isinstance(source, LiveSource) else None
-    if settings and brain_origin(url) == settings.brain:
-        ca_cert, insecure = ca_cert or settings.ca_cert, insecure or settings.insecure
-        target = replace(target, ca_cert=ca_cert, insecure=insecure)
+    target = _target(source, answers)
     credentials = await _credentials(source, target, answers)
     options = Options(speed=answers["speed"], connections=answers["part"])
     events = await source.snapshot(lambda _: None)
@@ -103,6 +103,23 @@ async def _begin(source: Source, answers: Answers) -> ReplaySource:
     return ReplaySource(target.base, play)
 
 
+def _target(source: Source, answers: Answers) -> Target:
+    url, header = answers["url"].strip(), answers["header"].strip()
+    files = {name: answers[name].strip() or None for name in _FILES}
+    proxy = answers["upstream_proxy"].strip()
+    gateway = Gateway.of([header] if header else [], proxy, insecure=answers["insecure"], **files)
+    own = source.brain
+    if own and parse_brain(url).origin == parse_brain(own).origin:
+        # Its secrets go to no other Brain. What is typed here takes the place of the same option.
+        typed = {name: value for name, value in vars(gateway).items() if value}
+        if not header:
+            typed.pop("headers", None)
+        if not proxy:
+            typed.pop("proxy", None)
+        gateway = replace(source.gateway, **typed)
+    return Target(url, None, gateway, answers["plaintext"])
+
+
 async def _credentials(source: Source, target: Target, answers: Answers) -> Credentials:
     user, password, token = answers["user"].strip(), answers["password"], answers["token"].strip()
     if token:
@@ -114,7 +131,6 @@ async def _credentials(source: Source, target: Target, answers: Answers) -> Cred
     if password:
         users = {each.user for each in source.index.connections.all if each.user}
         return {name: Login(name, password) for name in users}
-    live = source if isinstance(source, LiveSource) and source.alive else None
-    if live and (held := await live.control.tokens(target.base)):
+    if held := await source.tokens(target.base):
         return dict(held.items())
     raise InspectError("give a password or a token for this Brain")

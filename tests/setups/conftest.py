@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.gateway import Pem
+from vance_inspect.demo.brain import StandInBrain
+
+
+@pytest.fixture
+async def brain():
+    async with StandInBrain() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "traffic.jsonl"
+
+
+@pytest.fixture
+def pem(tmp_path):
+    return Pem(tmp_path, "server")
