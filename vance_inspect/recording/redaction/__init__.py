@@ -104,7 +104,7 @@ def redact_for_display(event: Event) -> Event:
 
 
 def _blank(url: str, body: str) -> str:
-    return without_strings(body, redact_value) if routes.is_login(url) else without_strings(body)
+    return without_strings(body, keep_claims=routes.is_login(url))
 
 
 def _redact_head(event: Exchange, edit: Edit, *, allow_list: bool, known_route: bool) -> Exchange:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.redaction.content import redact_content
-from vance_inspect.recording.redaction.patterns import HINT, find_secrets, replace_spans
+from vance_inspect.recording.redaction.text import HINT, PEM_BEGIN, find_secrets, replace_spans
 
-_CONTEXT = 24
+_CONTEXT = 28
 """Characters before a hint that a pattern may need, such as the name in `subscription-key:`."""
 _MAX_SECRET = 8192
 _MAX_STREAMS = 1000
 _CHUNK = re.compile(r'"chunk"\s*+:\s*+"((?:[^"\\]++|\\.)*+)"')
 _LAST_WORDS = re.compile(r"\s*+(?:\S++\s*+){0,2}")
-_PEM_BEGIN = "-----BEGIN"
 
 
 @dataclass(slots=True)
@@ -73,7 +72,7 @@ def _still_needed(text: str, spans: list[tuple[int, int]]) -> int:
     """Where the part of `text` begins in which a secret may be under way."""
     words = _LAST_WORDS.match(text[::-1])
     start = len(text) - (words.end() if words else 0)
-    if (pem := text.rfind(_PEM_BEGIN)) > text.rfind("-----END") and (
+    if (pem := text.rfind(PEM_BEGIN)) > text.rfind("-----END") and (
         len(text) - (spans[-1][1] if spans else pem) < 100
     ):
         start = min(start, pem)
@@ -86,4 +85,4 @@ def _unescaped(chunk: str) -> str:
     try:
         return str(jsontext.loads(f'"{chunk}"'))
     except ValueError:
-        return _PEM_BEGIN  # It is more than one string. Any hint has the frame read in full.
+        return PEM_BEGIN  # It is more than one string. Any hint has the frame read in full.

@@ -5,14 +5,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from vance_inspect.protocol import jsontext
-from vance_inspect.recording.redaction.patterns import HINT, find_secrets, is_secret, replace_spans
+from vance_inspect.recording.redaction.names import (
+    NAME_ENDINGS,
+    certainty,
+    is_placeholder,
+    is_secret,
+)
+from vance_inspect.recording.redaction.text import HINT, find_secrets, replace_spans
 from vance_inspect.recording.tokens import REDACTED, redact_value
 
 _MAX_JSON_IN_STRINGS = 8
+_SHORTEST_KEY = 16
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|-?\d[\w.+-]*+|[\[\]{}]', re.DOTALL)
 _STARTS_AS_JSON = re.compile(r'\s*+[\[{"]')
 _SCHEMA = re.compile(
     r'\{\s*+"(?:type"\s*+:\s*+(?:\[\s*+)?"(?:string|object|array|integer|number|boolean)"|\$ref")'
+)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*+:)?', re.DOTALL)
+_PAIR = re.compile(
+    rf'"(?:key|name|type)\\*+"\s*+:\s*+\\*+"[^"\\]{{1,200}}+(?<=(?i:{NAME_ENDINGS}|dden))'
 )
 _BASE64 = re.compile(r'"[A-Za-z\d+/]*+={0,2}"')
 
@@ -33,7 +44,7 @@ class _Container:
 
 def redact_content(text: str, removed: list[str] | None = None, depth: int = 0) -> str:
     """`text` without credentials. Those found under a secret's name are added to `removed`."""
-    if not HINT.search(text):
+    if not _has_hint(text):
         return text
     if depth < _MAX_JSON_IN_STRINGS and _STARTS_AS_JSON.match(text):
         text = _redact_members(text, [] if removed is None else removed, depth)
@@ -42,18 +53,25 @@ def redact_content(text: str, removed: list[str] | None = None, depth: int = 0) 
     return replace_spans(text, find_secrets(text))
 
 
-def without_strings(body: str, replace: Callable[[str], str] = lambda _: REDACTED) -> str:
+def without_strings(body: str, *, keep_claims: bool) -> str:
     """A JSON body with its keys and types, and none of its strings. Any other body goes whole."""
     if not _is_json(body):
         return REDACTED
-    return edit_strings(redact_content(body), lambda text: text and replace(text))
+    if keep_claims:
+        return redact_content(edit_strings(body, redact_value))
+    blank = _STRING.sub(lambda m: m[0] if m[1] or m[0] == '""' else f'"{REDACTED}"', body)
+    return redact_content(blank)  # A number may be a password, and a key may be a credential.
 
 
 def edit_strings(body: str, edit: Callable[[str], str]) -> str:
     """Apply `edit` to each string value of a JSON body, or to the whole of any other."""
     if not _is_json(body):
         return edit(body)
-    return _TOKEN.sub(lambda m: _edit(m[0], edit) if m[1] and not m[2] else m[0], body)
+    return _STRING.sub(lambda m: m[0] if m[1] else _edit(m[0], edit), body)
+
+
+def _has_hint(text: str) -> bool:
+    return bool(HINT.search(text) or ('"value' in text and _PAIR.search(text)))
 
 
 def _redact_members(text: str, removed: list[str], depth: int) -> str:
@@ -61,10 +79,11 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
         return redact_content(value, removed, depth + 1)
 
     def secret(value: str) -> str:
-        removed.append(value)
-        scheme = re.match("(?:Bearer|Basic) |", value)
-        assert scheme
-        return scheme[0] + redact_value(value[scheme.end() :])
+        scheme = value[: value.find(" ") + 1] if value.startswith(("Bearer ", "Basic ")) else ""
+        if is_placeholder(rest := value.removeprefix(scheme)):
+            return value
+        removed.append(rest)
+        return scheme + redact_value(rest)
 
     pieces, position, stack = [], 0, [_Container(False, False, "")]
     for match in _TOKEN.finditer(text):
@@ -74,27 +93,42 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
         position = match.end()
         if match[2]:
             inside.key = _unquoted(match[1])
-            token = _edit(match[1], free_text) + match[2]
+            if len(token) > _SHORTEST_KEY:
+                token = _edit(match[1], free_text) + match[2]
         elif token in "[{":
-            is_schema = inside.name == "properties" or _SCHEMA.match(text, match.start())
-            hidden = inside.secret or (is_secret(name) and not is_schema)
+            hidden = inside.secret or (
+                (certainty(name) == "certain" or name.lower().endswith("credentials"))
+                and not (inside.name == "properties" or _SCHEMA.match(text, match.start()))
+            )
             stack.append(_Container(token == "[", hidden, name))
         elif token in "]}":
             if inside.names_a_secret and inside.value_at:
                 pieces[inside.value_at] = _edit(pieces[inside.value_at], secret)
             del stack[max(len(stack) - 1, 1) :]
         elif not match[1]:
-            token = "0" if inside.secret or is_secret(name) else token
+            # A number under a plural is a count.
+            if inside.secret or (certainty(name) == "certain" and not name.endswith("s")):
+                token = "0"
         elif inside.secret or is_secret(name, value := _unquoted(token)):
             token = _edit(token, secret)
         elif not (name == "bytes" and _BASE64.fullmatch(token)):  # A transfer has a checksum.
             if name in ("key", "name", "type"):
-                inside.names_a_secret |= is_secret(value) or value.endswith("_TOKEN")
+                inside.names_a_secret |= _names_a_secret(value)
             elif name == "value":
                 inside.value_at = len(pieces)
-            token = _edit(token, free_text)
+            if _has_hint(value):
+                token = _edit(token, free_text)
         pieces.append(token)
     return "".join(pieces) + text[position:]
+
+
+def _names_a_secret(name: str) -> bool:
+    """The name of a variable or a header, or the type of a setting."""
+    return (
+        certainty(name) == "certain"
+        or name.endswith(("_TOKEN", "-Token", "_PASS", "HIDDEN"))
+        or name.lower() in ("authorization", "cookie")
+    )
 
 
 def _edit(quoted: str, edit: Callable[[str], str]) -> str:
@@ -107,6 +141,8 @@ def _edit(quoted: str, edit: Callable[[str], str]) -> str:
 
 
 def _unquoted(quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:].removesuffix('"')
     try:
         return str(jsontext.loads(quoted))
     except ValueError:

@@ -17,6 +17,8 @@ _ALLOWED_HEADER = re.compile(
     r"|sec-ch-ua(?:-mobile|-platform)?|sec-fetch-(?:dest|mode|site|user)|strict-transport-security"
     r"|sec-websocket-(?:accept|extensions|key|protocol|version)|te|timeout|trailer|transfer-encoding"
     r"|upgrade|upgrade-insecure-requests|user-agent|vary|via|x-content-type-options|x-frame-options"
+    r"|accept-patch|content-(?:digest|md5)|from|last-event-id|max-forwards|permissions-policy|prefer"
+    r"|sec-gpc|server-timing|timing-allow-origin|traceparent|x-requested-with|x-xss-protection"
     r"|x-forwarded-(?:for|host|port|prefix|proto)|x-real-ip|x-editor-id|message-id"
     rf"|(?:{SHIPPED_PREFIX}|{SPEC_PREFIX})(?:client-(?:context|name|version)|profile|reader"
     r"|kit-install-error|forwarded-(?:client-ip|display-name|tenant-id|user-id))",

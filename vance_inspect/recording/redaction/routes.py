@@ -8,14 +8,13 @@ from urllib.parse import unquote
 # Routes are what follows /brain/{tenant}/.
 _USERS_WORK = re.compile(
     r"(?:sessions|session-groups|process|follow-up|documents|inbox|share/inbox|starred|sheet"
-    r"|scripts|python|compose|runs|me/ui-state|projects/[^/]+/(?:executions|workspace)"
+    r"|scripts|python|runs|me/ui-state|projects/[^/]+/executions"
     r"|addon/(?:binder|calendar|canvas|finance|gtd|issues|journal|kanban|links|slideshow|wiki)"
     r"|addon/workbook(?!/form|/input)|/api/conversations)(?:/.*)?"
     r"|profile/settings/display\.timezone"
 )
 _STARTING_LISTS = re.compile(
-    r"profile|projects|teams|projects/[^/]+/recipes/listed|admin/project-kits/catalog"
-    r"|help/.*|/face/addons"
+    r"profile|projects|teams|projects/[^/]+/recipes/listed|wizards|templates|help/.*|/face/addons"
 )
 _LOGIN = re.compile(r"access/[^/]+|refresh")
 _PATH = re.compile(r"(?:[^/?#]*//[^/?#]*)?([^?#]*)")

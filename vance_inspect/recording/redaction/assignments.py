@@ -1,0 +1,79 @@
+"""Finding the value after a secret's name: in a header, YAML, a shell, a URL or a program."""
+
+import re
+from collections.abc import Iterator
+
+from vance_inspect.recording.redaction.names import certainty, is_secret
+
+_SCHEME = re.compile(
+    r"[ \t]*+\\*+[\"']?(?i:bearer|basic|token|bot|apikey|negotiate) ++"
+    r"(?!(?:token|header|auth\w*|scheme|credentials?|and|or|is)\b(?!-))"
+    r"(?P<secret>\w(?:\.*+[\w~+/=-]++)*+)"
+)
+_COOKIES = re.compile(r" ?(?P<secret>[\w.-]{1,80}=[^\s;\"'\\]++(?:; ?[\w.-]++=[^\s;\"'\\]++)*+)")
+_VALUE = re.compile(
+    r"[ \t]{0,40}+(?:(?P<quote>\\{0,7}[\"'])(?![\s),+])"
+    r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,1024}+)(?:(?P=quote)|\Z)"
+    r"|(?![=>|:$<{\[(*#+])"
+    r"(?P<bare>(?:[^\s\"'`\\,;&]|[,;&](?![\s\"'\\]|\Z|[\w.-]{1,40}=)){1,4096}+))"
+)
+_REFERENCE = re.compile(r"(?:\{\{ ?secret|\$\{\w+)\Z")
+"""As in Vancetope's `{{secret:vault:name}}` and a shell's `${PASSWORD:?unset}`."""
+_LABEL = re.compile(
+    r"(?=[A-Z][a-z])(?i:(?!.*\d)(?:.*[ -])?(?:passw|secret|token)[^\W\d]*+(?: .*|\W*))"
+    r"|[a-z]*+(?:\.[A-Za-z_]++)++\.?|.*…"
+)
+"""In a program: the caption of a field, or the name of a setting."""
+_WORD_OR_CODE = re.compile(
+    r"(?:[A-Z]?[a-z]{2,14}+|[A-Z]{2,12}+(?![a-z])|[_.])++[?!]?|[A-Za-z_.]*+[(\[<].*"
+    r"|[a-z_][a-z\d_.]*+\((?:\)|[a-z_]|\Z).*|[a-z]++\.[a-z_]++\d|.{0,3}|(?:sha|base|utf-?|aes)\d+"
+)
+_KEYWORD = re.compile(
+    r"(?i:.*(?:secret|password|key|token)|str(?:ing)?|text|bytes|bool(?:ean)?|int|number|any|true"
+    r"|false|null|none|nil|yes|no|undefined|required|optional|hidden|unset|empty|missing)"
+)
+_YAML_KEY = re.compile(r"(?:\A|\n)[ \t]*+(?:- )?[a-z][\w.-]*+\Z")
+_PARAMETER = re.compile(r"[?&][\w.-]++\Z")
+_VARIABLE_OR_FLAG = re.compile(r"(?:\b[A-Z][A-Z\d_]*+|(?:--|;)[\w.-]++)\Z")
+_SETTING = re.compile(r"[\d.]*|[/~].*")
+
+
+def assigned_secret(text: str, sign: int, *, unfinished: bool) -> Iterator[tuple[int, int]]:
+    """Where the credential is that follows the `:` or `=` at `sign`, if there is one."""
+    before = text[max(sign - 80, 0) : sign]
+    name = before.rstrip(" \t").rstrip("\\\"'")
+    if not certainty(name) or _REFERENCE.search(before):
+        return
+    header = name[-13:].lower()
+    if (header == "authorization" and (match := _SCHEME.match(text, sign + 1))) or (
+        header.endswith("cookie") and (match := _COOKIES.match(text, sign + 1))
+    ):
+        yield match.span("secret")
+    elif (match := _VALUE.match(text, sign + 1)) and (value := match["quoted"]):
+        if is_secret(name, value) and not _LABEL.fullmatch(value):
+            yield match.span("quoted")
+    elif match:
+        value = _bare_secret(before, name, match, unfinished)
+        if value:
+            yield match.start("bare"), match.start("bare") + len(value)
+
+
+def _bare_secret(before: str, name: str, match: re.Match[str], unfinished: bool) -> str | None:
+    text, value = match.string, match["bare"].rstrip(".:)]}>")
+    certain = certainty(name) == "certain"
+    sign = text[match.start() - 1 : match.start("bare")]
+    in_url = _PARAMETER.search(before)
+    if sign == "=" and (in_url or _VARIABLE_OR_FLAG.search(before)):
+        value = value.partition("#")[0] if in_url else value
+        is_setting = value in ("true", "false") or (not certain and _SETTING.fullmatch(value))
+        return None if is_setting else value
+    if sign == ":" and before.endswith(" "):
+        return None
+    if not (_WORD_OR_CODE.fullmatch(match["bare"]) or _WORD_OR_CODE.fullmatch(value)):
+        return value if is_secret(name, value) else None
+    # A plain word counts only where it is all that a line of YAML says.
+    following = text[match.end() : match.end() + 1]
+    ends_line = following in ("\r", "\n") or not (following or unfinished)
+    is_yaml = sign == ": " and ends_line and _YAML_KEY.search(before)
+    is_word = match["bare"].isalpha() and not _KEYWORD.fullmatch(value)
+    return value if certain and is_yaml and is_word else None

@@ -1,0 +1,113 @@
+"""The credentials that are known by how they begin, from their issuers' public documentation."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+# The least number of characters that follow each prefix.
+_KEYS = {
+    "sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-": 10,  # Anthropic, OpenAI, OpenRouter
+    "nvapi- tvly-": 20,  # NVIDIA, Tavily
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": 20,
+    "glpat- glptt- gloas- gldt- glrt- glcbt-": 16,  # GitLab
+    "ATATT ATCTT ATBB dckr_pat_ lin_api_ pypi-AgE": 20,  # Atlassian, Docker, Linear, PyPI
+    "AKIA": 16,  # AWS
+    "AIza GOCSPX- ya29.": 20,  # Google
+    "dop_v1_ doo_v1_ dor_v1_": 40,  # DigitalOcean
+    "sk_live_ sk_test_ rk_live_ rk_test_ whsec_": 16,  # Stripe
+    "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-1-": 10,  # Slack
+}
+# Ordinary names begin so too, as sk-learn does: a long unbroken run must follow. They are of
+# OpenAI and DeepSeek, xAI, Perplexity, Cerebras, Groq, Hugging Face, Replicate, Fireworks, npm,
+# Notion and Vault.
+_AMBIGUOUS_KEYS = "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs."
+_WORD_START = r"(?:(?<![A-Za-z\d+])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))"
+_TOKEN = r"[\w.~+/=-]"
+_ARGUMENT = r"[\"']?(?![-$<])(?P<secret>[^\s\"'`\\]++)"
+
+
+@dataclass(frozen=True)
+class Format:
+    """`pattern` matches from the prefix on, and its group `secret` is what must go."""
+
+    prefix: str
+    pattern: str
+    begun: str = ""
+    """What counts as well at the end of a text that is still being streamed."""
+    hint: str = ""
+    """What must follow a prefix that is common, for the place to be worth a look."""
+
+    @cached_property
+    def anchor(self) -> int:
+        """The place in the prefix of a character that is rare in prose."""
+        return max(i for i, each in enumerate(self.prefix) if not each.islower() and each != " ")
+
+    def match(self, text: str, start: int, *, unfinished: bool) -> re.Match[str] | None:
+        found = re.compile(self.pattern, re.ASCII).match(text, start)
+        if found is None and unfinished and self.begun:
+            return re.compile(self.begun, re.ASCII).match(text, start)
+        return found
+
+
+def _key(prefix: str, rest: str, begun: str = "") -> Format:
+    def pattern(rest: str) -> str:
+        return rf"{_WORD_START}(?P<secret>{re.escape(prefix)}{rest})"
+
+    return Format(prefix, pattern(rest), begun and pattern(begun + r"\Z"))
+
+
+def _after(prefix: str, rest: str, begun: str = "") -> Format:
+    start = re.escape(prefix)
+    return Format(prefix, start + rest, begun and rf"{start}{begun}\Z")
+
+
+FORMATS = [
+    *(
+        _key(prefix, rf"[\w-]{{{least},}}+", r"[\w-]++")
+        for prefixes, least in _KEYS.items()
+        for prefix in prefixes.split()
+    ),
+    *(
+        _key(prefix, r"(?=[\w-]{0,40}?[^\W_]{16})[\w-]++", r"(?=[a-z]*+[A-Z\d])[^\W_]{3,}+")
+        for prefix in _AMBIGUOUS_KEYS.split()
+    ),
+    _key("ASIA", r"(?=[A-Z]{0,15}\d)[A-Z\d]{16}\b"),  # AWS, for a session
+    _key("ABSK", r"[A-Za-z\d+/]{60,}+=*+"),  # Amazon Bedrock
+    _key("1//0", r"[\w-]{30,}+"),  # Google's refresh token
+    _key("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
+    Format("Q~", r"(?<=[\w~.-]{3}\d)(?P<secret>Q~[\w~.-]{31,}+)"),  # Microsoft Entra
+    Format(":AA", r"(?<=\d{8}):(?P<secret>AA[\w-]{30,}+)"),  # Telegram
+    Format(".G", r"(?<=[\w-]{23})\.G[\w-]{5}\.(?P<secret>[\w-]{27,}+)"),  # Discord
+    _after("hooks.slack.com/", r"(?:services|workflows|triggers)/(?P<secret>[\w/-]++)"),
+    _after("/api/webhooks/", r"\d{15,22}/(?P<secret>[\w-]++)"),  # Discord
+    _after("office.com/webhookb2/", r"(?P<secret>[\w@/-]++)"),  # Teams
+    *(
+        _after(
+            word,
+            # Unlike "Bearer authentication", "Bearer token-based" and "Bearer realm=x".
+            rf" *+(?![A-Z]{{0,2}}[a-z]{{1,14}}\d?(?:[-/][a-z]{{1,14}})?\.?(?!{_TOKEN}))"
+            rf"(?![a-z_]{{1,20}}=[\"\w])(?P<secret>{_TOKEN}{{8,}}+)",
+            rf"(?=[A-Za-z]*+\d)(?P<secret>{_TOKEN}++)",
+        )
+        for word in ("Bearer ", "BEARER ")
+    ),
+    _after("Basic ", r"(?P<basic>(?P<secret>[A-Za-z\d+/]{4,}+={0,2}))"),
+    Format(
+        "://",
+        r"://(?:[^\s/?#:@\"{]{0,200}+:|(?=[^@]{0,40}\d)(?=[\w-]{16,200}+@))"
+        r"(?P<secret>[^\s/?#\"]{1,200})@(?!sha256:)",
+        r"://[^\s/?#:@\"\[]{1,200}+:(?!\d*+\W*+\Z)(?P<secret>[\w%-]++)\Z",
+        hint=r"(?=[^\s/@\"]{0,400}+(?:@|\Z))",
+    ),
+    *(
+        _after(flag, rf"[\"']?[^\s:]{{1,99}}+:(?!\d+\b|/){_ARGUMENT}")
+        for flag in ("-u ", "--user ")
+    ),
+    *(
+        _after(flag, rf"(?![a-z]{{1,14}}\b(?!-)){_ARGUMENT}")
+        for flag in ("--password ", "--token ", "--api-key ", "--client-secret ")
+    ),
+    _after("<password>", r"(?P<secret>[^<\n]{1,200}+)</"),
+    # Of a signed URL.
+    *(_after(name, r"(?P<secret>[\w%+/=-]{16,}+)") for name in ("?sig=", "&sig=", "-Signature=")),
+]

@@ -1,0 +1,58 @@
+"""Telling from its name and its look whether a value is a credential."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Certainty = Literal["certain", "likely"] | None
+
+_CERTAIN = re.compile(
+    r"(?:pass(?:word|wd|phrase)s?|password[-_]?(?:hash|confirm(?:ation)?)|secrets?|secret[-_]?value"
+    r"|(?:api|access|account|private|secret|signing|subscription|encryption|master|license"
+    r"|anthropic|openai|gemini|mistral|openrouter)[-_. ]?keys?"
+    r"|(?:access|refresh|auth|api|bearer|session|bot|private)[-_. ]?token)\Z",
+    re.IGNORECASE,
+)
+# These also name a lexer's token, a working directory or the mode of a fetch.
+_LIKELY = re.compile(
+    r"(?:(?<!page)(?<!page_)(?<!next)(?<!next_)token|pwd|jwt|cookie|credentials?|authorization"
+    r"|(?<![a-z])(?<![a-z] )pass)\Z",
+    re.IGNORECASE,
+)
+NAME_ENDINGS = (
+    "word|ords|sswd|rase|ases|hash|firm|tion|cret|rets|.key|keys|oken|.pwd|.jwt|okie|tial|ials|pass"
+)
+"""The last four characters of each of those names, but for `secretValue`."""
+
+_PLACEHOLDER = re.compile(
+    r"\$\{?[A-Z_][A-Z\d_]*+\}?|\$\{[\w.:-]++\}|\$\(.*|\$?\{\{[^{}]*+\}\}|vault:[\w.-]++"
+    r"|\{[a-z_.]*+\}|<[\w -]++>|%s(?:%n)?|[*.…•]++|(?i:your[-_][a-z_-]++)"
+)
+_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,14}|[\d.]{1,12}|(?:[/~<]|[A-Z]:\\).*|.{0,3}", re.DOTALL)
+
+
+def is_placeholder(value: str) -> bool:
+    """Such as `$TOKEN`, `{{secret:db}}`, `<password>` or `***`."""
+    return _PLACEHOLDER.fullmatch(value) is not None
+
+
+@lru_cache(maxsize=4096)
+def _certainty(ending: str) -> Certainty:
+    if _CERTAIN.search(ending):
+        return "certain"
+    return "likely" if _LIKELY.search(ending) else None
+
+
+def certainty(name: str) -> Certainty:
+    """How sure it is that what stands under this name is a credential."""
+    return _certainty(name[-24:])
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether this string under this name is a credential."""
+    level = certainty(name)
+    if level is None or is_placeholder(value):
+        return False
+    if level == "certain":
+        return True
+    return not _ORDINARY.fullmatch(value) and not re.match(r"(?:[A-Za-z]+,? ){2}", value)
