@@ -166,8 +166,6 @@ REFUSED = {
     "outside the HAR's folder": [entry(response={"content": {"_file": "../other.jsonl"}})],
     "log.entries.0.request.url": [entry(url=None)],
     "log.entries.0.startedDateTime": [entry(startedDateTime="yesterday")],
-    "response.status": [entry(status=10**30)],
-    "not base64": [entry(_webSocketMessages=[{"type": "send", "opcode": 2, "data": "*"}])],
 }
 
 

@@ -17,8 +17,10 @@ OWN_ERROR = "vance-inspect "
 """An `Http.error` that begins so says what the proxy would not do for its client."""
 MAX_MESSAGE_BYTES = 64 << 20
 """A larger message passes uninspected, and is recorded by its size alone."""
-MAX_BODY_BYTES = 64 << 10
+MAX_BODY_BYTES = 4 << 20
 """A larger HTTP body is not recorded."""
+MAX_REFUSAL_BYTES = 64 << 10
+"""Of the body with which an upgrade is refused, no more is recorded."""
 
 
 @dataclass(slots=True)
@@ -110,6 +112,10 @@ class Http:
     request_body: str | None = None
     response_body: str | None = None
     error: str | None = None
+    keep_bodies: bool = False
+    """The user named its route with `--keep-body`."""
+    webhook: bool = False
+    """The user named its path with `--webhook`."""
     fault: str | None = None
 
 

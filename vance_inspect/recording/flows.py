@@ -33,8 +33,8 @@ from vance_inspect.recording.reader import Warn
 _ADVICE = "mitmproxy saves a socket when it closes, or when mitmproxy is shut down"
 
 
-def read_flows(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
-    imported = Import(name, warn)
+def read_flows(content: bytes, imported: Import) -> Iterator[Event]:
+    name, warn = imported.name, imported.warn
     try:
         for each in _each_once(_flows(content, name, warn)):
             _add(imported, each)
@@ -47,7 +47,7 @@ def read_flows(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
 
 def _add(imported: Import, each: flow.Flow) -> None:
     if not isinstance(each, http.HTTPFlow):
-        imported.inventory.add(f"raw {each.type.upper()} flow")
+        imported.other.add(f"raw {each.type.upper()} flow")
     elif each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket":
         imported.add_socket(_handshake(each), _socket_events(each.websocket))
     else:

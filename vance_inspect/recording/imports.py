@@ -15,24 +15,29 @@ from operator import attrgetter
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.closes import NORMAL
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import (
+    LOST,
     MAX_BODY_BYTES,
     MAX_MESSAGE_BYTES,
+    MAX_REFUSAL_BYTES,
     OWN_ERROR,
     Close,
     Control,
     Event,
     Frame,
+    Framing,
     Gap,
     Handshake,
     Http,
 )
 from vance_inspect.recording.reader import Warn
+from vance_inspect.recording.redaction.routes import NamedRoutes
 
 TEXT, BINARY = 1, 2
-SocketEvent = Frame | Control | Close | Gap
+SocketEvent = Frame | Framing | Control | Close | Gap
 
 _REST = re.compile(r"[^?#]*?/brain/[^/?#]+/")
 _PLACE = re.compile(r"(?:\w+://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
@@ -42,7 +47,9 @@ def is_vancetope(event: Handshake | Http) -> bool:
     if isinstance(event, Handshake):
         return is_brain_socket(event.url)
     own = (event.error or "").startswith(OWN_ERROR)
-    return bool(own or _REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
+    if own or event.webhook or event.keep_bodies:
+        return True
+    return bool(_REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
 
 
 def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
@@ -56,6 +63,13 @@ def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
     return Frame(at, 0, sender, base64=base64.b64encode(content).decode(), opcode=opcode)
 
 
+def close_of(at: float, code: int, reason: str) -> Iterator[Gap | Close]:
+    """From a source that does not say who closed. If the code does not either, none is blamed."""
+    if code == LOST:
+        yield Gap(0, at)
+    yield Close(at, 0, "client" if code in (LOST, *NORMAL["client"]) else "brain", code, reason)
+
+
 def body_of(content: bytes | None, media_type: str) -> str | None:
     """Only what a recording would keep: secrets in any other body could not be found."""
     if not content or len(content) > MAX_BODY_BYTES or "json" not in media_type.lower():
@@ -64,14 +78,14 @@ def body_of(content: bytes | None, media_type: str) -> str | None:
 
 
 def refusal_of(content: bytes | None) -> str | None:
-    return content[:MAX_BODY_BYTES].decode(errors="replace") if content else None
+    return content[:MAX_REFUSAL_BYTES].decode(errors="replace") if content else None
 
 
 def socket_url(url: str) -> str:
     return re.sub("^http", "ws", url)
 
 
-class Inventory:
+class OtherTraffic:
     """What a file held instead of Vancetope traffic."""
 
     def __init__(self) -> None:
@@ -112,50 +126,58 @@ def vancetope_only(events: Iterable[Event], name: str) -> Iterator[Event]:
 
 
 def _until_vancetope(events: Iterator[Event], name: str) -> Iterator[Event]:
-    inventory, foreign = Inventory(), set()
+    other, foreign = OtherTraffic(), set()
     for event in events:
         yield event
         if isinstance(event, Handshake | Http):
             if is_vancetope(event):
                 return
-            inventory.add_exchange(event)
+            other.add_exchange(event)
             foreign.add(event.connection)
         elif event.kind in ("comment", "damage"):
-            inventory.add("comment" if event.kind == "comment" else "damaged line")
+            other.add("comment" if event.kind == "comment" else "damaged line")
         elif event.kind not in ("tick", "gap", "hold") and event.connection not in foreign:
             return  # An excerpt may lack the handshake.
-    raise inventory.refusal(name)
+    raise other.refusal(name)
 
 
 class Import:
     """Collects a file's exchanges in any order."""
 
-    def __init__(self, name: str, warn: Warn) -> None:
-        self.name, self.warn = name, warn
-        self.inventory = Inventory()
+    def __init__(self, name: str, warn: Warn, routes: NamedRoutes) -> None:
+        self.name, self.warn, self._routes = name, warn, routes
+        self.other = OtherTraffic()
         self._sockets: list[tuple[Handshake, list[SocketEvent]]] = []
         self._calls: list[Http] = []
 
     def add_call(self, call: Http) -> None:
-        self.inventory.add_exchange(call)
-        if is_vancetope(call):
+        self.other.add_exchange(call)
+        if is_vancetope(call := self._routes.mark(call)):
             self._calls.append(call)
+
+    def wants(self, exchange: Handshake | Http) -> bool:
+        return is_vancetope(self._routes.mark(exchange) if isinstance(exchange, Http) else exchange)
 
     def add_socket(self, handshake: Handshake, events: Iterable[SocketEvent]) -> None:
         """`events` are not read if the socket is another product's."""
         if is_vancetope(handshake):
             self._sockets.append((handshake, list(events)))
         else:
-            self.inventory.add_exchange(handshake)
+            self.other.add_exchange(handshake)
+
+    def checked(self, recorded: Iterable[Event]) -> Iterator[Event]:
+        """For a file that has a recording's events, and so needs no collecting."""
+        return vancetope_only(self._routes.mark_all(recorded), self.name)
 
     def events(self, advice: str) -> Iterator[Event]:
         """`advice` is for a file that has the Brain's REST calls and not its socket."""
         if not self._sockets:
             if not self._calls:
-                raise self.inventory.refusal(self.name)
-            if not any(map(_is_telling, self._calls)):
-                raise self.inventory.refusal(self.name, "WebSocket", advice)
-            self.warn(f"{self.name} holds no Vancetope WebSocket, only REST calls. {advice}")
+                raise self.other.refusal(self.name)
+            if not any(map(_needs_no_socket, self._calls)):
+                raise self.other.refusal(self.name, "WebSocket", advice)
+            if not any(call.webhook for call in self._calls):
+                self.warn(f"{self.name} holds no Vancetope WebSocket, only REST calls. {advice}")
         elif all(opening.status == 101 and not rest for opening, rest in self._sockets):
             raise InspectError(
                 f"{self.name} holds {count(len(self._sockets), 'Vancetope handshake')} and no "
@@ -167,9 +189,10 @@ class Import:
         return heapq.merge(*lines, key=attrgetter("at"))
 
 
-def _is_telling(call: Http) -> bool:
+def _needs_no_socket(call: Http) -> bool:
     """Whether a REST call can show a bug without the socket."""
-    return call.method == "POST" and (call.status != 200 or bool(MESSAGES_ENDPOINT.match(call.url)))
+    has_blocks = call.webhook or MESSAGES_ENDPOINT.match(call.url) is not None
+    return call.method == "POST" and (call.status != 200 or has_blocks)
 
 
 def _in_order(number: int, handshake: Handshake, events: list[SocketEvent]) -> Iterator[Event]:

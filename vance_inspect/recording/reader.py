@@ -57,8 +57,8 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
             unfinished = None
         try:
             if record is None:
-                record = _second_look(line)
-            event = from_record(record) or _under_plain_kind(record)
+                record = _parse_leniently(line)
+            event = from_record(record) or _with_normalized_kind(record)
         except ValueError as error:
             event, damaged = Damage(number, str(error)), damaged + 1
             if damaged > MAX_UNREAD_LINES:
@@ -83,7 +83,7 @@ class _UnfinishedError(ValueError):
     """The line begins as an event and does not end as one."""
 
 
-def _second_look(line: bytes) -> Any:
+def _parse_leniently(line: bytes) -> Any:
     try:
         return jsontext.loads(line.decode("utf-8-sig"))
     except ValueError as error:
@@ -93,7 +93,7 @@ def _second_look(line: bytes) -> Any:
         raise (_UnfinishedError if begun else ValueError)(reason) from None
 
 
-def _under_plain_kind(record: dict[str, Any]) -> Event | None:
+def _with_normalized_kind(record: dict[str, Any]) -> Event | None:
     """An edited `"Frame "` must not be skipped as a kind from the future."""
     kind = unicodedata.normalize("NFKC", record["kind"]).lower().strip(" \t.")
     return from_record(record | {"kind": kind}) if kind != record["kind"] else None

@@ -19,8 +19,8 @@ MAX_LINE_BYTES = 6 * MAX_MESSAGE_BYTES + (1 << 20)
 """JSON escapes make a message up to six times as long."""
 MAX_IMPORT_BYTES = 512 << 20
 """A HAR or flow file is read whole. A recording is streamed, and may have any size."""
-GZIP_ALLOWANCE, GZIP_RATIO = 128 << 20, 150
-"""A gzip file may unpack to the allowance plus this many times its own size."""
+UNPACKED_ALLOWANCE, UNPACKED_RATIO = 128 << 20, 150
+"""A gzip or ZIP file may unpack to the allowance plus this many times its own size."""
 
 _BLOCK, _LINES_BLOCK = 1 << 20, 1 << 18
 _POLL_SECONDS = 0.05
@@ -59,7 +59,7 @@ class Input(io.FileIO):
         return unread > 0
 
 
-class _Gauge(io.RawIOBase):
+class _GzipLimiter(io.RawIOBase):
     """Passes gzip data on, a large block at a time, once it has measured what that unpacks to.
 
     So a bomb is refused before the time and memory are spent on its content.
@@ -68,20 +68,20 @@ class _Gauge(io.RawIOBase):
     def __init__(self, packed: Stream, name: str) -> None:
         self._packed, self._name = packed, name
         self._probe = zlib.decompressobj(_GZIP)
-        self._room = GZIP_ALLOWANCE
+        self._room = UNPACKED_ALLOWANCE
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         size = self._packed.readinto(buffer)
-        self._room += GZIP_RATIO * size
+        self._room += UNPACKED_RATIO * size
         rest = bytes(buffer[:size])
         while rest:
             self._room -= len(self._probe.decompress(rest, _BLOCK))
             if self._room < 0:
                 raise InspectError(
-                    f"{self._name} unpacks to over {GZIP_RATIO} times its size, which is the "
+                    f"{self._name} unpacks to over {UNPACKED_RATIO} times its size, which is the "
                     "limit for a gzip file; if you trust it, gunzip it first"
                 )
             rest = self._probe.unconsumed_tail
@@ -91,7 +91,7 @@ class _Gauge(io.RawIOBase):
 
 
 def unpacked(packed: Stream, name: str) -> gzip.GzipFile:
-    return gzip.GzipFile(fileobj=io.BufferedReader(_Gauge(packed, name), _BLOCK), mode="rb")
+    return gzip.GzipFile(fileobj=io.BufferedReader(_GzipLimiter(packed, name), _BLOCK), mode="rb")
 
 
 def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:

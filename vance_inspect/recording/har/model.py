@@ -1,9 +1,21 @@
 """The parts of a HAR that are read. All else in the file is ignored."""
 
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from vance_inspect.recording.format import LATEST_TIME
@@ -17,14 +29,49 @@ def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _in_milliseconds(time: float) -> float:
-    # Playwright writes milliseconds, or -1 for none; the others write seconds. The year 5138 in
-    # seconds is 1973 in milliseconds, so the two cannot be confused.
-    return max(round(time if time > 1e11 else time * 1000, 3), 0)
+def _in_milliseconds(time: float | datetime | None) -> float:
+    if isinstance(time, datetime):
+        return max(time.timestamp() * 1000, 0) if time.tzinfo and time.year < 9000 else 0
+    # Playwright writes milliseconds, or -1 for none; most others write seconds. The year 5138 in
+    # seconds is 1973 in milliseconds, so the units cannot be confused.
+    time = time or 0
+    time = time if time > 1e11 else time * 1000
+    while time >= LATEST_TIME:
+        time /= 1000
+    return max(round(time, 3), 0)
 
+
+def _headers(value: Any) -> Any:
+    """Tools also write null, a map, a number for a value, or a list of values."""
+    if isinstance(value, dict):
+        value = [{"name": name, "value": text} for name, text in value.items()]
+    if not isinstance(value, list):
+        return []
+    return [
+        {"name": header["name"], "value": "" if each is None else str(each)}
+        for header in value
+        if isinstance(header, dict) and isinstance(header.get("name"), str)
+        for given in [header.get("value")]
+        for each in (given if isinstance(given, list) else [given])
+    ]
+
+
+def _or_none(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+_LENIENT = WrapValidator(_or_none)
+_MOMENT: TypeAdapter[float | datetime | None] = TypeAdapter(
+    Annotated[FiniteFloat | datetime | None, Field(union_mode="left_to_right"), _LENIENT]
+)
 
 Text = Annotated[str, AfterValidator(_encodable)]
-Time = Annotated[float, Field(lt=LATEST_TIME), AfterValidator(_in_milliseconds)]
+Time = Annotated[
+    float, BeforeValidator(lambda time: _in_milliseconds(_MOMENT.validate_python(time)))
+]
 """Unix milliseconds; 0 if unknown."""
 Extension = Annotated[dict[str, Any] | None, Field(alias=EXTENSION)]
 
@@ -43,25 +90,33 @@ class Content(Part):
     text: Text | None = None
     encoding: str | None = None
     file: Text | None = Field(default=None, alias="_file")
+    sha1: Text | None = Field(default=None, alias="_sha1")
+
+    @property
+    def side_file(self) -> str | None:
+        """Where Playwright has put it. An older trace gives only the name under `resources`."""
+        return self.file or (self.sha1 and f"resources/{self.sha1}")
 
 
 class Request(Part):
     method: Text
     url: Text
-    headers: list[Header] = []
-    post_data: Content | None = None
+    headers: Annotated[list[Header], BeforeValidator(_headers)] = []
+    post_data: Annotated[Content | None, _LENIENT] = None
 
 
 class Response(Part):
-    status: Annotated[int, Field(lt=1000)] | None = None
-    headers: list[Header] = []
-    content: Content | None = None
+    status: Annotated[Annotated[int, Field(lt=1000)] | None, _LENIENT] = None
+    headers: Annotated[list[Header], BeforeValidator(_headers)] = []
+    content: Annotated[Content | None, _LENIENT] = None
     error: Text | None = Field(default=None, alias="_error")
     failure_text: Text | None = Field(default=None, alias="_failureText")
 
 
 class Message(Part):
-    type: Literal["send", "receive", "error"]
+    type: Annotated[
+        Literal["send", "receive", "error"], BeforeValidator(lambda text: str(text).strip().lower())
+    ]
     time: Time = 0
     opcode: int = 1
     data: Text
@@ -76,25 +131,27 @@ class Closing(Part):
 
 class Entry(Part):
     started_date_time: datetime
-    time: Annotated[float, Field(lt=1e11)] | None = None
+    time: Annotated[Annotated[float, Field(lt=1e11)] | None, _LENIENT] = None
     request: Request
     response: Response | None = None
     resource_type: str | None = Field(default=None, alias="_resourceType")
-    messages: list[Message] | None = Field(default=None, alias="_webSocketMessages")
+    messages: list[Annotated[Message | None, _LENIENT]] | None = Field(
+        default=None, alias="_webSocketMessages"
+    )
+    """None stands for one that is malformed."""
     closing: Closing | Literal["aborted"] | None = Field(default=None, alias="_webSocketClose")
     extension: Extension = None
 
     @field_validator("started_date_time")
     @classmethod
     def _in_range(cls, time: datetime) -> datetime:
-        time = time if time.tzinfo else time.replace(tzinfo=UTC)
         if not 1970 <= time.year < 9000:
             raise ValueError("it should be a time since 1970")
         return time
 
 
 class Log(Part):
-    entries: list[Entry]
+    entries: list[Any]
     extension: Extension = None
 
 

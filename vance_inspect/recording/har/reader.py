@@ -1,22 +1,19 @@
 """Importing a HAR, as Chrome, Playwright, mitmproxy, HTTP Toolkit, Fiddler or `export` wrote it."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.closes import NORMAL
+from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.payloads.base import decode_base64
-from vance_inspect.protocol.text import byte_size, clip, quote
+from vance_inspect.protocol.text import byte_size, count, quote
 from vance_inspect.recording.events import (
     LOST,
     MAX_BODY_BYTES,
-    Close,
     Control,
     Event,
     Gap,
@@ -24,23 +21,26 @@ from vance_inspect.recording.events import (
     Headers,
     Http,
 )
-from vance_inspect.recording.har.model import Closing, Content, Entry, Har, Message, Part, Response
+from vance_inspect.recording.har.model import Closing, Content, Entry, Har, Message, Response
+from vance_inspect.recording.har.parsing import har_document, json_value, validated
 from vance_inspect.recording.har.restore import restore
+from vance_inspect.recording.har.sanitized import without_placeholders
+from vance_inspect.recording.har.times import align, start_of
 from vance_inspect.recording.imports import (
     BINARY,
     TEXT,
     Import,
     SocketEvent,
     body_of,
+    close_of,
     frame_of,
     refusal_of,
     socket_url,
-    vancetope_only,
 )
-from vance_inspect.recording.reader import Warn
 from vance_inspect.recording.streams import MAX_IMPORT_BYTES
 
-P = TypeVar("P", bound=Part)
+SideFiles = Callable[[str, int], bytes]
+"""Reads a file that the HAR names, of at most so many bytes. Raises OSError or ValueError."""
 
 _ADVICE = "A browser records only the sockets that open after DevTools: open it, then reload"
 _PING, _PONG, _NO_CODE = 9, 10, 1005
@@ -48,62 +48,106 @@ _PING, _PONG, _NO_CODE = 9, 10, 1005
 _REFUSAL = re.compile(r"Unexpected response code: (\d{3})|HTTP Authentication failed")
 
 
-def read_har(content: bytes, name: str, folder: Path | None, warn: Warn) -> Iterator[Event]:
-    """`folder` is where its side files are; None for a HAR from a pipe."""
-    log = _parse(Har, content, name).log
+def read_har(content: bytes, imported: Import, side_files: SideFiles) -> Iterator[Event]:
+    try:
+        log = validated(Har, har_document(content, imported.name, imported.warn)).log
+    except ValueError as error:
+        raise InspectError(f"{imported.name} is no valid HAR: {error}") from None
     if log.extension is not None:
-        return vancetope_only(restore(log, name), name)
-    reader = _Reader(name, folder, warn)
-    for entry in log.entries:
-        reader.add(entry)
-    return reader.imported.events(_ADVICE)
+        return imported.checked(restore(log, imported.name))
+    return _HarReader(imported, side_files).read(log.entries)
 
 
-def _parse(model: type[P], content: bytes, name: str) -> P:
-    try:
-        # Not orjson, which refuses lone surrogates and reserves twelve times the file's size.
-        value: Any = json.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
-    except json.JSONDecodeError as error:
-        cut = error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip()
-        state = "cut off" if cut else f"no valid JSON ({error.msg.removesuffix(' at')})"
-        raise InspectError(f"{name} is {state} at line {error.lineno}:{error.colno}") from None
-    except (RecursionError, ValueError):
-        raise InspectError(f"{name} is nested too deeply, or has too long a number") from None
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place, wrong = clip(".".join(map(str, problem["loc"])), 120), problem["msg"]
-        raise InspectError(f"{name} is no valid HAR: {place or 'the value'}: {wrong}") from None
+def read_trace(lines: Iterable[bytes], imported: Import, side_files: SideFiles) -> Iterator[Event]:
+    """The network log of a Playwright trace has a HAR's entry on each line."""
+    entries = {}
+    for line in filter(bytes.strip, lines):
+        try:
+            entry = json_value(line, imported.name)["snapshot"]
+            # One that was still open when a part of the trace ended is written again.
+            key = (entry["startedDateTime"], entry.get("_monotonicTime"), entry["request"]["url"])
+            entries[key] = entry
+        except (InspectError, KeyError, TypeError):
+            imported.warn(f"{imported.name}: a damaged line of its network log was left out")
+    advice = "Only recent versions of Playwright put the frames into a trace"
+    return _HarReader(imported, side_files).read(entries.values(), advice)
 
 
-class _Reader:
-    def __init__(self, name: str, folder: Path | None, warn: Warn) -> None:
-        self.imported = Import(name, warn)
-        self._name, self._folder, self._warn = name, folder, warn
+def beside(har: str | int) -> SideFiles:
+    """The side files of a HAR that was opened by its path, or by a descriptor."""
+
+    def read(name: str, limit: int) -> bytes:
+        if not isinstance(har, str):
+            raise ValueError("name the HAR as a file, with that one beside it")
+        # A stranger's HAR must not be able to pull the user's other files into a report.
+        folder = Path(har).parent.resolve()
+        if not (path := (folder / name).resolve()).is_relative_to(folder):
+            raise ValueError("it is outside the HAR's folder")
+        if path.stat().st_size > limit:
+            raise ValueError(f"it is over the limit of {byte_size(limit)}")
+        if not path.is_file():
+            raise ValueError("it is no regular file")
+        return path.read_bytes()
+
+    return read
+
+
+class _HarReader:
+    def __init__(self, imported: Import, side_files: SideFiles) -> None:
+        self._imported, self._side_files = imported, side_files
+        self._name, self._warn = imported.name, imported.warn
         self._room = MAX_IMPORT_BYTES
 
-    def add(self, entry: Entry) -> None:
+    def read(self, written: Iterable[Any], advice: str = _ADVICE) -> Iterator[Event]:
+        entries = list(self._entries(written))
+        if not align(entries):
+            self._warn(f"{self._name} has times without a zone; they are taken as UTC")
+        for entry in entries:
+            self._add(entry)
+        return self._imported.events(advice)
+
+    def _entries(self, written: Iterable[Any]) -> Iterator[Entry]:
+        """Those of the Brain, with their frames. Other sites' may be as malformed as they like."""
+        problems, found = list[str](), False
+        for index, each in enumerate(written):
+            exchange = _outline(each)
+            if exchange and not self._imported.wants(exchange):
+                self._imported.other.add_exchange(exchange)
+                continue
+            try:
+                entry = validated(Entry, each, f"log.entries.{index}")
+            except ValueError as error:
+                problems.append(str(error))
+                continue
+            if isinstance(exchange, Handshake):
+                content = entry.response.content if entry.response else None
+                entry.messages = entry.messages or list(self._side_messages(content))
+            found = True
+            yield entry
+        if problems and not found:
+            raise InspectError(f"{self._name} is no valid HAR: {problems[0]}")
+        if problems:
+            malformed = count(len(problems), "malformed request")
+            self._warn(f"{self._name}: left out {malformed}, first at {problems[0]}")
+
+    def _add(self, entry: Entry) -> None:
         request, response = entry.request, entry.response or Response()
         sent: Headers = [(header.name, header.value) for header in request.headers]
         received: Headers = [(header.name, header.value) for header in response.headers]
         status = response.status if (response.status or 0) > 0 else None
-        start = round(entry.started_date_time.timestamp() * 1000, 3)
-        error = response.error or response.failure_text
-        if _is_socket(entry, sent):
+        start, error = max(start_of(entry), 0), response.error or response.failure_text
+        if entry.messages is not None and is_brain_socket(request.url):
             # No HAR has control frames, and browsers leave out the close and the credentials.
             handshake = Handshake(
                 start, 0, socket_url(request.url), sent, received, status, error=error, partial=True
             )
-            self.imported.add_socket(handshake, self._socket(entry, response, handshake))
+            events = list(self._socket(entry, response, handshake))
+            self._imported.add_socket(without_placeholders(handshake), events)
             return
         took = round(max(entry.time or 0, 0), 1)
         bodies = self._body(request.post_data), self._body(response.content)
         end = round(start + took, 3)
-        self.imported.add_call(
+        self._imported.add_call(
             Http(end, request.method, request.url, status, took, sent, received, *bodies, error)
         )
 
@@ -111,8 +155,8 @@ class _Reader:
         self, entry: Entry, response: Response, opening: Handshake
     ) -> Iterator[SocketEvent]:
         """Also completes the handshake with what its messages reveal."""
-        messages = entry.messages or list(self._side_messages(response.content))
-        errors = [message.data for message in messages if message.type == "error"]
+        messages = entry.messages or []
+        errors = [message.data for message in messages if message and message.type == "error"]
         if len(errors) < len(messages):
             # Frames prove the upgrade, whose status may be missing, or 200 over HTTP/2.
             opening.status = 101
@@ -121,63 +165,77 @@ class _Reader:
             return
         for error in dict.fromkeys(errors):
             self._warn(f"{self._name}: the browser reported an error: {quote(error, 200)}")
-        yield from (self._event(message) for message in messages if message.type != "error")
+        events = [_event(each) for each in messages if not each or each.type != "error"]
+        if malformed := events.count(None):
+            self._warn(f"{self._name}: left out {count(malformed, 'malformed frame')}")
+        yield from (event or Gap(0) for event in events)
         if entry.closing is not None:
             yield from _close(entry.closing, opening.at + max(entry.time or 0, 0))
 
-    def _event(self, message: Message) -> SocketEvent:
-        sender: Side = "client" if message.type == "send" else "brain"
-        if message.opcode in (_PING, _PONG):
-            return Control(message.time, 0, sender, "ping" if message.opcode == _PING else "pong")
-        if message.opcode == TEXT:
-            return frame_of(message.time, sender, TEXT, message.data.encode())
-        if message.opcode != BINARY:
-            return Gap(0, message.time)
-        if (content := decode_base64(message.data)) is None:
-            raise InspectError(f"{self._name} is no valid HAR: a message of opcode 2 is not base64")
-        return frame_of(message.time, sender, BINARY, content)
-
-    def _side_messages(self, content: Content | None) -> Iterator[Message]:
+    def _side_messages(self, content: Content | None) -> Iterator[Message | None]:
         """Playwright's `content: "attach"` puts them in a file of JSON Lines."""
-        if content is None or not content.file:
+        if content is None or not (name := content.side_file):
             return
-        side = f"{self._name} keeps its frames in {quote(content.file, 100)}"
         try:
-            lines = self._side_file(content.file)
+            lines = self._side_file(name, self._room)
         except (OSError, ValueError) as error:
+            side = f"{self._name} keeps its frames in {quote(name, 100)}"
             raise InspectError(f"{side}, which cannot be read: {cause(error)}") from None
-        self._room -= len(lines)
-        for number, line in enumerate(lines.splitlines(), 1):
-            if line.strip():
-                yield _parse(Message, line, f"{side}, whose line {number}")
+        for line in filter(bytes.strip, lines.splitlines()):
+            try:
+                yield validated(Message, json_value(line, name))
+            except (InspectError, ValueError):
+                yield None
 
-    def _side_file(self, name: str) -> bytes:
-        if self._folder is None:
-            raise ValueError("name the HAR as a file, with that one beside it")
-        # A stranger's HAR must not be able to pull the user's other files into a report.
-        path = (self._folder / name).resolve()
-        if not path.is_relative_to(self._folder.resolve()):
-            raise ValueError("it is outside the HAR's folder")
-        if path.stat().st_size > self._room:
-            raise ValueError(f"it is over the limit of {byte_size(MAX_IMPORT_BYTES)} for an import")
-        if not path.is_file():
-            raise ValueError("it is no regular file")
-        return path.read_bytes()
+    def _side_file(self, name: str, limit: int) -> bytes:
+        content = self._side_files(name, min(limit, self._room))
+        self._room -= len(content)
+        return content
 
     def _body(self, content: Content | None) -> str | None:
-        """One in a side file is left out, as the bodies of many HARs are."""
         if content is None or len(content.text or "") > 2 * MAX_BODY_BYTES:
             return None
-        return body_of(_bytes(content), content.mime_type or "")
+        body, media_type = _bytes(content), content.mime_type or ""
+        if not body and content.side_file and "json" in media_type.lower():
+            with suppress(OSError, ValueError):  # Many HARs have no bodies at all.
+                body = self._side_file(content.side_file, MAX_BODY_BYTES)
+        return body_of(body, media_type)
 
 
-def _is_socket(entry: Entry, headers: Headers) -> bool:
-    return (
-        entry.messages is not None
-        or entry.resource_type == "websocket"
-        or entry.request.url.startswith(("ws:", "wss:"))
-        or any((name.lower(), value.lower()) == ("upgrade", "websocket") for name, value in headers)
-    )
+def _outline(entry: Any) -> Handshake | Http | None:
+    """Enough of an entry to tell whose it is; None if it lacks even that."""
+    request = entry.get("request") if isinstance(entry, dict) else None
+    if not isinstance(request, dict) or not isinstance(url := request.get("url"), str):
+        return None
+    headers = request.get("headers") if isinstance(request.get("headers"), list) else None
+    if (
+        entry.get("_webSocketMessages") is not None
+        or entry.get("_resourceType") == "websocket"
+        or url.startswith(("ws:", "wss:"))
+        or any(
+            (str(each.get("name")).lower(), str(each.get("value")).lower())
+            == ("upgrade", "websocket")
+            for each in headers or ()
+            if isinstance(each, dict)
+        )
+    ):
+        return Handshake(0, 0, url)
+    return Http(0, str(request.get("method")), url)
+
+
+def _event(message: Message | None) -> SocketEvent | None:
+    """None for a message that is malformed."""
+    if message is None:
+        return None
+    sender: Side = "client" if message.type == "send" else "brain"
+    if message.opcode in (_PING, _PONG):
+        return Control(message.time, 0, sender, "ping" if message.opcode == _PING else "pong")
+    if message.opcode == TEXT:
+        return frame_of(message.time, sender, TEXT, message.data.encode())
+    if message.opcode != BINARY:
+        return Gap(0, message.time)
+    content = decode_base64(message.data)
+    return None if content is None else frame_of(message.time, sender, BINARY, content)
 
 
 def _explain_failure(handshake: Handshake, response: Response, errors: list[str]) -> None:
@@ -190,16 +248,11 @@ def _explain_failure(handshake: Handshake, response: Response, errors: list[str]
 
 
 def _close(closing: Closing | str, end: float) -> Iterator[SocketEvent]:
-    """HTTP Toolkit does not say who closed. Where the code does not either, nobody is blamed."""
     if isinstance(closing, str):
         closing = Closing(code=LOST)
-    code = closing.code or _NO_CODE
     # Its `timestamp` may count from the tool's start, but the entry lasts until the close.
     at = round(max(closing.timestamp, end), 3)
-    if code == LOST:
-        yield Gap(0, at)
-    sender: Side = "client" if code in (LOST, *NORMAL["client"]) else "brain"
-    yield Close(at, 0, sender, code, closing.reason or "")
+    return close_of(at, closing.code or _NO_CODE, closing.reason or "")
 
 
 def _bytes(content: Content) -> bytes | None:

@@ -14,6 +14,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event, Gap
 from vance_inspect.recording.format import from_record
 from vance_inspect.recording.har.model import EXTENSION, Entry, Log, Response
+from vance_inspect.recording.har.parsing import validated
 from vance_inspect.recording.imports import TEXT
 from vance_inspect.recording.reader import check_version
 
@@ -43,10 +44,11 @@ def restore(log: Log, name: str) -> Iterator[Event]:
 
 def _records(log: Log) -> Iterator[dict[str, Any]]:
     yield from (log.extension or {})["events"]
-    for entry in log.entries:
+    for index, written in enumerate(log.entries):
+        entry = validated(Entry, written, f"log.entries.{index}")
         if entry.extension != {}:  # Empty where an excerpt lacks the handshake.
             yield _exchange(entry) | (entry.extension or {})
-        for message in entry.messages or ():
+        for message in filter(None, entry.messages or ()):
             content = "text" if message.opcode == TEXT else "base64"
             sender = "client" if message.type == "send" else "brain"
             yield {"kind": "frame", "from": sender, content: message.data} | (

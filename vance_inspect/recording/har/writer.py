@@ -1,6 +1,8 @@
 """Writing events as a HAR in Chrome's dialect. `restore` describes the extension keys."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from http.client import responses
 from importlib.metadata import version
@@ -21,63 +23,86 @@ _IN_THE_HAR = {
     *("method", "url", "status", "requestHeaders", "responseHeaders", "error"),
     *("body", "requestBody", "responseBody", "text", "base64", "from"),
 }
+_ENTRIES, _OTHERS = -1, -2
 _UNKNOWN_SOCKET = "ws://unknown.invalid/brain/unknown/ws"
 
 
 def har_pieces(events: Iterable[Event]) -> Iterator[bytes]:
     """The file, with a line for each entry and message."""
-    har = _Har()
-    for position, event in enumerate(events):
-        har.add(position, event)
+    try:
+        with closing(sqlite3.connect("")) as database:
+            spool = _Spool(database)
+            for position, event in enumerate(events):
+                spool.add(position, event)
+            yield from _pieces(spool)
+    except sqlite3.Error as error:
+        raise InspectError(f"cannot write the HAR's temporary file: {error}") from None
+
+
+def _pieces(spool: "_Spool") -> Iterator[bytes]:
     creator = {"name": "vance-inspect", "version": version("vance-inspect")}
     yield b'{"log":{"version":"1.2","creator":%b,"pages":[],"entries":[' % orjson.dumps(creator)
-    for index, (entry, messages) in enumerate(har.entries):
+    for index, (position, entry) in enumerate(spool.items(_ENTRIES)):
         yield b",\n" if index else b"\n"
-        if messages is None:
-            yield entry
-        else:
-            yield from (entry[:-1], b',"_webSocketMessages":[', bytes(messages[1:]), b"]}")
+        yield entry
+        if entry.endswith(b"["):
+            yield from _joined(spool.items(position))
+            yield b"]}"
     yield b'\n],"%b":{"version":%d,"events":[' % (EXTENSION.encode(), VERSION)
-    yield from (bytes(har.others[1:]), b"\n]}}}\n")
+    yield from _joined(spool.items(_OTHERS))
+    yield b"\n]}}}\n"
 
 
-class _Har:
-    """Holds JSON text, not objects. Each item of a list has a comma before it."""
+def _joined(items: Iterable[tuple[int, bytes]]) -> Iterator[bytes]:
+    return ((b",\n" if index else b"\n") + text for index, (_, text) in enumerate(items))
 
-    def __init__(self) -> None:
-        self.entries: list[tuple[bytes, bytearray | None]] = []
-        self.others = bytearray()
-        self._sockets: dict[int, bytearray] = {}
+
+class _Spool:
+    """Sorts events into the HAR's lists, as JSON text in a nameless file.
+
+    The list of a socket's messages goes by the position of its entry.
+    """
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._sockets: dict[int, int] = {}
         self._size = 0
+        database.execute("CREATE TABLE items (list, position, text, PRIMARY KEY (list, position))")
+
+    def items(self, list_: int) -> Iterable[tuple[int, bytes]]:
+        query = "SELECT position, text FROM items WHERE list = ? ORDER BY position"
+        return self._database.execute(query, (list_,))
 
     def add(self, position: int, event: Event) -> None:
         record = {"position": position} | to_record(event)
         extension = {key: value for key, value in record.items() if key not in _IN_THE_HAR}
         if isinstance(event, Handshake | Http):
-            self._open(event, extension)
+            self._add_entry(position, event, extension)
         elif isinstance(event, Frame) and (event.text, event.base64) != (None, None):
             if event.connection not in self._sockets:
-                self._open(Handshake(event.at, event.connection, _UNKNOWN_SOCKET, status=101), {})
+                unknown = Handshake(event.at, event.connection, _UNKNOWN_SOCKET, status=101)
+                self._add_entry(position, unknown, {})
             del extension["kind"]
-            self._sockets[event.connection] += b",\n" + self._dump(_message(event, extension))
+            message = orjson.dumps(_message(event, extension))
+            self._store(self._sockets[event.connection], position, message)
         else:
-            self.others += b",\n" + self._dump(record)
+            self._store(_OTHERS, position, orjson.dumps(record))
 
-    def _open(self, event: Handshake | Http, extension: dict[str, Any]) -> None:
-        messages = None
+    def _add_entry(self, position: int, event: Handshake | Http, extension: dict[str, Any]) -> None:
+        text = orjson.dumps(_entry(event) | {EXTENSION: extension})
         if isinstance(event, Handshake):
-            messages = self._sockets[event.connection] = bytearray()
-        self.entries.append((self._dump(_entry(event) | {EXTENSION: extension}), messages))
+            self._sockets[event.connection] = position
+            text = text[:-1] + b',"_webSocketMessages":['
+        self._store(_ENTRIES, position, text)
 
-    def _dump(self, item: dict[str, Any]) -> bytes:
-        text = orjson.dumps(item)
+    def _store(self, list_: int, position: int, text: bytes) -> None:
         self._size += len(text) + 2
         if self._size > MAX_IMPORT_BYTES:
             raise InspectError(
                 f"the HAR would be over {byte_size(MAX_IMPORT_BYTES)}, and could not be read "
                 "back; export a part, or to .jsonl"
             )
-        return text
+        self._database.execute("INSERT INTO items VALUES (?, ?, ?)", (list_, position, text))
 
 
 def _message(frame: Frame, extension: dict[str, Any]) -> dict[str, Any]:
@@ -115,15 +140,15 @@ def _entry(event: Handshake | Http) -> dict[str, Any]:
     return {
         "startedDateTime": started.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "time": took,
-        "request": request | _framing(event.request_headers),
-        "response": response | _framing(event.response_headers),
+        "request": request | _http_fields(event.request_headers),
+        "response": response | _http_fields(event.response_headers),
         "cache": {},
         "timings": {"send": 0, "wait": took, "receive": 0},
         "_resourceType": kind,
     }
 
 
-def _framing(headers: Headers) -> dict[str, Any]:
+def _http_fields(headers: Headers) -> dict[str, Any]:
     sizes = {"headersSize": -1, "bodySize": -1}
     return {"httpVersion": "HTTP/1.1", "headers": _pairs(headers), "cookies": [], **sizes}
 

@@ -40,12 +40,18 @@ _MAX_ECHOES = 100
 class Redactor:
     """Called with each event in order.
 
-    `patterns` are regexes for a team's own secrets, and `keep_bodies` globs for further routes.
+    `patterns` are regexes for a team's own secrets; `keep_bodies` and `webhooks` are globs for
+    further routes whose bodies are kept.
     """
 
-    def __init__(self, patterns: Iterable[str] = (), keep_bodies: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        patterns: Iterable[str] = (),
+        keep_bodies: Iterable[str] = (),
+        webhooks: Iterable[str] = (),
+    ) -> None:
         self._patterns = [_compile(pattern) for pattern in patterns]
-        self._keep_bodies = list(keep_bodies)
+        self._named = routes.NamedRoutes(keep_bodies, webhooks)
         self._frame_text = FrameRedactor().redact
 
     def __call__(self, event: Event) -> Event:
@@ -59,7 +65,7 @@ class Redactor:
             clean = _redact_head(event, self.text, allow_list=True, known_route=False)
             return replace(clean, body=self._answer(event.body, _removed(event, clean)))
         if isinstance(event, Http):
-            return self._http(event)
+            return self._http(self._named.mark(event))
         return _edit_texts(event, self.text)
 
     def text(self, text: str) -> str:
@@ -72,10 +78,14 @@ class Redactor:
 
     def _http(self, event: Http) -> Http:
         url, request, response = event.url, event.request_body, event.response_body
-        kept = routes.keeps_values(event.method, url) or routes.matches(url, self._keep_bodies)
+        kept = event.keep_bodies or routes.keeps_values(event.method, url)
         clean = _redact_head(event, self.text, allow_list=True, known_route=kept)
         if not kept:
-            return _edit_bodies(clean, lambda body: self._own_patterns(_blank(url, body)))
+            login = routes.is_login(url)
+            blank = _edit_bodies(clean, lambda body: without_strings(body, keep_claims=login))
+            if event.webhook:
+                blank.request_body = request and redact_content(request)
+            return _edit_bodies(blank, self._own_patterns)
         removed = _removed(event, clean)
         request = request and self._own_patterns(redact_content(request, removed))
         response = self._answer(response, removed if (event.status or 0) >= 400 else [])
@@ -101,10 +111,6 @@ def redact_for_display(event: Event) -> Event:
         edit = redact_content if routes.is_login(event.url) else without_signatures
         return _edit_bodies(event, edit)
     return _edit_texts(event, without_signatures)
-
-
-def _blank(url: str, body: str) -> str:
-    return without_strings(body, keep_claims=routes.is_login(url))
 
 
 def _redact_head(event: Exchange, edit: Edit, *, allow_list: bool, known_route: bool) -> Exchange:

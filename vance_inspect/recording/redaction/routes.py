@@ -1,9 +1,12 @@
 """The allow-list of REST routes whose bodies keep their values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
+
+from vance_inspect.recording.events import Event, Http
 
 # Routes are what follows /brain/{tenant}/.
 _USERS_WORK = re.compile(
@@ -36,13 +39,36 @@ def is_login(url: str) -> bool:
     return _LOGIN.fullmatch(_route(path_of(url))) is not None
 
 
-def matches(url: str, globs: Iterable[str]) -> bool:
-    """Whether a glob fits the URL, its path, or its path from any slash on."""
-    path = path_of(url)
-    return any(
-        fnmatchcase(path, "*/" + glob.strip("/")) or fnmatchcase(url.partition("?")[0], glob)
-        for glob in globs
-    )
+class NamedRoutes:
+    """The routes that the user names. A call on one is marked, and so stays as it is in exports."""
+
+    def __init__(self, keep_bodies: Iterable[str] = (), webhooks: Iterable[str] = ()) -> None:
+        self._kept = [glob.rstrip("/") for glob in keep_bodies]
+        self._webhooks = {"/" + path_of(path).lstrip("/"): path for path in webhooks}
+        self._seen: set[str] = set()
+
+    def mark(self, call: Http) -> Http:
+        path, address = path_of(call.url), call.url.partition("?")[0].rstrip("/")
+        # A glob may fit the URL, its path, or its path from any slash on.
+        if any(
+            fnmatchcase(path, "*/" + glob.lstrip("/")) or fnmatchcase(address, glob)
+            for glob in self._kept
+        ):
+            call = replace(call, keep_bodies=True)
+        hooks = {glob for glob in self._webhooks if fnmatchcase(path or "/", glob)}
+        if hooks and call.method.upper() == "POST":
+            self._seen |= hooks
+            call = replace(call, webhook=True)
+        return call
+
+    def mark_all(self, events: Iterable[Event]) -> Iterator[Event]:
+        if not (self._kept or self._webhooks):
+            return iter(events)
+        return (self.mark(each) if isinstance(each, Http) else each for each in events)
+
+    @property
+    def unseen_webhooks(self) -> list[str]:
+        return [given for glob, given in self._webhooks.items() if glob not in self._seen]
 
 
 def keeps_values(method: str, url: str) -> bool:
