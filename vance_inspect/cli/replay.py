@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from vance_inspect.replay.client.options import Progress
 
 
-def finite(_: click.Context, __: click.Parameter, number: float) -> float:
-    if not math.isfinite(number):
+def finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
         raise click.BadParameter(f"{number} is not a finite number")
     return number
 
@@ -38,10 +38,9 @@ def finite(_: click.Context, __: click.Parameter, number: float) -> float:
 @click.option(
     "--speed",
     type=click.FloatRange(min=0),
-    default=0,
     metavar="FACTOR",
     callback=finite,
-    help="1 keeps the recorded pace. Default: as fast as the replies come.",
+    help="1 keeps the recorded pace; 0 never pauses. Default: keep what the Brain can feel.",
 )
 @click.option(
     "--timeout",
@@ -65,7 +64,6 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
     """
     import asyncio
 
-    from vance_inspect.inspection.review import review
     from vance_inspect.recording.sources import read_events
     from vance_inspect.replay.client.options import Options
     from vance_inspect.replay.client.run import replay
@@ -74,10 +72,7 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
         return {name: given[name] for name in names}
 
     target = dialing.target(given["to"], given)
-    events = list(read_events(file, keep_bodies=given["keep_body"]))
-    chosen = [e.number for e in review(events) if e.number and filter_(e)] if filter_ else None
-    if filter_ and filter_.doubt and not chosen:
-        raise filter_.doubt
+    events = read_events(file, keep_bodies=given["keep_body"])
     how = take("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
     credentials = dialing.credentials(given)
     recorder = _recorder(given["record"], given["force"], file, given["keep_body"])
@@ -87,7 +82,7 @@ def command(file: str, filter_: "Filter | None", output: str, **given: Any) -> N
                 events,
                 target,
                 credentials,
-                Options(chosen=chosen, **how),
+                Options(only=filter_, **how),
                 on_event=record,
                 on_progress=show,
             )
@@ -129,7 +124,7 @@ def _progress() -> Iterator[Callable[["Progress"], None]]:
     terminal = sys.stderr.isatty()
 
     def show(progress: "Progress") -> None:
-        line = f"[{progress.done}/{progress.total}] {progress.text}"
+        line = str(progress)
         if terminal:
             click.echo(
                 f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K", err=True, nl=False

@@ -135,7 +135,9 @@ class Connection:
                 frame = _frame(self.number, "brain", await self._socket.recv())
                 self._report(frame)
                 if pinging is None:
-                    pinging = asyncio.create_task(self._keep_alive(_ping_interval(frame)))
+                    pinging = asyncio.create_task(
+                        self._keep_alive(ping_interval(decode(frame.text or "").data))
+                    )
                 self._bytes_to_read -= frame.byte_count
                 while self._bytes_to_read <= 0:
                     self._resumed.clear()
@@ -247,7 +249,8 @@ def _frame(number: int, sender: Side, message: str | bytes) -> Frame:
     return Frame(now(), number, sender, base64=base64.b64encode(message).decode(), opcode=2)
 
 
-def _ping_interval(welcome: Frame) -> int:
-    server = decode(welcome.text or "").data.get("server")
+def ping_interval(welcome: dict[str, Any]) -> int:
+    """In seconds, from the data of `welcome`."""
+    server = welcome.get("server")
     interval = server.get("pingInterval") if type(server) is dict else None
     return interval if type(interval) is int and 0 < interval < 1e6 else _DEFAULT_PING_SECONDS

@@ -1,37 +1,64 @@
-"""The live run as it unfolds, held against the recorded one: what has come, and what it teaches."""
+"""Matching the frames of a live run to the recorded ones, and learning the new ids from them."""
 
 import asyncio
 import contextlib
+from array import array
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 
 from vance_inspect.client.connection import Connection
-from vance_inspect.recording.events import Event, Marker
+from vance_inspect.recording.events import Event
 from vance_inspect.recording.redaction import redact_for_display
+from vance_inspect.replay.client.activities import Activity
+from vance_inspect.replay.client.script import Script
+from vance_inspect.replay.client.survey import Observer
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
 _Key = tuple[int, str]
+_Waiting = defaultdict[_Key, deque[Transmission]]
+_UNMATCHED = 500
+"""How many pushes of one kind may wait for their twins."""
+
+
+class _Numbers:
+    """From one run's event numbers to the other's, in four bytes each. 0 stands for none."""
+
+    def __init__(self) -> None:
+        self._others = array("I")
+
+    def __getitem__(self, number: int) -> int:
+        return self._others[number] if number < len(self._others) else 0
+
+    def __setitem__(self, number: int, other: int) -> None:
+        self._others.extend(0 for _ in range(number + 1 - len(self._others)))
+        self._others[number] = other
 
 
 class LiveRun:
-    def __init__(self, ids: IdMap, on_event: Callable[[Event], None]) -> None:
-        self.events: list[Event] = []
-        self.transcript = Transcript()
-        self.twin: dict[Transmission | None, Transmission] = {}
-        """From a recorded step to the live one that took its place."""
+    """A recorded event's twin is the live one that took its place."""
+
+    def __init__(self, script: Script, ids: IdMap, on_event: Callable[[Event], None]) -> None:
+        self.transcript, self.observer = Transcript(), Observer()
+        self.numbers = _Numbers()
+        """Of each recorded event's twin."""
         self.bound: dict[int, str | None] = {}
-        """Each connection's session."""
+        """Each open connection's session."""
         self.heard_at = 0.0
         """When the Brain last sent more than a keep-alive, by the loop's clock."""
-        self.ids, self._on_event = ids, on_event
-        self._number = 0
-        self._playing: Transmission | None = None
-        self._recorded: dict[Transmission | None, Transmission] = {}
-        self._expected: dict[_Key, deque[Transmission]] = defaultdict(deque)
-        self._arrived: dict[_Key, deque[Transmission]] = defaultdict(deque)
+        self.ids, self._on_event, self._script = ids, on_event, script
+        self._playing = 0
+        self._recorded = _Numbers()
+        self._expected: _Waiting = defaultdict(partial(deque, maxlen=_UNMATCHED))
+        self._arrived: _Waiting = defaultdict(partial(deque, maxlen=_UNMATCHED))
         self._news = asyncio.Event()
+
+    @property
+    def count(self) -> int:
+        """The number of the latest event."""
+        return self.observer.inspector.count
 
     async def send(
         self,
@@ -43,39 +70,88 @@ class LiveRun:
         """Send a frame in the place of `recorded`. Returns it, unless the connection has ended."""
         if not connection.is_open:
             return None
-        self._playing, place = recorded, len(self.transcript.traffic)
+        self._playing, number = recorded.number if recorded else 0, self.count + 1
         await connection.send(message, as_text)
-        return self.transcript.traffic[place]
+        return self.transcript.by_number.get(number)
 
     def add(self, event: Event) -> Transmission | None:
-        recorded, self._playing = self._playing, None
+        recorded, self._playing = self._playing, 0
         event = redact_for_display(event)
-        self.events.append(event)
         self._on_event(event)
-        self._number += not isinstance(event, Marker)
-        step = self.transcript.add(self._number, event)
+        self.observer.add(event)
+        step = self.transcript.add(self.count, event)
         self._news.set()
-        if step and recorded:
-            self.pair(recorded, step)
-        if step and step.role in ("reply", "push") and step.message.channel == "session":
+        if recorded:
+            self.pair(recorded, self.count)
+        if step is None:
+            return None
+        if step.role == "close":
+            self.bound.pop(step.connection.number, None)
+        elif step.role in ("reply", "push") and step.message.channel == "session":
             self.bound[step.connection.number] = step.message.session_id
-        if step is None or step.by_client or step in self.transcript.aside:
+        if step.by_client or step in self.transcript.aside:
             return step
         self.heard_at = asyncio.get_running_loop().time()
         if step.role == "reply":
             self._learn_from_reply(step)
         elif step.role == "push" and "calls-tool" not in step.traits:
-            self._arrived[_key(step)].append(step)
-            self._pair_pushes(_key(step))
+            key = _key(step)
+            if not (step.repeats and self._arrived[key]):
+                self._arrived[key].append(step)
+            self._pair_pushes(key)
         return step
 
-    def pair(self, recorded: Transmission, live: Transmission) -> None:
-        self.twin[recorded], self._recorded[live] = live, recorded
+    def pair(self, recorded: int, live: int) -> None:
+        self.numbers[recorded], self._recorded[live] = live, recorded
+
+    def has_twin(self, step: Transmission | None) -> bool:
+        return step is not None and self.numbers[step.number] != 0
+
+    def twin(self, step: Transmission | None) -> Transmission | None:
+        if step and step.role == "reply":
+            request = self.twin(step.cause)
+            return request.answer if request else None
+        if step and step.role == "close":
+            log = self.transcript.connections.get(step.connection.number)
+            return (
+                close
+                if log and (close := log.close) and close.by_client == step.by_client
+                else None
+            )
+        return self.transcript.by_number.get(self.numbers[step.number]) if step else None
+
+    def activity(self, recorded: Activity, among: list[Activity] | None = None) -> Activity | None:
+        """The live turn, tool call or transfer in the place of a recorded one, if it is running."""
+        running = self.observer.activities.running if among is None else among
+        if recorded.unasked_in is None:
+            first = self.numbers[recorded.first]
+            return next((live for live in running if live.first == first), None)
+        # Nothing asked for this turn, so only its process tells it from others.
+        place = recorded.unasked_in, self.ids.translate(recorded.session or "")
+        return next((live for live in running if (live.unasked_in, live.session) == place), None)
+
+    def during(self, twin: Transmission) -> list[Activity]:
+        return self.observer.activities.during(twin.number, twin.at)
+
+    def missed_place(self, step: Transmission) -> str | None:
+        """Why a step that was sent did not meet what it met in the recording, if it did not."""
+        if (twin := self.twin(step)) is None:
+            return None
+        for recorded in self._script.during(step):
+            if recorded.session != step.session:
+                continue
+            if (live := self.activity(recorded, self.during(twin))) is None:
+                if self.numbers[recorded.first]:
+                    return f"the {recorded.kind} was over before {step.label} was due"
+                return f"the {recorded.kind} in which {step.label} was sent did not come"
+            if not recorded.signs_before(step.at) <= live.signs_before(twin.at):
+                return f"the turn had not got as far when {step.label} was sent"
+        return None
 
     def expect(self, push: Transmission) -> None:
         """The recording has reached this push."""
-        self._expected[_key(push)].append(push)
-        self._pair_pushes(_key(push))
+        self._expected[key := _key(push)].append(push)
+        self._pair_pushes(key)
 
     def move_on(self) -> None:
         """Forget the pushes that can no longer be matched with the right one."""
@@ -89,7 +165,7 @@ class LiveRun:
                 del self._arrived[key]
 
     def is_answered(self, request: Transmission | None) -> bool:
-        twin = self.twin.get(request)
+        twin = self.twin(request)
         return twin is not None and twin.answer is not None
 
     def is_over(self, step: Transmission) -> bool:
@@ -104,7 +180,8 @@ class LiveRun:
                 await self._news.wait()
 
     def _learn_from_reply(self, reply: Transmission) -> None:
-        request = self._recorded.get(reply.cause)
+        number = self._recorded[reply.cause.number] if reply.cause else 0
+        request = self._script.transcript.by_number.get(number)
         if request and request.answer and request.answer.type == reply.type:
             self.ids.learn_frame(request.answer.message, reply.message, "brain", certain=True)
 
@@ -112,7 +189,7 @@ class LiveRun:
         expected, arrived = self._expected[key], self._arrived[key]
         while expected and arrived:
             recorded, live = expected.popleft(), arrived.popleft()
-            self.pair(recorded, live)
+            self.pair(recorded.number, live.number)
             if not recorded.repeats:
                 self.ids.learn_frame(recorded.message, live.message, "brain")
 

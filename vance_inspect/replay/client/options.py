@@ -3,23 +3,34 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vance_inspect.inspection.filter import Filter
+
 
 @dataclass(frozen=True)
 class Options:
-    speed: float = 0
-    """1 keeps the recorded pace; 0 goes as fast as the causal order allows."""
+    speed: float | None = None
+    """1 keeps the recorded pace; 0 never pauses. None keeps the time that the Brain can feel."""
     timeout: float = 60
     """Seconds of silence after which a wait is given up."""
     connections: Collection[int] = ()
     """Play only these."""
     chosen: Collection[int] | None = None
     """Play only the requests that are, or brought about, these events."""
+    only: Filter | None = None
+    """The same, for the events that match."""
     names: Mapping[str, str] = field(default_factory=dict)
     """What a recorded name, such as a project's, is called on the target."""
     rest: bool = False
     """Send the recorded REST writes too."""
     exact: bool = False
     ignore_paths: Sequence[str] = ()
+    new_sessions: bool = False
+    """Go on in no session that the target has already."""
+
+    @property
+    def pace(self) -> float:
+        """By what the lengths that are kept are divided; 0 if none is."""
+        return 1 if self.speed is None else self.speed
 
 
 @dataclass(frozen=True)
@@ -30,3 +41,9 @@ class Progress:
     text: str
     """What is being sent or waited for. Safe to print."""
     waiting: bool = False
+    """It is worth showing only where the next one replaces it."""
+    seconds_left: float | None = None
+
+    def __str__(self) -> str:
+        left = f", {self.seconds_left:.0f} s left" if self.seconds_left else ""
+        return f"[{self.done}/{self.total}{left}] {self.text}"

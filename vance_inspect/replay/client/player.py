@@ -1,8 +1,10 @@
 """Playing the client's side of a recording, step by step."""
 
 import asyncio
+import math
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Container, Coroutine
+from secrets import token_hex
 from typing import Any
 
 from vance_inspect.client.connection import Connection, now
@@ -10,51 +12,64 @@ from vance_inspect.client.login import Identity
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, duration
-from vance_inspect.recording.events import Close, Event, Handshake, Tick
+from vance_inspect.recording.events import Close, Control, Event, Handshake, Http, Tick
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.options import Options, Progress
+from vance_inspect.replay.client.pacing import Pacer
+from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.reactions import Reactions
-from vance_inspect.replay.client.rest import RestWriter
+from vance_inspect.replay.client.rest import RestCaller
+from vance_inspect.replay.client.script import RestRead, Script
 from vance_inspect.replay.client.sessions import Sessions
 from vance_inspect.replay.client.upgrade import upgrade_request
-from vance_inspect.replay.client.waiting import Waiter
+from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
 from vance_inspect.replay.compare.comparison import Difference, Kind
-from vance_inspect.replay.traffic import ConnectionLog, Transmission
-from vance_inspect.replay.transcript import Transcript
+from vance_inspect.replay.frames import content, with_field
+from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_alive
 
 TIMEOUTS_IN_A_ROW = 3
 """After so many, a connection is given up."""
 _SETTLE_SECONDS = 0.1
+_PING_ID = "replay-ping-"
+
+Linger = Callable[["Player"], Awaitable[None]]
 
 
 class Player:
     def __init__(
         self,
-        recorded: Transcript,
+        script: Script,
         target: Target,
         identities: dict[str | None, Identity],
-        rest: RestWriter,
+        rest: RestCaller,
         live: LiveRun,
         options: Options,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self.notes: list[Difference] = []
-        self._recorded, self._target, self._identities = recorded, target, identities
-        self._rest, self._live, self._options = rest, live, options
-        self._on_progress = on_progress
+        self.script, self.live, self.options = script, live, options
+        self.probes: dict[int, int] = {}
+        """By recorded step: the live `ping` that was sent behind it."""
+        self._recorded, self._target, self._identities = script.transcript, target, identities
+        self._rest, self._on_progress = rest, on_progress
         self._connections: dict[int, Connection] = {}
-        self._waiter = Waiter(live, options.timeout, lambda step: self._is_open(step.connection))
-        self._sessions = Sessions(recorded, live, self._waiter, self._note)
-        self._reactions = Reactions(recorded.traffic, live, options.speed)
+        self._waiter = Waiter(live, options.timeout, lambda step: self.is_open(step.connection))
+        self.sessions = Sessions(script, live, self._waiter, self._note, options.new_sessions)
+        self.pacer = Pacer(
+            script, live, self._waiter, self._connections, options.pace, self._progress
+        )
+        self._reactions = Reactions(script, live, options.pace)
         self._passed: list[Transmission] = []
-        """The Brain's recorded steps since the client's last."""
+        """The tool calls and closes of the recorded Brain since the client's last step."""
         self._timeouts: Counter[int] = Counter()
         self._tasks: set[asyncio.Task[object]] = set()
         self._failure: asyncio.Future[object] = asyncio.Future()
-        self._done, self._total = 0, sum(step.by_client for step in recorded.traffic)
+        self._done = 0
+        self._total = len(script.pings()) + sum(step.by_client for step in script.traffic())
 
-    async def play(self) -> None:
-        playing = self._spawn(self._play_all())
+    async def play(self, probed: Container[int] = (), linger: Linger | None = None) -> None:
+        """A `ping` follows each step in `probed`. `linger` runs before the connections close."""
+        playing = self._spawn(self._play_all(probed, linger))
         try:
             await asyncio.wait([playing, self._failure], return_when=asyncio.FIRST_COMPLETED)
             (self._failure if self._failure.done() else playing).result()
@@ -64,6 +79,17 @@ class Player:
             for connection in self._connections.values():
                 connection.abort()
             await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def wait_for(
+        self, request: Transmission, over: Callable[[], bool], seconds: float
+    ) -> None:
+        """Wait until `over`, or until the Brain has been silent for well over `seconds`."""
+        if not over():
+            self._progress(f"waiting for the outcome of {request.label}", request.connection.number)
+            await self._waiter.until(over, recorded=seconds)
+
+    def is_open(self, log: ConnectionLog) -> bool:
+        return log.number in self._connections and self._connections[log.number].is_open
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         def finished(task: asyncio.Task[object]) -> None:
@@ -76,67 +102,96 @@ class Player:
         task.add_done_callback(finished)
         return task
 
-    async def _play_all(self) -> None:
+    async def _play_all(self, probed: Container[int], linger: Linger | None) -> None:
         previous, played_at = self._recorded.traffic[0], 0.0
         clock = asyncio.get_running_loop().time
-        for step in self._recorded.traffic:
-            if (
-                step.connection.opening is None
-                and step is step.connection.traffic[0]
-                and step.role != "write"
-            ):
-                await self._catch_up(previous)
-                await self._open(step.connection)  # An excerpt that begins in mid-connection.
+        paced = {wait.close for wait in self.script.waits.values() if self.options.pace}
+        for step in self.script:
+            if not isinstance(step, Transmission):
+                await self._reach(step.at, previous)
+                await self._begin(step)
+                continue
+            log = step.connection
+            if log.number and log.number not in self._connections and log.opening is None:
+                await self._reach(step.at, previous)
+                await self._open(log)  # An excerpt that begins in mid-connection.
             if not step.by_client:
-                self._waiter.expect(step, previous.at)
-                self._passed.append(step)
+                if step.number not in paced:
+                    self._waiter.expect(step, previous.at)
+                if step.role == "close" or "calls-tool" in step.traits:
+                    self._passed.append(step)
                 continue
             if step.role == "close":
-                self._expect_late_replies(step.connection)
-            await self._catch_up(previous)
+                self._expect_late_replies(log)
+            await self._reach(step.at, previous)
+            if self.options.pace:
+                await self.pacer.take_place(step, previous)
             if (pause := played_at + self._pause(previous, step) - clock()) > 0:
                 await asyncio.sleep(pause)
             self._done += 1
-            self._progress(step.label, step)
+            self._progress(step.label, log.number)
             previous, played_at = step, clock()
             await self._play(step)
-        for log in self._recorded.connections.values():
-            if log.close is None:
+            await self._follow_up(step, probe=step.number in probed)
+        for number, connection in self._connections.items():
+            log = self._recorded.connections[number]
+            if connection.is_open and not (log.close and self.script.wants(log.close)):
                 self._expect_late_replies(log)
-        await self._catch_up(previous)
-        self._live.add(Tick(now()))
+        await self._reach(math.inf, previous)
+        if linger:
+            await linger(self)
+        self.live.add(Tick(now()))
         for connection in self._connections.values():
             await connection.close()
 
+    async def _begin(self, what: Period | RestRead) -> None:
+        if isinstance(what, RestRead):
+            if reason := await self._rest.send(what.number, what.event):
+                self.notes.append(
+                    Difference("skipped", f"skipped the call: {reason}", a=what.number)
+                )
+        elif self.pacer.begin(what) and what.resumes:
+            self._spawn(self.pacer.resume_after(what))
+
+    async def _follow_up(self, step: Transmission, *, probe: bool) -> None:
+        self.pacer.played(step)
+        if probe and self.is_open(step.connection):
+            self.probes[step.number] = self.live.count + 1
+            await self._connections[step.connection.number].ping()
+        if "blocks-reading" in step.traits and (missed := self.live.missed_place(step)):
+            self._note("timing", missed, step)
+
     def _pause(self, previous: Transmission, step: Transmission) -> float:
-        gap = max(step.at - previous.at, 0) / 1000
+        gap, speed = max(step.at - previous.at, 0) / 1000, self.options.speed
         # Nothing confirms a notice or a close, and another connection could overtake it.
         unconfirmed = (
             previous.role in ("notice", "close") and previous.connection is not step.connection
         )
-        settle = min(gap, _SETTLE_SECONDS) if unconfirmed else 0
-        return max(settle, gap / self._options.speed if self._options.speed else 0)
+        return max(min(gap, _SETTLE_SECONDS) if unconfirmed else 0, gap / speed if speed else 0)
 
     def _expect_late_replies(self, log: ConnectionLog) -> None:
+        until = min(log.until, self.script.end)
         for step in log.traffic:
-            if step.role == "request" and step.answer is None:
-                self._waiter.expect_late_reply(step, (log.until - step.at) / 1000)
+            if step.role == "request" and step.answer is None and self.live.has_twin(step):
+                self._waiter.expect_late_reply(step, (until - step.at) / 1000)
 
-    async def _catch_up(self, previous: Transmission) -> None:
+    async def _reach(self, at: float, previous: Transmission) -> None:
+        """Wait for all that had come, and the time that had to pass, by this recorded moment."""
         missed = await self._waiter.catch_up(
-            lambda step: self._progress(_waiting_for(step), step, waiting=True)
+            lambda step: self._progress(_waiting_for(step), step.connection.number, waiting=True)
         )
+        await self.pacer.hold_until(at)
         for step in missed:
-            waited = duration(self._options.timeout * 1000)
+            waited = duration(self.options.timeout * 1000)
             self._note("timeout", f"gave up {_waiting_for(step)}, with a timeout of {waited}", step)
         silent = {step.connection.number for step in missed}
         self._timeouts.update(silent)
-        if previous.connection.number not in silent and self._live.is_answered(previous):
+        if previous.connection.number not in silent and self.live.is_answered(previous):
             del self._timeouts[previous.connection.number]
         for step in self._passed:
-            if "calls-tool" in step.traits:
+            if step.role != "close":
                 self._reactions.pass_over(step)
-            elif step.role == "close":  # The Brain's. What follows counts on its being closed.
+            elif at < math.inf:  # What follows counts on its being closed.
                 await self._connections[step.connection.number].close()
         self._passed.clear()
         for number in silent:
@@ -147,21 +202,32 @@ class Player:
         event, connection = step.event, self._connections.get(step.connection.number)
         if isinstance(event, Handshake):
             await self._open(step.connection)
-        elif step.role == "write":
-            await self._write(step)
+        elif isinstance(event, Http):
+            await self._write(step, event)
         elif connection is None or not connection.is_open:
             return
         elif isinstance(event, Close):
             await connection.close(event.code, event.reason)
+        elif is_keep_alive(step.message):
+            await self._ping(step, connection)
         elif step.role == "reaction":
             await self._reactions.play(step, connection)
         else:
             if step.binds:
                 await self._close_vanished(step)
-            await self._sessions.play(step, connection)
+            await self.sessions.play(step, connection)
 
-    async def _write(self, step: Transmission) -> None:
-        reason = await self._rest.send(step) if self._options.rest else "--rest is not given"
+    async def _ping(self, step: Transmission, connection: Connection) -> None:
+        text = str(content(step, self.live.ids)[0])
+        if (step.message.id or "").startswith(_PING_ID):  # This run's own would repeat it.
+            text = with_field(text, "id", _PING_ID + token_hex(4))
+        await self.live.send(connection, text, recorded=step)
+        if step.answer and (took := (step.answer.at - step.at) / 1000) < PUSH_SECONDS:
+            self._waiter.expect_late_reply(step, PUSH_SECONDS + 2 * took)
+
+    async def _write(self, step: Transmission, call: Http) -> None:
+        rest = self.options.rest
+        reason = await self._rest.send(step.number, call) if rest else "--rest is not given"
         if reason:
             self._note("skipped", f"skipped the REST write {step.label}: {reason}", step)
 
@@ -180,15 +246,17 @@ class Player:
             self._target,
             self._receive,
             number=log.number,
-            timeout=self._options.timeout,
-            ping_prefix="replay-ping-",
+            timeout=self.options.timeout,
+            ping_prefix=_PING_ID,
         )
         deflate = "permessage-deflate" in hello.headers.get("sec-websocket-extensions", "")
         answer = await connection.open(url, headers, deflate=deflate)
+        if log.opening:
+            self.live.pair(log.opening.number, self.live.count)
         if connection.is_open:
             self._spawn(connection.run())
             if log.welcome is None and log.gaps:
-                opened = self._live.transcript.connections[log.number]
+                opened = self.live.transcript.connections[log.number]
                 await self._waiter.until(lambda: bool(opened.welcome) or not connection.is_open)
         elif answer.status is None and first:
             raise self._target.unreachable(answer.error or "")
@@ -204,24 +272,27 @@ class Player:
     async def _close_vanished(self, bind: Transmission) -> None:
         """A HAR shows no closes, but a connection that never speaks again has left its session."""
         for number, connection in list(self._connections.items()):
-            log = self._recorded.connections[number]
-            if connection.is_open and log.end_unknown and log.traffic[-1].position < bind.position:
+            log = self._recorded.connections[number] if connection.is_open else None
+            if log and log.end_unknown and log.traffic[-1].position < bind.position:
                 await connection.close()
                 await asyncio.sleep(_SETTLE_SECONDS)
 
     def _receive(self, event: Event) -> None:
-        step = self._live.add(event)
+        step = self.live.add(event)
+        if isinstance(event, Control) and event.op == "ping":
+            self.pacer.saw_ping(event.connection, event.at)
         if step and step.role == "push":
             connection = self._connections[step.connection.number]
             if reaction := self._reactions.on_push(step, connection):
                 self._spawn(reaction)
 
-    def _is_open(self, log: ConnectionLog) -> bool:
-        return log.number in self._connections and self._connections[log.number].is_open
-
-    def _progress(self, text: str, step: Transmission, *, waiting: bool = False) -> None:
-        place = f" on connection {step.connection.number}" if step.connection.number else ""
-        self._on_progress(Progress(self._done, self._total, text + place, waiting))
+    def _progress(
+        self, text: str, connection: int, left: float | None = None, waiting: bool = False
+    ) -> None:
+        doing, comma, reason = text.partition(", as ")
+        place = f" on connection {connection}" if connection else ""
+        text = doing + place + comma + reason
+        self._on_progress(Progress(self._done, self._total, text, waiting, left))
 
     def _note(self, kind: Kind, message: str, step: Transmission) -> None:
         self.notes.append(Difference(kind, message, step.connection.number or None, step.number))

@@ -2,14 +2,15 @@
 
 import asyncio
 import json
-from collections import Counter, defaultdict, deque
-from collections.abc import Coroutine, Sequence
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Coroutine
+from itertools import islice
 from typing import Any
 
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.replay.client.matching import LiveRun
-from vance_inspect.replay.frames import content
+from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.traffic import Transmission
 
 _RESULT_SECONDS = 0.5
@@ -17,25 +18,29 @@ _REFUSALS = {
     "client-file-upload-request": "transfer-finish",
     "transfer-init": "transfer-init-response",
 }
-_Key = tuple[str | None, str | None]
+_LOOK_AHEAD = 100
+"""How many of a tool's recorded calls are searched for one with the same parameters."""
 
 
 class Reactions:
-    def __init__(self, recorded: Sequence[Transmission], live: LiveRun, speed: float) -> None:
-        self._live, self._speed = live, speed
-        self._unused: dict[_Key, deque[Transmission]] = defaultdict(deque)
-        self._spare: dict[_Key, Transmission] = {}
+    def __init__(self, script: Script, live: LiveRun, speed: float) -> None:
+        self._script, self._live, self._speed = script, live, speed
+        self._unanswered = {each.number for each in script.periods() if each.kind == "no-result"}
+        self._unused: dict[str | None, dict[int, int]] = defaultdict(OrderedDict)
+        """By tool: its recorded calls, each with a hash of its parameters."""
+        self._spare: dict[str | None, Transmission] = {}
         """For a tool that is called more often than it was: its last result."""
-        self._spent: set[Transmission] = set()
         self._due: dict[Transmission, tuple[Transmission, Connection]] = {}
         """Recorded results, with the live invoke that is waiting for each."""
-        pushes = [step for step in recorded if step.role == "push"]
-        self._transfers = Counter((step.connection.number, step.type) for step in pushes)
-        for invoke in (step for step in pushes if "calls-tool" in step.traits):
-            for key in _keys(invoke):
-                self._unused[key].append(invoke)
-                if invoke.answer:
-                    self._spare[key] = invoke.answer
+        self._transfers: Counter[tuple[int, str | None]] = Counter()
+        for push in (step for step in script.traffic() if step.role == "push"):
+            if "transfer" in push.traits:
+                self._transfers[push.connection.number, push.type] += 1
+            elif "calls-tool" in push.traits:
+                tool = push.message.text("name")
+                self._unused[tool][push.number] = _parameters(push)
+                if push.answer:
+                    self._spare[tool] = push.answer
 
     def on_push(
         self, push: Transmission, connection: Connection
@@ -53,23 +58,27 @@ class Reactions:
 
     def pass_over(self, invoke: Transmission) -> None:
         """The replay has gone by: a later call is more likely a later invoke's twin."""
-        self._spent.add(invoke)
+        self._unused[invoke.message.text("name")].pop(invoke.number, None)
 
     async def play(self, step: Transmission, connection: Connection) -> None:
         """The recording has reached this reaction. It is sent if what it reacts to has come."""
         if step.opener and step.opener.answer is step:
             await self._send_due(step)
-        elif step.opener is None or step.opener in self._live.twin:
-            await self._live.send(connection, *content(step, self._live.ids), recorded=step)
+        elif step.opener is None or self._live.has_twin(step.opener):
+            await self._live.send(
+                connection, *self._script.content(step, self._live.ids), recorded=step
+            )
 
     def _on_invoke(
         self, invoke: Transmission, connection: Connection
-    ) -> Coroutine[Any, Any, object]:
+    ) -> Coroutine[Any, Any, object] | None:
         recorded = self._claim(invoke)
         if recorded is None:
-            spare = next(filter(None, map(self._spare.get, _keys(invoke))), None)
+            spare = self._spare.get(invoke.message.text("name"))
             return self._send_result(spare, invoke, connection)
-        self._live.pair(recorded, invoke)
+        self._live.pair(recorded.number, invoke.number)
+        if recorded.number in self._unanswered:
+            return None
         if recorded.answer is None:
             return self._send_result(None, invoke, connection)
         # It goes in its recorded turn, or soon anyway: the Brain may do nothing else until then.
@@ -79,13 +88,11 @@ class Reactions:
 
     def _claim(self, live: Transmission) -> Transmission | None:
         """The earliest unused invoke of the same tool, with the same parameters if there is one."""
-        for key in _keys(live):
-            invokes = self._unused[key]
-            while invokes:
-                if (invoke := invokes.popleft()) not in self._spent:
-                    self._spent.add(invoke)
-                    return invoke
-        return None
+        unused, wanted = self._unused[live.message.text("name")], _parameters(live)
+        alike = (n for n, given in islice(unused.items(), _LOOK_AHEAD) if given == wanted)
+        number = next(alike, None) or next(iter(unused), 0)
+        unused.pop(number, None)
+        return self._script.transcript.by_number.get(number)
 
     async def _send_due(self, result: Transmission, delay: float = 0) -> None:
         if delay:
@@ -103,10 +110,11 @@ class Reactions:
                 encode("client-tool-result", {"correlationId": correlation, "error": error})
             )
         else:
+            played = result if self._live.twin(result.opener) is invoke else None
             self._live.ids.ids[result.message.text("correlationId") or ""] = correlation
-            await connection.send(*content(result, self._live.ids))
+            message = self._script.content(result, self._live.ids)
+            await self._live.send(connection, *message, recorded=played)
 
 
-def _keys(invoke: Transmission) -> tuple[_Key, _Key]:
-    name = invoke.message.text("name")
-    return (name, json.dumps(invoke.message.data.get("params"), sort_keys=True)), (name, None)
+def _parameters(invoke: Transmission) -> int:
+    return hash(json.dumps(invoke.message.data.get("params"), sort_keys=True))

@@ -1,4 +1,4 @@
-"""Sending a recorded REST write again."""
+"""Making a recorded REST call again."""
 
 import time
 from urllib.parse import unquote
@@ -15,15 +15,13 @@ from vance_inspect.recording.events import MAX_BODY_BYTES, Http
 from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.ids import GENERATED
-from vance_inspect.replay.traffic import Transmission
 
 
-def user_of(write: Transmission) -> str | None:
-    assert isinstance(write.event, Http)
-    return read_hello(write.event.url, write.event.request_headers).user
+def user_of(call: Http) -> str | None:
+    return read_hello(call.url, call.request_headers).user
 
 
-class RestWriter:
+class RestCaller:
     def __init__(
         self,
         target: Target,
@@ -35,11 +33,9 @@ class RestWriter:
         self._unclaimed: str | None = None
         """The id of what the last write created, if the recording lacks that response."""
 
-    async def send(self, write: Transmission) -> str | None:
+    async def send(self, number: int, recorded: Http) -> str | None:
         """Returns the reason if it cannot be sent as it was."""
-        recorded, ids = write.event, self._live.ids
-        assert isinstance(recorded, Http)
-        identity = self._identities.get(user_of(write))
+        ids, identity = self._live.ids, self._identities.get(user_of(recorded))
         route = recorded.url.partition("/brain/")[2].partition("/")[2]
         if identity is None:
             return "its user is not part of this replay"
@@ -67,6 +63,7 @@ class RestWriter:
             self._learn(recorded, event, response)
         event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
         self._live.add(self._target.gateway.conceal(event))
+        self._live.pair(number, self._live.count)
         return None
 
     def _learn(self, recorded: Http, event: Http, response: httpx.Response) -> None:
@@ -93,6 +90,8 @@ def _obstacle(recorded: Http, route: str) -> str | None:
         return "its body was not recorded"
     if REDACTED in route or REDACTED in (recorded.request_body or ""):
         return "it would overwrite a secret with the word that stands in its place"
+    if not route:
+        return "its path is none of a tenant"
     if ".." in unquote(route.partition("?")[0]).split("/"):
         return "its path leaves the tenant"
     return None

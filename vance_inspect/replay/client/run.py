@@ -2,30 +2,34 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import chain
 
 import httpx
 
 from vance_inspect.client.login import Credentials, Identity, check_users, sign_in
 from vance_inspect.client.target import Target
-from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
-from vance_inspect.recording.events import Event
+from vance_inspect.recording.events import Event, Http
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.player import Player
-from vance_inspect.replay.client.rest import RestWriter, user_of
+from vance_inspect.replay.client.rest import RestCaller, user_of
+from vance_inspect.replay.client.script import Script
+from vance_inspect.replay.client.spool import Spool
+from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.compare.alignment import align
 from vance_inspect.replay.compare.comparer import Criteria, compare_runs
 from vance_inspect.replay.compare.comparison import Comparison, Difference
 from vance_inspect.replay.compare.runs import Run
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.part import drop_unplayable, keep_chosen, keep_connections
 from vance_inspect.replay.transcript import Transcript
 
-_Identities = dict[str | None, Identity]
+Identities = dict[str | None, Identity]
 
 
 async def replay(
@@ -44,58 +48,69 @@ async def replay(
     nothing to play, or the target cannot be reached or refuses the credentials.
     """
     options = options or Options()
-    recorded, notes = await asyncio.to_thread(_prepare, events, options)
-    script = recorded.transcript
-    async with target.http_client(options.timeout) as http:
-        identities = await _sign_in_all(script, target, credentials, http)
-        shared = _shared_logins(script, identities)
-        people = _renamed(script, identities)
-        live = LiveRun(IdMap(options.names, people), on_event)
-        rest = RestWriter(target, http, identities, live)
-        player = Player(script, target, identities, rest, live, options, on_progress)
+    script, spool = await asyncio.to_thread(_script_of, events, options), Spool()
+
+    def keep(event: Event) -> None:
+        spool.write(event)
+        on_event(event)
+
+    async with signed_in(script, target, credentials, options) as brain:
+        player = brain.player(script, options, keep, on_progress)
         await player.play()
-    criteria = Criteria(options.exact, options.ignore_paths, options.names, people)
-    # What the replay brings on itself says nothing of the Brain.
-    own_doing = [BOUND_TWICE] if shared else []
-    own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
-    comparison = await asyncio.to_thread(_compare, recorded, live.events, criteria, own_doing)
-    comparison.notes[:0] = notes + shared + player.notes
-    return comparison
+    return await asyncio.to_thread(_compare, player, spool, brain.identities)
 
 
-def _prepare(events: Iterable[Event], options: Options) -> tuple[Run, list[Difference]]:
-    run = Run.of(events)
-    keep_connections(run.transcript, options.connections)
-    if options.chosen is not None:
-        keep_chosen(run.transcript, set(options.chosen))
-    return run, drop_unplayable(run.transcript)
+def _script_of(events: Iterable[Event], options: Options) -> Script:
+    survey = Survey(events, options.only)
+    return Script(survey, survey.faults(survey.problems), options)
 
 
-async def _sign_in_all(
-    script: Transcript, target: Target, credentials: Credentials, http: httpx.AsyncClient
-) -> _Identities:
-    """Whoever has a connection needs credentials. One who only wrote over REST may have them."""
-    tenants = {
-        connection.user: connection.hello.tenant
-        for connection in script.connections.values()
-        if connection.status != 401
-    }
+@dataclass(frozen=True)
+class SignedIn:
+    """A Brain, with a token for each recorded user."""
+
+    target: Target
+    http: httpx.AsyncClient
+    identities: Identities
+
+    def player(
+        self,
+        script: Script,
+        options: Options,
+        on_event: Callable[[Event], None],
+        on_progress: Callable[[Progress], None],
+    ) -> Player:
+        ids = IdMap(options.names, _renamed(script.transcript, self.identities))
+        live = LiveRun(script, ids, on_event)
+        rest = RestCaller(self.target, self.http, self.identities, live)
+        return Player(script, self.target, self.identities, rest, live, options, on_progress)
+
+
+@asynccontextmanager
+async def signed_in(
+    script: Script, target: Target, credentials: Credentials, options: Options
+) -> AsyncIterator[SignedIn]:
+    """Whoever has a connection needs credentials. One who only made REST calls may have them."""
+    logs = script.transcript.connections.values()
+    tenants = {log.user: log.hello.tenant for log in logs if log.status != 401}
     check_users(credentials, tenants)
     anywhere = next(filter(None, tenants.values()), None)
-    for user in map(user_of, script.writes.traffic):
-        if user in credentials or None in credentials:
-            tenants.setdefault(user, anywhere)
-    signed_in: dict[object, Identity] = {}
-    identities: _Identities = {}
-    for user, tenant in tenants.items():
-        key = (credentials.get(user) or credentials[None], tenant or anywhere)
-        if key not in signed_in:
-            signed_in[key] = await sign_in(target, http, *key)
-        identities[user] = signed_in[key]
-    return identities
+    writes = (write.event for write in script.transcript.writes.traffic)
+    for call in chain(writes, (read.event for read in script.reads)):
+        if isinstance(call, Http) and (user_of(call) in credentials or None in credentials):
+            tenants.setdefault(user_of(call), anywhere)
+    known: dict[object, Identity] = {}
+    identities: Identities = {}
+    async with target.http_client(options.timeout) as http:
+        for user, tenant in tenants.items():
+            key = (credentials.get(user) or credentials[None], tenant or anywhere)
+            if key not in known:
+                known[key] = await sign_in(target, http, *key)
+            identities[user] = known[key]
+        yield SignedIn(target, http, identities)
 
 
-def _shared_logins(script: Transcript, identities: _Identities) -> list[Difference]:
+def _shared_logins(script: Transcript, identities: Identities) -> list[Difference]:
     players: dict[tuple[str, str], set[str]] = defaultdict(set)
     for connection in script.connections.values():
         if (user := connection.user) and user in identities:
@@ -112,7 +127,7 @@ def _shared_logins(script: Transcript, identities: _Identities) -> list[Differen
     ]
 
 
-def _renamed(script: Transcript, identities: _Identities) -> dict[str, str]:
+def _renamed(script: Transcript, identities: Identities) -> dict[str, str]:
     pairs = [(user, identity.user) for user, identity in identities.items()]
     for connection in script.connections.values():
         if identity := identities.get(connection.user):
@@ -120,9 +135,14 @@ def _renamed(script: Transcript, identities: _Identities) -> dict[str, str]:
     return {old: new for old, new in pairs if old and new and old != new}
 
 
-def _compare(
-    recorded: Run, events: list[Event], criteria: Criteria, own_doing: list[Rule]
-) -> Comparison:
+def _compare(player: Player, events: Iterable[Event], identities: Identities) -> Comparison:
+    recorded = Run(player.script.transcript, player.script.survey.problems)
+    options = player.options
+    shared = _shared_logins(recorded.transcript, identities)
+    criteria = Criteria(options.exact, options.ignore_paths, options.names, player.live.ids.people)
+    # What the replay brings on itself says nothing of the Brain.
+    own_doing = [BOUND_TWICE] if shared else []
+    own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
     live = Run.of(events)
     connections = live.transcript.connections
     # A token that the target took is good enough, whatever the rules make of it.
@@ -141,4 +161,6 @@ def _compare(
     ]
     played = [*recorded.transcript.connections.values()]
     pairs = align(played, [*connections.values()], lambda connection: connection.number)
-    return compare_runs(recorded, live, pairs, criteria)
+    comparison = compare_runs(recorded, live, pairs, criteria)
+    comparison.notes[:0] = player.script.notes + shared + player.notes
+    return comparison

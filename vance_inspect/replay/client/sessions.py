@@ -6,15 +6,17 @@ from secrets import token_hex
 from typing import Any
 
 from vance_inspect.client.connection import Connection
+from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import lookup
-from vance_inspect.protocol.envelope import encode
+from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.protocol.text import clip
 from vance_inspect.replay.client.matching import LiveRun
+from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.waiting import Waiter
 from vance_inspect.replay.compare.comparison import Kind
-from vance_inspect.replay.frames import content, with_field
+from vance_inspect.replay.frames import with_field
 from vance_inspect.replay.traffic import Transmission
-from vance_inspect.replay.transcript import RETRY_ID, SETUP_ID, Transcript
+from vance_inspect.replay.transcript import RETRY_ID, SETUP_ID
 
 _LACKING = (403, 404)
 """For this user, another user's session is as good as none."""
@@ -23,23 +25,48 @@ _LACKING = (403, 404)
 class Sessions:
     def __init__(
         self,
-        recorded: Transcript,
+        script: Script,
         live: LiveRun,
         waiter: Waiter,
         note: Callable[[Kind, str, Transmission], None],
+        new_sessions: bool,
     ) -> None:
-        self._recorded, self._live, self._waiter, self._note = recorded, live, waiter, note
+        self._recorded, self._live, self._waiter, self._note = script.transcript, live, waiter, note
+        self._content = script.content
+        self.replaced: set[str] = set()
+        """The recorded sessions that have an empty one in their place."""
+        self._new_sessions = new_sessions
         self._binding: dict[int, Transmission] = {}
         self._supplied: set[int] = set()
 
     async def play(self, step: Transmission, connection: Connection) -> None:
         if step.connection.gaps:
             await self._supply_missing_bind(step, connection)
-        sent = await self._live.send(connection, *content(step, self._live.ids), recorded=step)
+        session, (message, as_text) = (
+            step.message.text("sessionId"),
+            self._content(step, self._live.ids),
+        )
+        if step.binds and step.answer:
+            made = step.answer.message.text("sessionId") in self._recorded.created
+            named = step.answer.message.text("projectId")
+            if (
+                (made or self._new_sessions)
+                and named
+                and not (session or step.message.text("projectId"))
+            ):
+                # Without a project the Brain resumes the latest session, if it has one by now.
+                message = _with_project(str(message), self._live.ids.translate(named))
+            unknown = session and self._live.ids.translate(session) == session
+            if session and unknown and self._new_sessions:
+                await self._create(
+                    step, session, connection, "runs side by side cannot share session"
+                )
+                await self._ask(connection, "session-unbind", None)
+                message, as_text = self._content(step, self._live.ids)
+        sent = await self._live.send(connection, message, as_text, recorded=step)
         if not (sent and step.binds):
             return
         self._binding[connection.number] = sent
-        session = step.message.text("sessionId")
         if session and step.answer and session not in self._live.ids.ids:
             answer = await self._answer(sent, connection)
             if answer and answer.message.integer("errorCode") in _LACKING:
@@ -54,7 +81,7 @@ class Sessions:
         """Create one and let go of it, so that the recorded request has its turn after all."""
         if await self._create(step, session, connection, "the target lacks session"):
             await self._ask(connection, "session-unbind", None)
-            text, _ = content(step, self._live.ids)
+            text, _ = self._content(step, self._live.ids)
             retry = with_field(str(text), "id", RETRY_ID + token_hex(4))
             await self._live.send(connection, retry, recorded=step)
 
@@ -63,7 +90,7 @@ class Sessions:
         binding, number = self._binding.get(connection.number), connection.number
         if not (row and row.needs == "bound") or self._live.bound.get(number):
             return
-        if number in self._supplied or (binding and binding.answer is None):
+        if number in self._supplied or (binding and (binding.failed or not binding.answer)):
             return
         if (session := _recorded_session(step)) is None:
             return
@@ -91,6 +118,7 @@ class Sessions:
         project = await self._project(step, connection)
         created = await self._ask(connection, "session-create", {"projectId": project})
         new = created.get("sessionId")
+        self.replaced.add(session)
         if isinstance(new, str):
             self._live.ids.ids[session] = new
             outcome = f"created {clip(new)} in its place, without its history"
@@ -117,6 +145,12 @@ class Sessions:
     async def _answer(self, sent: Transmission, connection: Connection) -> Transmission | None:
         await self._waiter.until(lambda: sent.answer is not None or not connection.is_open)
         return sent.answer
+
+
+def _with_project(text: str, project: str) -> str:
+    message = decode(text)
+    message.payload["data"] = message.data | {"projectId": project}
+    return jsontext.dumps(message.root)
 
 
 def _recorded_session(step: Transmission) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.traffic import Transmission
 
@@ -21,6 +22,8 @@ class _Wait:
     step: Transmission
     seconds: float | None
     """None for a step that the client cannot go on without: that gets the whole timeout."""
+    silence: float = 0
+    """The longest that the Brain was silent before it, in the recording."""
 
 
 class Waiter:
@@ -28,12 +31,17 @@ class Waiter:
         self, live: LiveRun, timeout: float, is_open: Callable[[Transmission], bool]
     ) -> None:
         self._live, self._timeout, self._is_open = live, timeout, is_open
+        self._silence, self._last_at = 0.0, 0.0
         self._waits: list[_Wait] = []
         self._repeats: set[tuple[int, str]] = set()
 
     def expect(self, step: Transmission, since: float) -> None:
         """Note a recorded step of the Brain. `since` is when the client's last one was recorded."""
         took = 2 * max(step.at - since, 0) / 1000
+        if step.role == "reply" or step.within_request:
+            quiet = min(step.at - max(since, self._last_at), LONGEST_WAIT_MS) / 1000
+            self._silence = max(self._silence, quiet)
+        self._last_at = step.at
         if step.repeats:
             if (key := (step.connection.number, step.label)) in self._repeats:
                 return
@@ -47,7 +55,7 @@ class Waiter:
             seconds = PUSH_SECONDS + took
         if step.role == "push" and "calls-tool" not in step.traits:
             self._live.expect(step)
-        self._waits.append(_Wait(step, seconds and min(seconds, self._timeout)))
+        self._waits.append(_Wait(step, seconds and min(seconds, self._timeout), self._silence))
 
     def expect_late_reply(self, request: Transmission, seconds: float) -> None:
         """The recorded client waited that long in vain. This time the reply may come."""
@@ -56,12 +64,12 @@ class Waiter:
     async def catch_up(self, announce: Callable[[Transmission], None]) -> list[Transmission]:
         """Wait for everything noted. Returns the vital steps that did not come."""
         clock = asyncio.get_running_loop().time
-        vital = [wait.step for wait in self._waits if wait.seconds is None]
+        vital = [(wait.step, wait.silence) for wait in self._waits if wait.seconds is None]
         began, missed = clock(), []
-        for step in vital:
+        for step, silence in vital:
             if not self._is_settled(step):
                 announce(step)
-            if not await self.until(partial(self._is_settled, step), began):
+            if not await self.until(partial(self._is_settled, step), began, silence):
                 missed.append(step)
         began = clock()
         for wait in self._waits:
@@ -69,17 +77,23 @@ class Waiter:
                 if (left := began + wait.seconds - clock()) <= 0:
                     break
                 await self._live.news(left)
-        self._waits, self._repeats = [], set()
+        self._waits, self._repeats, self._silence = [], set(), 0
         self._live.move_on()
         return missed
 
-    async def until(self, condition: Callable[[], bool], began: float | None = None) -> bool:
-        """False once the Brain has been silent for the timeout, or has talked past it for long."""
+    async def until(
+        self, condition: Callable[[], bool], began: float | None = None, recorded: float = 0
+    ) -> bool:
+        """False once the Brain has been silent for the timeout, or has talked past it for long.
+
+        Where it was silent for `recorded` seconds in the recording, it gets half as long again.
+        """
+        timeout = max(self._timeout, 1.5 * recorded)
         clock = asyncio.get_running_loop().time
         began = began or clock()
         while not condition():
-            silence = max(began, self._live.heard_at) + self._timeout
-            left = min(silence, began + CHATTER_FACTOR * self._timeout) - clock()
+            silence = max(began, self._live.heard_at) + timeout
+            left = min(silence, began + CHATTER_FACTOR * timeout) - clock()
             if left <= 0:
                 return False
             await self._live.news(left)
@@ -92,12 +106,12 @@ class Waiter:
             return True
         if step.role in ("reply", "request"):
             request = step.cause if step.role == "reply" else step
-            return request not in live.twin or live.is_answered(request)
+            return not live.has_twin(request) or live.is_answered(request)
         if step.role == "close":
             return False
-        if step.opener and step.opener not in live.twin:
+        if step.opener and not live.has_twin(step.opener):
             return True
-        if step in live.twin:
+        if live.has_twin(step):
             return True
         # A roster is sent on the side, and may trail the reply that it preceded last time.
         return "lists-participants" not in step.traits and live.is_over(step)

@@ -21,6 +21,7 @@ Kind = Literal[
     "session",
     "credentials",
     "timeout",
+    "timing",
 ]
 _FOLD_AFTER = 3
 

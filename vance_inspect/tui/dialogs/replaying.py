@@ -71,7 +71,11 @@ def replay_form(bench: Workbench) -> Form:
     asks = [
         Ask("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
         Ask("part", "Play", parts),
-        Ask("speed", "Pace", [("As fast as possible", 0), ("As recorded", 1)]),
+        Ask(
+            "speed",
+            "Pace",
+            [("What the Brain can feel", None), ("As recorded", 1), ("No pauses", 0)],
+        ),
         Ask("password", "Password"),
         Ask("user", "User", known.get("user", ""), "as recorded"),
         Ask("token", "Or a token"),
