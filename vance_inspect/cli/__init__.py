@@ -25,6 +25,7 @@ COMMANDS = (
     "inject",
     "held",
     "replay",
+    "reproduce",
     "serve",
     "diff",
     "export",
@@ -62,7 +63,10 @@ def _exit_status(meta: dict[str, Any]) -> Iterator[None]:
         finally:
             with suppress(StdoutClosedError):
                 sys.stdout.flush()
-    except (click.ClickException, click.exceptions.Exit, SystemExit):
+    except click.ClickException as error:
+        error.exit_code = meta.get("trouble", error.exit_code)  # type: ignore[misc]
+        raise
+    except (click.exceptions.Exit, SystemExit):
         raise
     except StdoutClosedError:
         sys.exit(meta.get("status", 0))
@@ -70,7 +74,7 @@ def _exit_status(meta: dict[str, Any]) -> Iterator[None]:
         sys.exit(130)
     except BaseException as error:
         click.echo(f"vance-inspect: {explain(error)}", err=True)
-        sys.exit(2)
+        sys.exit(meta.get("trouble", 2))
 
 
 @click.group(

@@ -21,16 +21,18 @@ def _names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     return names
 
 
+map_option = click.option(
+    "--map",
+    "names",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_names,
+    help="A name, such as a project's, that is another in the new run. May be repeated.",
+)
+
+
 def comparison_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives `names`, `exact`, `ignore_paths` and `output`."""
-    names = click.option(
-        "--map",
-        "names",
-        multiple=True,
-        metavar="OLD=NEW",
-        callback=_names,
-        help="A name, such as a project's, that is another in the new run. May be repeated.",
-    )
     exact = click.option(
         "--exact", is_flag=True, help="Compare every value but ids and times, on both sides."
     )
@@ -41,7 +43,7 @@ def comparison_options(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="PATH",
         help="Leave out a field, such as data.projects.*.enabled. May be repeated.",
     )
-    return names(exact(ignore(options.output_format("text", "json")(command))))
+    return map_option(exact(ignore(options.output_format("text", "json")(command))))
 
 
 def conclude(

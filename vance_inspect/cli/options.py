@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,7 +29,7 @@ def complete_rule(_: click.Context, __: click.Parameter, typed: str) -> list[str
     return [name for name in RULES if name.startswith(typed)]
 
 
-def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> frozenset[str]:
+def parse_rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> frozenset[str]:
     if not given:
         return frozenset()
     from vance_inspect.inspection.rulebook import rule_names
@@ -36,17 +37,23 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> fro
     return rule_names(given)
 
 
-def _filter(_: click.Context, __: click.Parameter, text: str | None) -> "Filter | None":
+def parse_filter(_: click.Context, __: click.Parameter, text: str | None) -> "Filter | None":
     if text is None:
         return None
-    from vance_inspect.inspection.filter import parse_filter
+    from vance_inspect.inspection import filter
 
-    return parse_filter(text)
+    return filter.parse_filter(text)
 
 
 def filter_option(flag: str, name: str, help: str) -> Callable[[F], F]:
     """Gives `name` as a parsed filter, or None."""
-    return click.option(flag, name, metavar="EXPR", callback=_filter, help=help)
+    return click.option(flag, name, metavar="EXPR", callback=parse_filter, help=help)
+
+
+def finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter(f"{number} is not a finite number")
+    return number
 
 
 def _address(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
@@ -90,7 +97,7 @@ ignore = click.option(
     "--ignore",
     multiple=True,
     metavar="RULE",
-    callback=_rules,
+    callback=parse_rules,
     shell_complete=complete_rule,
     help="Leave out this rule's findings. May be repeated.",
 )

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 import click
 
 from vance_inspect.cli import dialing, options
-from vance_inspect.cli.replay import finite
 
 if TYPE_CHECKING:
     from vance_inspect.replay.brain.server import RecordedBrain
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     type=click.FloatRange(min=0),
     default=1,
     metavar="FACTOR",
-    callback=finite,
+    callback=options.finite,
     help="1, the default, keeps the recorded pace; 0 never pauses.",
 )
 @click.option(

@@ -125,6 +125,7 @@ _ROWS = {
             sessions.SessionListResponse,
             "any",
             "shows-stored-state",
+            "reads-only",
         ),
         _request(
             "session-metadata-patch",
@@ -133,9 +134,15 @@ _ROWS = {
             "bound",
         ),
         _push("session-roster", sessions.SessionRosterData, "lists-participants", "repeats"),
-        _request("session-who", None, sessions.SessionRosterData, "bound"),
-        _request("project-list", sessions.ProjectListRequest, sessions.ProjectListResponse, "any"),
-        _request("projectgroup-list", None, sessions.ProjectGroupListResponse, "any"),
+        _request("session-who", None, sessions.SessionRosterData, "bound", "reads-only"),
+        _request(
+            "project-list",
+            sessions.ProjectListRequest,
+            sessions.ProjectListResponse,
+            "any",
+            "reads-only",
+        ),
+        _request("projectgroup-list", None, sessions.ProjectGroupListResponse, "any", "reads-only"),
         _request(
             "project-switch", sessions.ProjectSwitchRequest, sessions.ProjectSwitchResponse, "bound"
         ),
@@ -156,7 +163,11 @@ _ROWS = {
             "carries-blocks",
         ),
         _request(
-            "process-list", processes.ProcessListRequest, processes.ProcessListResponse, "bound"
+            "process-list",
+            processes.ProcessListRequest,
+            processes.ProcessListResponse,
+            "bound",
+            "reads-only",
         ),
         _request(
             "process-messages",
@@ -164,6 +175,7 @@ _ROWS = {
             chat.ProcessMessagesResponse,
             "bound",
             "needs-data",
+            "reads-only",
         ),
         _request(
             "process-stop",
@@ -245,8 +257,9 @@ _ROWS = {
             inbox.InboxListResponse,
             "bound",
             "shows-stored-state",
+            "reads-only",
         ),
-        _request("inbox-item", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
+        _request("inbox-item", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound", "reads-only"),
         _request("inbox-answer", inbox.InboxAnswerRequest, inbox.InboxItemDto, "bound"),
         _request("inbox-delegate", inbox.InboxDelegateRequest, inbox.InboxItemDto, "bound"),
         _request("inbox-archive", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),

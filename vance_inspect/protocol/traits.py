@@ -41,5 +41,6 @@ Trait = Literal[
     "repeats",  # How many come varies from run to run of the same work.
     "shows-stored-state",  # It tells of what the Brain holds from before this connection.
     "causes-nothing",
+    "reads-only",  # The Brain is in the same state afterwards, whatever it answers.
     "needs-data",  # It fails without `data`, although no field is required.
 ]

@@ -19,6 +19,11 @@ def to_junit(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) 
         suite = SubElement(root, "testsuite", name=visible(file))
         case = SubElement(suite, "testcase", classname=visible(file), name="readable")
         SubElement(case, "error", message=visible(reason))
+    return document(root)
+
+
+def document(root: Element) -> str:
+    """The XML of these `testsuites`, with their counts."""
     _number_namesakes(root)
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):

@@ -24,6 +24,8 @@ class Options:
     """Send the recorded REST writes too."""
     exact: bool = False
     ignore_paths: Sequence[str] = ()
+    keep_bodies: Sequence[str] = ()
+    """The routes whose REST bodies stay whole in what is kept of the new run."""
     new_sessions: bool = False
     """Go on in no session that the target has already."""
 

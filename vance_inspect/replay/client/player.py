@@ -51,7 +51,7 @@ class Player:
         self.probes: dict[int, int] = {}
         """By recorded step: the live `ping` that was sent behind it."""
         self._recorded, self._target, self._identities = script.transcript, target, identities
-        self._rest, self._on_progress = rest, on_progress
+        self.rest, self._on_progress = rest, on_progress
         self._connections: dict[int, Connection] = {}
         self._waiter = Waiter(live, options.timeout, lambda step: self.is_open(step.connection))
         self.sessions = Sessions(script, live, self._waiter, self._note, options.new_sessions)
@@ -146,7 +146,7 @@ class Player:
 
     async def _begin(self, what: Period | RestRead) -> None:
         if isinstance(what, RestRead):
-            if reason := await self._rest.send(what.number, what.event):
+            if reason := await self.rest.send(what.number, what.event):
                 self.notes.append(
                     Difference("skipped", f"skipped the call: {reason}", a=what.number)
                 )
@@ -227,7 +227,7 @@ class Player:
 
     async def _write(self, step: Transmission, call: Http) -> None:
         rest = self.options.rest
-        reason = await self._rest.send(step.number, call) if rest else "--rest is not given"
+        reason = await self.rest.send(step.number, call) if rest else "--rest is not given"
         if reason:
             self._note("skipped", f"skipped the REST write {step.label}: {reason}", step)
 

@@ -48,7 +48,7 @@ async def replay(
     nothing to play, or the target cannot be reached or refuses the credentials.
     """
     options = options or Options()
-    script, spool = await asyncio.to_thread(_script_of, events, options), Spool()
+    script, spool = await asyncio.to_thread(_script_of, events, options), Spool(options.keep_bodies)
 
     def keep(event: Event) -> None:
         spool.write(event)

@@ -56,8 +56,7 @@ class Sessions:
             ):
                 # Without a project the Brain resumes the latest session, if it has one by now.
                 message = _with_project(str(message), self._live.ids.translate(named))
-            unknown = session and self._live.ids.translate(session) == session
-            if session and unknown and self._new_sessions:
+            if session and session not in self._live.ids.ids and self._new_sessions:
                 await self._create(
                     step, session, connection, "runs side by side cannot share session"
                 )

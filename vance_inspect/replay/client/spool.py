@@ -22,6 +22,9 @@ class Spool:
     def write(self, event: Event) -> None:
         self._file.write(to_line(self._redact(event)))
 
+    def close(self) -> None:
+        self._file.close()
+
     def __iter__(self) -> Iterator[Event]:
         self._file.seek(0)
         return filter(None, map(from_record, map(orjson.loads, self._file)))

@@ -1,6 +1,6 @@
 """One pass over a recording, for all that a replay has to know beforehand."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
@@ -37,17 +37,24 @@ class Observer:
 
 
 class Survey:
-    """Notes the events that match `only` as `chosen`, and those that match `symptom` as faults."""
+    """Notes the events that match `only` as `chosen`, and those that match `symptom` as faults.
+
+    `follow` gets each event as the conversation links it, but for repeated chunks.
+    """
 
     def __init__(
-        self, events: Iterable[Event], only: Filter | None = None, symptom: Filter | None = None
+        self,
+        events: Iterable[Event],
+        only: Filter | None = None,
+        symptom: Filter | None = None,
+        follow: Callable[[LinkedEvent], None] = lambda linked: None,
     ) -> None:
         self.chosen: set[int] | None = set() if only else None
         self.symptoms: list[Fault] = []
         self._shown_at: dict[int, float] = {}
         self._flagged: dict[int, Event] = {}
         """The events with findings that are no frames. The transcript may lack them."""
-        self._end = 0.0
+        self._end, self._follow = 0.0, follow
         observer, silences = Observer(), Silences()
         if only or symptom:
             events = self._filter(events, only, symptom)
@@ -97,6 +104,7 @@ class Survey:
             self._end = max(self._end, event.at)
             if linked:
                 silences.add(linked)
+                self._follow(linked)
                 if not isinstance(event, Frame) or event.action:
                     recent.put(entry.number, event)
             for finding in (*entry.findings, *entry.late):

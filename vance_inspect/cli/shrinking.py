@@ -1,0 +1,95 @@
+"""`reproduce --shrink`: its notice, its progress, and the file that always holds the best run."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vance_inspect.cli import playing
+from vance_inspect.cli.verdicts import Shrunk
+from vance_inspect.client.login import Credentials
+from vance_inspect.client.target import Target
+from vance_inspect.errors import InspectError, cause
+from vance_inspect.protocol.text import count, duration, visible
+from vance_inspect.recording.sources import read_events
+from vance_inspect.recording.writer import RecordingWriter
+from vance_inspect.replay.reproduce.attempt import Attempt
+from vance_inspect.replay.reproduce.question import Question
+from vance_inspect.replay.reproduce.run import undecided
+from vance_inspect.replay.reproduce.shrink import Shrink
+from vance_inspect.replay.reproduce.steps import steps_of
+from vance_inspect.replay.reproduce.verdict import Reproduction
+
+
+def shrink(
+    path: str,
+    target: Target,
+    credentials: Credentials,
+    question: Question,
+    jobs: int,
+    budget: float,
+    given: Mapping[str, Any],
+) -> tuple[Reproduction, Shrunk | None]:
+    out, began = given["shrink"], time.monotonic()
+    _check_writable(out, path, force=given["force"])
+    click.echo(
+        f"Shrinking replays {visible(path)} many times, {jobs} at a time, for up to "
+        f"{duration(1000 * budget)}. Each run may cost model calls. Ctrl-C keeps the best so far.",
+        err=True,
+    )
+    with playing.status_line() as show:
+
+        def keep(run: Attempt) -> None:
+            _replace(out, run)
+            steps = count(len(steps_of(run, question.expect)), "step")
+            status(f"reproduced with {steps}; kept in {visible(out)}", False)
+
+        def status(text: str, fleeting: bool) -> None:
+            show(f"[{time.monotonic() - began:.0f} s] {text}", fleeting)
+
+        search = Shrink(path, playing.options_of(given), question, jobs, keep, status)
+        try:
+            events = read_events(path, keep_bodies=given["keep_body"])
+            asyncio.run(search.run(events, target, credentials, budget))
+        except KeyboardInterrupt:
+            if search.best is None:
+                raise
+            search.stopped = "it was interrupted"
+        except InspectError as error:
+            return undecided(path, error), None
+    if search.best is None:
+        click.echo(f"Nothing to shrink: {visible(out)} was not written.", err=True)
+        return search.outcome, None
+    steps = steps_of(search.best, question.expect)
+    return search.outcome, Shrunk(out, steps, search.runs, time.monotonic() - began, search.stopped)
+
+
+def _check_writable(out: str, source: str, *, force: bool) -> None:
+    """Now, rather than after minutes of runs."""
+    playing.refuse_to_overwrite("--shrink", out, source)
+    if os.path.lexists(out) and not force:
+        raise InspectError(f"{out} exists; choose another name, or --force")
+    if os.path.exists(out) and not os.path.isfile(out):
+        raise InspectError(f"cannot write {out}: it is no plain file")
+    try:
+        tempfile.TemporaryFile(dir=Path(out).resolve().parent).close()
+    except OSError as error:
+        raise InspectError(f"cannot write {out}: {cause(error)}") from None
+
+
+def _replace(out: str, run: Attempt) -> None:
+    """At once, so that an interrupt leaves a whole recording."""
+    final = Path(out).resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=final.parent, prefix=".shrink-") as folder:
+            with RecordingWriter.create(draft := Path(folder, "run")) as writer:
+                for event in run.events:
+                    writer.write(event)
+            draft.replace(final)
+    except OSError as error:
+        raise InspectError(f"cannot write {out}: {cause(error)}") from None

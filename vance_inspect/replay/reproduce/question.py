@@ -1,0 +1,52 @@
+"""Which faults of a recording the user asks about."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from vance_inspect.inspection.filter import Filter
+from vance_inspect.replay.client.faults import Fault
+from vance_inspect.replay.client.survey import Survey
+
+
+class NoFaultError(Exception):
+    """The recording has nothing that the question could be about."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """By default, about the errors and warnings."""
+
+    rules: Collection[str] = ()
+    event: int | None = None
+    expect: Filter | None = None
+    tries: int = 1
+
+    def faults(self, survey: Survey) -> list[Fault]:
+        if self.expect:
+            found = [fault for fault in survey.symptoms if self.event in (None, fault.number)]
+            where = f"event {self.event} does not match" if self.event else "no event matches"
+            return _some(found, f"The file has no such fault: {where} --expect.")
+        if not (self.rules or self.event):
+            advice = "If no rule knows the symptom, name it with --expect."
+            reason = f"The file has no fault: no error and no warning in its traffic. {advice}"
+            return _some(survey.faults(survey.problems), reason)
+        findings = [f for f in survey.findings if not self.rules or f.rule in self.rules]
+        if self.event:
+            grave = [finding for finding in findings if finding.at_least("warning")]
+            # The event may be only a symptom, such as the close that the fault led to.
+            findings = (
+                [finding for finding in grave if finding.event == self.event]
+                or [finding for finding in grave if self.event in finding.related]
+                or [finding for finding in findings if finding.event == self.event]
+            )
+        what = " or ".join(sorted(self.rules)) or "finding"
+        where = f" at #{self.event}" if self.event else ""
+        has = ", ".join(map(str, survey.faults(survey.problems[:5]))) or "no error and no warning"
+        reason = f"The file has no such fault: no {what}{where}. It has {has}."
+        return _some(survey.faults(findings), reason)
+
+
+def _some(faults: list[Fault], reason: str) -> list[Fault]:
+    if not faults:
+        raise NoFaultError(reason)
+    return faults
