@@ -22,6 +22,7 @@ COMMANDS = (
     "turns",
     "rules",
     "catalog",
+    "learn",
     "inject",
     "held",
     "replay",
