@@ -14,9 +14,6 @@ import vance_inspect
 from tests.support.command import COMMAND, run
 from tests.support.conversation import ROOT
 from tests.support.live import RawBrain, background, proxy, recorded, until, wire
-from vance_inspect.errors import InspectError
-from vance_inspect.proxy.intercepts import Intercepts
-from vance_inspect.proxy.settings import Intercept
 
 FAULTY = ROOT / "recordings" / "faulty.jsonl"
 
@@ -170,40 +167,3 @@ def test_junit_cases_have_names_of_their_own(talk, tmp_path):
     root = ElementTree.fromstring(run("check", file, file, "--format", "junit").stdout)
     names = [case.get("name") for case in root.iter("testcase")]
     assert len(set(names)) == len(names) >= 4
-
-
-@pytest.mark.parametrize(
-    ("filter", "reason"),
-    [
-        ("kind:close", "kind:close is true of none"),
-        ("type:handshake from:client", "type:handshake is true of none"),
-        ("code:1000 or status>=500", "is true of none"),
-        ("not kind:frame", "no frame passes"),
-        ("from:client from:brain", "no frame passes"),
-        ("type:welcome type:logout", "no frame passes"),
-        ("is:chunk type:welcome", "no frame passes"),
-        ("connection:0", "connection:0 is true of none"),
-        ("rule:lease-lapsed", "known only afterwards"),
-        ("is:keepalive not type:pong kind:control", "kind:control is true of none"),
-    ],
-)
-def test_an_intercept_that_can_never_match_is_refused(filter, reason):
-    with pytest.raises(InspectError, match=f"can never match: .*{reason}"):
-        Intercepts().add(Intercept("hold", filter))
-
-
-@pytest.mark.parametrize(
-    "filter",
-    [
-        "kind:close or type:logout",
-        "not kind:close",
-        'type:"brand-new"',
-        "type:binary",
-        "type:documents/subscribe",
-        "connection>4 connection<6",
-        "rule:field-*",
-        "moon not data.content:moon",
-    ],
-)
-def test_an_intercept_that_can_match_is_accepted(filter):
-    assert Intercepts().add(Intercept("hold", filter)) == 1

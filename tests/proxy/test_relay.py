@@ -16,9 +16,9 @@ from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.proxy import direction
 from vance_inspect.proxy.deframer import Deframer
-from vance_inspect.proxy.intercepts import Intercepts
+from vance_inspect.proxy.faults.fault import Fault
+from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.relay import Relay
-from vance_inspect.proxy.settings import Intercept
 from vance_inspect.recording.events import Close, Control, Frame, Framing, Hold
 
 PING = encode("ping", {"clientTimestamp": 1}, id="p")
@@ -34,10 +34,9 @@ class Bench:
     """A relay, with a real WebSocket parser as the receiver of what `sender` sends."""
 
     def __init__(self, *orders, sender="client", deflate=False):
-        self.events, self.sender, intercepts = [], sender, Intercepts()
-        for order in orders:
-            intercepts.add(Intercept(*order))
-        self.relay = Relay(1, self.events.append, intercepts, deflate=deflate)
+        self.events, self.sender, faults = [], sender, FaultTable()
+        faults.change([Fault(*order) for order in orders])
+        self.relay = Relay(1, self.events.append, faults, deflate=deflate)
         self.direction = self.relay.directions[sender]
         self._extensions = [deflater()] if deflate else None
         side = Side.SERVER if sender == "client" else Side.CLIENT
@@ -196,7 +195,7 @@ def test_a_held_frame_can_be_edited_or_dropped(deflate):
 
 
 def test_a_delay_keeps_the_order_and_the_close_comes_last():
-    bench = Bench(("delay", "type:project-list", 500))
+    bench = Bench(("delay", "type:project-list", "500"))
     assert bench.feed(bench.wire(LIST) + bench.wire(WHO) + bench.wire(b"", Opcode.CLOSE)) == []
     assert bench.relay.next_due == 500
     bench.relay.advance(499)

@@ -9,7 +9,7 @@ from tests.support.live import client, recorded
 from tests.tui.driver import viewing, watching
 from vance_inspect.demo.brain import RefusalError, StandInBrain
 from vance_inspect.inspection.review import inspect
-from vance_inspect.proxy.settings import Intercept
+from vance_inspect.proxy.faults.fault import Fault
 from vance_inspect.recording.sources import read_events
 
 
@@ -43,7 +43,7 @@ async def test_a_closed_connection_is_not_silently_swapped_for_another():
 
 async def test_held_frames_keep_their_edit_say_when_they_still_wait_and_guard_quitting():
     async with watching() as user, client(user.url, user.brain.token()) as ada:
-        await user.proxy.control.intercept(Intercept("hold", "from:client"))
+        await user.proxy.control.change_faults([Fault("hold", "from:client")])
         await ada.send("project-list")
         await ada.send("session-list")
         await user.until(lambda: len(user.app.source.status.held) == 2)
@@ -123,7 +123,7 @@ async def test_held_frames_are_edited_dropped_and_released():
         await user.press("b")
         await user.fill(filter="from:client")
         await user.press("enter")
-        await user.sees("1 intercept")
+        await user.sees("1 fault")
         first = await ada.send("session-create", {"projectId": "before"})
         await ada.send("project-list")
         third = await ada.send("session-list", {})
@@ -142,9 +142,9 @@ async def test_held_frames_are_edited_dropped_and_released():
         await user.sees("‖ 1 held", '"type": "session-list"')
         await user.press("a")
         await ada.reply(third)
-        await user.sees("D removes this intercept")
+        await user.sees("D removes this fault")
         await user.press("D")
-        await user.sees("Nothing is intercepted")
+        await user.sees("No fault is set")
         await user.press("1")
         await user.sees("[edited]", "[dropped]", "[held ")
         assert not any("project-list" in text for side, text in ada.log if side == "brain")
@@ -153,14 +153,33 @@ async def test_held_frames_are_edited_dropped_and_released():
 async def test_a_delay_and_a_mistaken_filter():
     async with watching() as user, client(user.url, user.brain.token()) as ada:
         await user.press("b")
-        await user.fill(filter="frm:client", action="delay", delay="50")
+        await user.fill(filter="frm:client", action="delay")
+        await user.sees("MS", "1000")
+        await user.fill(argument="50")
         await user.press("enter")
         await user.sees("Column 1: There is no field")
         await user.fill(filter="from:client")
         await user.press("enter")
-        await user.sees("1 intercept")
+        await user.sees("1 fault")
         await ada.ask("project-list")
         await user.sees("[held ")
+
+
+async def test_a_fault_is_planted_counted_and_marked():
+    async with watching() as user, client(user.url, user.brain.token()) as ada:
+        await user.press("b")
+        await user.fill(filter="type:project-list nth:1", action="fail")
+        await user.sees("CODE", "503")
+        await user.fill(argument="[/x]")
+        await user.press("enter")
+        await user.sees("400 to 599")
+        await user.fill(argument="404")
+        await user.press("enter")
+        await user.sees("1 fault")
+        assert (await ada.ask("project-list")).data["errorCode"] == 404
+        await user.sees("[fault: fail 404]", "Struck by a fault that you planted")
+        await user.press("6")
+        await user.sees("◆ fail", "1 hit so far")
 
 
 @pytest.mark.parametrize(("fields", "code"), [({"code": "4321"}, 4321), ({"cut": True}, 1006)])
@@ -218,6 +237,6 @@ async def test_a_replay_of_a_file_names_the_difference(talk, tmp_path):
 async def test_a_flood_of_warnings_makes_a_few_toasts():
     async with watching() as user:
         for number in range(20):
-            await user.proxy.control.intercept(Intercept("drop", f"data.qqq{number}:1"))
+            await user.proxy.control.change_faults([Fault("drop", f"data.qqq{number}:1")])
         await user.is_told("qqq2")
         assert user.toasts.count("may never match") == 3

@@ -16,6 +16,7 @@ from vance_inspect.errors import explain
 COMMANDS = (
     "demo",
     "proxy",
+    "run",
     "view",
     "show",
     "check",
@@ -25,6 +26,7 @@ COMMANDS = (
     "learn",
     "inject",
     "held",
+    "fault",
     "replay",
     "reproduce",
     "serve",

@@ -16,13 +16,7 @@ if TYPE_CHECKING:
 )
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @options.output_format("text", "json", "junit")
-@click.option(
-    "--fail-on",
-    type=click.Choice(["error", "warning", "drift", "note"], case_sensitive=False),
-    default="warning",
-    show_default=True,
-    help="Exit with 1 on a finding of this level or above.",
-)
+@options.fail_on
 @options.ignore
 def command(files: tuple[str, ...], output: str, fail_on: "Level", ignore: frozenset[str]) -> None:
     """Say what is wrong in recordings, HARs or flow files."""

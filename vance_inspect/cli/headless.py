@@ -20,12 +20,17 @@ class EventPrinter(threading.Thread):
     """A thread, so that a pager that has stopped reading cannot keep signals from being heard."""
 
     def __init__(
-        self, journal: int, paint: Paint, warn: Callable[[str], None], closed: Callable[[], object]
+        self,
+        journal: int,
+        paint: Paint,
+        warn: Callable[[str], None],
+        closed: Callable[[], object],
+        output: int = 1,
     ) -> None:
         super().__init__(daemon=True)
         self.failed = False
         self._tail, self._lines = Tail(journal), EventLines(paint)
-        self._warn, self._closed = warn, closed
+        self._warn, self._closed, self._output = warn, closed, output
         self._complete = threading.Event()
 
     def run(self) -> None:
@@ -33,7 +38,7 @@ class EventPrinter(threading.Thread):
             while True:
                 complete = self._complete.is_set()
                 if lines := self._tail.lines():
-                    write_unbuffered(1, "".join(map(self._render, lines)))
+                    write_unbuffered(self._output, "".join(map(self._render, lines)))
                 elif complete:
                     return
                 else:

@@ -1,19 +1,24 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from vance_inspect.cli import options
+from vance_inspect.cli.output import print_json
 
-
-def _frame_id(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
-    if given is not None and given != "all" and not given.isdecimal():
-        raise click.BadParameter(f"{given!r} is neither the id of a held frame nor 'all'")
-    return given
+if TYPE_CHECKING:
+    from vance_inspect.proxy.control.messages import HeldFrame
 
 
 @click.command(epilog=options.example("held", "held --release all"))
-@click.option("--release", metavar="ID|all", callback=_frame_id, help="Let a held frame go on.")
-@click.option("--drop", metavar="ID|all", callback=_frame_id, help="Drop a held frame.")
-@options.control
-def command(release: str | None, drop: str | None, control: str | None) -> None:
+@click.option(
+    "--release", multiple=True, metavar="ID|all", callback=options.ids, help="Let a frame go on."
+)
+@click.option("--drop", multiple=True, metavar="ID|all", callback=options.ids, help="Drop a frame.")
+@options.output_format("text", "json")
+@options.running_proxy
+def command(
+    release: list[int | None], drop: list[int | None], output: str, control: str | None
+) -> None:
     """List the frames that a running proxy holds, or let them go."""
     import asyncio
 
@@ -21,11 +26,26 @@ def command(release: str | None, drop: str | None, control: str | None) -> None:
     from vance_inspect.proxy.control.location import find_proxy
 
     client = ControlClient(control or find_proxy())
-    for act, given in ((client.drop, drop), (client.release, release)):
-        if given is not None:
-            asyncio.run(act(None if given == "all" else int(given)))
-    for frame in asyncio.run(client.status()).held:
+    for act, ids in ((client.drop, drop), (client.release, release)):
+        for id in ids:
+            asyncio.run(act(id))
+    held = asyncio.run(client.status()).held
+    if output == "json":
+        print_json({"held": list(map(_to_json, held))})
+        return
+    for frame in held:
+        where = f"c{frame.connection} " if frame.connection else ""
         what = f"{frame.label} {frame.summary}".rstrip()
-        print(
-            f"{frame.id:>4} c{frame.connection} from {frame.sender}: {what} ({frame.behind} behind)"
-        )
+        print(f"{frame.id:>4} {where}from {frame.sender}: {what} ({frame.behind} behind)")
+
+
+def _to_json(frame: "HeldFrame") -> dict[str, object]:
+    return {
+        "id": frame.id,
+        "connection": frame.connection,
+        "from": frame.sender,
+        "type": frame.label,
+        "summary": frame.summary,
+        "since": frame.since,
+        "behind": frame.behind,
+    }

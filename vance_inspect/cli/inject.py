@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="How long to wait for the reply; 0 does not wait.",
 )
-@options.control
+@options.running_proxy
 def command(
     frame: str, to: "Side", connection: int | None, raw: bool, timeout: float, control: str | None
 ) -> None:

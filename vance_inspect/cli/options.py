@@ -56,6 +56,14 @@ def finite(_: click.Context, __: click.Parameter, number: float | None) -> float
     return number
 
 
+def ids(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[int | None]:
+    """For an option that takes ID|all; None stands for all."""
+    for text in given:
+        if text != "all" and not (text.isdecimal() and len(text) < 16):
+            raise click.BadParameter(f"{text!r} is neither an id nor 'all'")
+    return [None if text == "all" else int(text) for text in given]
+
+
 def _address(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
     host, _colon, port = text.rpartition(":")
     if not port.isdecimal() or len(port) > 5 or int(port) > 65535:
@@ -133,9 +141,17 @@ allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listenin
 headless = click.option(
     "--headless", is_flag=True, help="Print a line for each event. The default without a terminal."
 )
-control = click.option(
+running_proxy = click.option(
     "--control",
     type=click.Path(),
     metavar="PATH",
+    envvar="VANCE_INSPECT_CONTROL",
     help="The proxy's control socket, if it is not to be found in the usual place.",
+)
+fail_on = click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "drift", "note"], case_sensitive=False),
+    default="warning",
+    show_default=True,
+    help="Exit with 1 on a finding of this level or above.",
 )

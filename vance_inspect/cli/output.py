@@ -3,17 +3,17 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.entry import Entry
     from vance_inspect.report.paint import Paint
 
 
-def painter() -> "Paint":
+def painter(stream: TextIO | None = None) -> "Paint":
     from vance_inspect.report.paint import coloured, plain
 
-    return coloured if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else plain
+    return coloured if (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR") else plain
 
 
 def print_lines(lines: Iterable[str]) -> None:

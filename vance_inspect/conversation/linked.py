@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from vance_inspect.protocol.catalog import MessageType, Side
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.traits import Trait
-from vance_inspect.recording.events import Event
+from vance_inspect.recording.events import Event, faults_of
 
 if TYPE_CHECKING:
     from vance_inspect.conversation.connection import Connection
@@ -93,9 +93,17 @@ class LinkedEvent:
         return getattr(self.event, "action", None)
 
     @property
+    def mocked(self) -> bool:
+        """A request that a planted fault has answered in the Brain's place, or that answer."""
+        return not faults_of(self.event).isdisjoint(("fail", "respond"))
+
+    @property
     def known_to_brain(self) -> bool:
-        """False for a frame that was dropped on its way there, or injected in the Brain's name."""
-        return self.action != ("dropped" if self.sender == "client" else "injected")
+        """False for a frame that was dropped on its way there, or injected in the Brain's name.
+
+        A mocked exchange counts as the Brain's, so that the client's reaction can be judged.
+        """
+        return self.action != ("dropped" if self.sender == "client" else "injected") or self.mocked
 
     @property
     def awaits(self) -> bool:

@@ -32,6 +32,7 @@ class Requests:
         self._without_id: deque[LinkedEvent] = deque(maxlen=200)
         self._notices: deque[LinkedEvent] = deque(maxlen=200)
         """Recent client frames that are no open request, and yet may earn an `error`."""
+        self._mocked: deque[LinkedEvent] = deque(maxlen=200)
         self._answered: Window[str, int] = Window()
         self._refusable: Window[int, bool] = Window(400)
 
@@ -40,7 +41,9 @@ class Requests:
         if message.id is not None:
             frame.reuses_id = self.ids[frame.sender].get(message.id, 0)
             self.ids[frame.sender].put(message.id, frame.number)
-        if frame.sender == "client":
+        if frame.action and frame.mocked:
+            self._add_mocked(frame)
+        elif frame.sender == "client":
             self._from_client(frame)
         elif frame.role != "reply":
             return
@@ -72,6 +75,17 @@ class Requests:
             self._without_id.append(frame)
         if len(self.open) > WINDOW:
             self._close(next(iter(self.open.values())))
+
+    def _add_mocked(self, frame: LinkedEvent) -> None:
+        """The proxy answers at once, which says nothing of how far the Brain has read."""
+        if frame.sender == "client":
+            self._mocked.append(frame)
+            return
+        while self._mocked:
+            request = self._mocked.popleft()
+            if (id := frame.message.reply_to) in (None, request.message.id):
+                frame.answers(request, "by-order" if id is None else "by-id")
+                return
 
     def _addressed(self, reply: LinkedEvent, id: str) -> None:
         if waiting := self._by_id.get(id):

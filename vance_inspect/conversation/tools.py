@@ -49,7 +49,9 @@ class ToolCalls:
     def result(self, frame: LinkedEvent, session: Session) -> None:
         if (id := frame.message.text("correlationId")) is None:
             return
-        invoke = self.open.pop(id, session.calls.pop(id, None))
+        # The client may send a result again that a fault has kept from the Brain.
+        lost = frame.action == "dropped"
+        invoke = self.open.pop(id, session.calls.get(id) if lost else session.calls.pop(id, None))
         if invoke is None:
             frame.earlier = self._answered.get(id, 0)
             frame.pairing = "second" if frame.earlier else "unknown"

@@ -5,7 +5,7 @@ from vance_inspect.inspection.findings import Family, Topic
 from vance_inspect.protocol.catalog import traits_of
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.traits import Trait
-from vance_inspect.recording.events import Frame
+from vance_inspect.recording.events import Frame, faults_of
 
 ALTERED = Family("Consequences")(
     "altered-traffic",
@@ -41,14 +41,19 @@ class Alterations:
 
     def add(self, linked: LinkedEvent, frame: Frame) -> None:
         """Take a frame that the user has acted on or held."""
-        if frame.action or (frame.held_ms or 0) > _NOTICEABLE_HOLD_MS:
+        faults = faults_of(frame)
+        waited = "freeze" in faults or (frame.held_ms or 0) > _NOTICEABLE_HOLD_MS
+        if waited or (frame.action and not linked.mocked):
             self.latest = linked
-        if not frame.action:
+        # After a planted error, both sides agree that nothing was done.
+        if not frame.action or ("fail" in faults and linked.role != "reaction"):
             return
         sent = linked.message
         arrived = decode(frame.original) if frame.original is not None else sent
-        # The client hears the outcome of a bind that was merely edited, so both sides still agree.
-        heard = frame.action == "edited" and frame.sender == "client" and sent.type == arrived.type
+        # The client hears the outcome of a bind that was merely edited, and `welcome` binds
+        # nothing, so both sides still agree.
+        merely_edited = frame.action == "edited" and sent.type == arrived.type
+        heard = merely_edited and (frame.sender == "client" or "greets" in linked.traits)
         for trait in traits_of(sent.channel, sent.type) | traits_of(arrived.channel, arrived.type):
             if (topic := _TOPICS.get(trait)) and not (topic == "session" and heard):
                 self._by_topic[topic] = linked

@@ -16,6 +16,7 @@ from vance_inspect.recording.events import (
     Framing,
     Handshake,
     Http,
+    faults_of,
 )
 
 
@@ -28,6 +29,14 @@ def label(entry: Entry) -> str:
     if isinstance(event, Control):
         return f"control {event.op}"
     return "binary" if isinstance(event, Frame) and event.opcode == 2 else event.kind
+
+
+def alteration(entry: Entry) -> str | None:
+    """What the user had done to the event: the planted fault, unless the action says as much."""
+    plain = {"hold", "delay", "drop", "edit"}
+    if entry.fault is None or (isinstance(entry.event, Frame) and faults_of(entry.event) <= plain):
+        return entry.action
+    return f"fault: {clip(entry.fault, 40)}"
 
 
 def summary(entry: Entry) -> str:

@@ -83,6 +83,11 @@ class Entry:
         return getattr(self.event, "action", None)
 
     @property
+    def fault(self) -> str | None:
+        """The planted faults that struck it."""
+        return getattr(self.event, "fault", None)
+
+    @property
     def level(self) -> Level | None:
         """That of its gravest finding."""
         return max((found.level for found in self.findings), key=RANK.__getitem__, default=None)

@@ -9,7 +9,7 @@ import gc
 import logging
 import os
 import ssl
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
@@ -111,10 +111,12 @@ class VanceAddon:
         if self.proxy and not self._stopped:
             self.proxy.disconnected(client.id)
 
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if self.proxy and self.router and self.router.admit(flow):
-            self.proxy.exchanges[flow.id] = Exchange(flow, self.proxy.settings.gateway)
-            self.router.pass_gateway(flow)
+    def requestheaders(self, flow: http.HTTPFlow) -> Awaitable[None] | None:
+        if not (self.proxy and self.router and self.router.admit(flow)):
+            return None
+        exchange = Exchange(flow, self.proxy.settings.gateway)
+        self.router.pass_gateway(flow)
+        return self.proxy.began(exchange)
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         if self.router:

@@ -1,6 +1,6 @@
-"""Everything that is live in a proxy: its connections, its intercepts and its recorder."""
+"""Everything that is live in a proxy: its connections, its faults and its recorder."""
 
-import itertools
+from collections.abc import Awaitable
 from typing import BinaryIO
 
 from mitmproxy import http, tcp
@@ -10,14 +10,16 @@ from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.faults.fault import Fault
+from vance_inspect.proxy.faults.requests import RequestFaults
+from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.flow import WebSocketFlow
-from vance_inspect.proxy.intercepts import Intercepts
 from vance_inspect.proxy.recorder import Recorder, now
 from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.settings import Settings, brain_origin
 from vance_inspect.proxy.signatures import JwtKey
 from vance_inspect.proxy.transport import Transport
-from vance_inspect.recording.events import Handshake
+from vance_inspect.recording.events import LOST, Handshake
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
@@ -33,20 +35,26 @@ class Proxy:
         """By connection number."""
         self.tokens: Window[tuple[str, str], str] = Window(SHARED_WINDOW)
         """The latest that a Brain accepted, by its origin and the user. In memory only."""
-        self.intercepts = Intercepts()
-        for order in settings.intercepts:
-            self.intercepts.add(order)
+        self.faults = FaultTable()
+        self.faults.change(settings.faults)
+        self.request_faults = RequestFaults(self.faults, self._begin_outage)
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
-        self._numbers = itertools.count(1)
+        self._connections = 0
         inspector = Inspector(rule_names(settings.ignore))
         redactor = Redactor(settings.redact, settings.keep_body)
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
         self.recorder = Recorder(journal, inspector, redactor)
 
     def session(self, number: int) -> str | None:
+        self.recorder.drain()
         connection = self.recorder.inspector.conversation.connections.get(number)
         return connection.session.id if connection else None
+
+    def began(self, exchange: Exchange) -> Awaitable[None] | None:
+        """A request's headers are in. It goes on once the result, if any, has been awaited."""
+        self.exchanges[exchange.flow.id] = exchange
+        return self.request_faults.strike(exchange, self._connections + 1)
 
     def finished(self, flow: http.HTTPFlow) -> None:
         exchange, at = self.exchanges.pop(flow.id, None), now()
@@ -55,7 +63,8 @@ class Proxy:
         if not exchange.is_handshake(at):
             self.recorder.submit(exchange.http(at))
             return
-        handshake = exchange.handshake(next(self._numbers), at)
+        self._connections += 1
+        handshake = exchange.handshake(self._connections, at)
         self._read_token(handshake)
         self.recorder.submit(handshake)
         if flow.response and handshake.status == 101:
@@ -64,7 +73,7 @@ class Proxy:
             self._upgrading[flow.client_conn.id] = Relay(
                 number,
                 self.recorder.submit,
-                self.intercepts,
+                self.faults,
                 lambda: self.session(number),
                 deflate="permessage-deflate" in extensions,
             )
@@ -73,10 +82,11 @@ class Proxy:
         transport = Transport(flow.client_conn)
         transport.apply_back_pressure()
         if relay := self._upgrading.pop(flow.client_conn.id, None):
-            websocket = WebSocketFlow(relay, flow, transport)
+            websocket = WebSocketFlow(relay, flow, transport, self._begin_outage)
             self.by_client[flow.client_conn.id] = self.websockets[relay.number] = websocket
 
     def disconnected(self, client_id: str) -> None:
+        self.request_faults.disconnected(client_id)
         if websocket := self.by_client.pop(client_id, None):
             del self.websockets[websocket.relay.number]
             websocket.end()
@@ -86,7 +96,19 @@ class Proxy:
     def close(self) -> None:
         for websocket in self.websockets.values():
             websocket.relay.abandon(now())
+        for request in self.request_faults.waiting.values():
+            self.finished(request.exchange.flow)
         self.recorder.close()
+
+    def _begin_outage(self, outage: Fault) -> None:
+        self.request_faults.refuse_all(outage)
+        for websocket in self.websockets.values():
+            if not websocket.relay.closing:
+                websocket.close(LOST, "", outage.label)
+        for exchange in self.exchanges.values():
+            if exchange.flow.client_conn.connected:
+                exchange.fault = outage.label
+                Transport(exchange.flow.client_conn).cut()
 
     def _read_token(self, handshake: Handshake) -> None:
         hello = read_hello(handshake.url, handshake.request_headers)

@@ -10,8 +10,8 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from websockets.exceptions import ProtocolError
 from websockets.frames import Close as CloseFrame
@@ -24,29 +24,37 @@ from vance_inspect.recording.events import Close, Control, Event, Frame, Framing
 
 MAX_HELD_FRAMES = 10_000
 MAX_HELD_BYTES = 128 << 20
-"""For each direction of a connection. History either limit, everything held is released."""
+"""For each direction of a connection. Past either limit, everything held is released."""
+
+next_held_id = itertools.count(1).__next__
 
 _log = logging.getLogger(__name__)
-_held_ids = itertools.count(1)
 
 
-class Decision(NamedTuple):
+@dataclass(slots=True)
+class Decision:
+    """What is to become of a frame."""
+
     remove: Literal["dropped", "withheld"] | None = None
     wait_ms: float = 0
     """Infinite for a frame that the user must release."""
     overtakes: bool = False
     """A keep-alive, which does not queue behind held frames."""
+    copies: int = 0
+    instead: Callable[[float], None] | None = None
+    """Called with the time when the frame's turn comes, in place of passing it on."""
 
 
-Judge = Callable[[Frame], Decision]
+Judge = Callable[[Frame, float], Decision]
 
 
 @dataclass(slots=True, eq=False)
 class Queued:
     segment: Segment
     event: Frame | Close
+    decision: Decision
     due: float
-    id: int = field(default_factory=lambda: next(_held_ids))
+    id: int = field(default_factory=next_held_id)
 
 
 class Direction:
@@ -55,12 +63,24 @@ class Direction:
     ) -> None:
         self.queue: deque[Queued] = deque()
         self.deframer = Deframer(masked=sender == "client", deflate=deflate)
+        self.closed = False
+        """The user has ended the connection, so nothing more passes."""
         self._connection, self._sender, self._emit = connection, sender, emit
         self._out: list[bytes] = []
         self._inserts: list[tuple[bytes, Event | None]] = []
         self._boundary = True
-        self._closed = False
         self._held_bytes = 0
+        self._frozen_until = 0.0
+        self._backlog: deque[tuple[Segment, float]] = deque()
+        """What has arrived during a freeze, and when. It is judged afterwards."""
+
+    @property
+    def holding(self) -> bool:
+        return bool(self.queue or self._frozen_until)
+
+    @property
+    def next_due(self) -> float:
+        return self._frozen_until or (self.queue[0].due if self.queue else math.inf)
 
     def take(self) -> bytes:
         """The bytes that are ready for the receiver."""
@@ -68,20 +88,29 @@ class Direction:
         return b"".join(out)
 
     def receive(self, data: bytes, now: float, judge: Judge | None) -> None:
-        keep = bool(judge or self.queue or self.deframer.window_broken)
+        keep = bool(judge or self.holding or self.deframer.window_broken)
         for segment in self.deframer.feed(data, keep=keep):
-            if self._closed:
+            if self.closed:
                 return
-            event = self._event(segment, now)
-            if not keep or isinstance(event, Control):
-                self._send(segment.raw, event, now, segment.boundary)
-            elif segment.whole and isinstance(event, Frame | Close):
-                decision = judge(event) if judge and isinstance(event, Frame) else Decision()
-                self._decide(segment, event, decision, now)
+            if not keep:
+                self._send(segment.raw, self._event(segment, now), now, segment.boundary)
+            elif self._frozen_until:
+                self._backlog.append((segment, now))
+                self._count_held(segment, now, judge)
             else:
-                # It cannot be held, and must not pass what is.
-                self.release_all(now)
-                self._send(segment.raw, event, now, segment.boundary)
+                self._examine(segment, now, now, judge)
+
+    def freeze(self, until: float) -> None:
+        self._frozen_until = max(self._frozen_until, until)
+
+    def thaw(self, now: float, judge: Judge | None, *, early: bool = False) -> None:
+        """Once the freeze is over, go through what has arrived, until another begins."""
+        if early or self._frozen_until <= now:
+            self._frozen_until = 0
+        while self._backlog and not (self._frozen_until or self.closed):
+            segment, arrived = self._backlog.popleft()
+            self._held_bytes -= _size(segment)
+            self._examine(segment, arrived, now, judge)
 
     def insert(self, event: Frame | Close, now: float, *, record: bool = True) -> None:
         """Put in a message or a close of the user's, as soon as no other message is under way."""
@@ -97,89 +126,124 @@ class Direction:
     def release(self, queued: Queued, now: float, text: str | None = None) -> None:
         frame = queued.event
         if isinstance(frame, Frame) and text is not None and text != frame.text:
-            frame.action, frame.original, frame.text = "edited", frame.text, text
+            frame.action, frame.original, frame.text = "edited", frame.original or frame.text, text
             frame.base64 = frame.opcode = None
         queued.due = now
         self.advance(now)
 
     def drop(self, queued: Queued, now: float) -> None:
-        assert isinstance(queued.event, Frame)
-        queued.event.action = "dropped"
+        _drop(queued)
         self.release(queued, now)
 
     def release_all(self, now: float) -> None:
-        self.advance(now, until=math.inf)
+        self._pass_due(math.inf, now)
 
-    def advance(self, now: float, until: float | None = None) -> None:
+    def advance(self, now: float) -> None:
         """Pass on whatever is due at the head of the queue."""
-        while self.queue and self.queue[0].due <= (until or now):
-            queued = self.queue.popleft()
-            self._held_bytes -= len(queued.segment.raw) + len(queued.segment.payload)
-            if isinstance(queued.event, Frame):
-                queued.event.held_ms = round(now - queued.event.at, 1)
-            queued.event.at = now
-            self._deliver(queued.segment, queued.event, now)
+        if self._frozen_until <= now:
+            self._pass_due(now, now)
 
     def abandon(self, now: float) -> None:
         """The connection is ending, so what is held will never arrive."""
+        backlog, self._backlog, self._frozen_until = self._backlog, deque(), 0
+        for segment, arrived in backlog:
+            if segment.whole and isinstance(frame := self._event(segment, arrived), Frame):
+                self.queue.append(Queued(segment, frame, Decision(), now))
         self.queue = deque(queued for queued in self.queue if isinstance(queued.event, Frame))
-        for queued in list(self.queue):
-            self.drop(queued, now)
+        for queued in self.queue:
+            _drop(queued)
+        self.release_all(now)
+        self._held_bytes = 0
 
     def finish(self, now: float) -> None:
         """The sender has gone in the middle of a message; the receiver gets that much of it."""
-        self._send(self.deframer.finish(), None, now, boundary=False)
+        if not self.closed:
+            self._send(self.deframer.finish(), None, now, boundary=False)
+
+    def _examine(self, segment: Segment, arrived: float, now: float, judge: Judge | None) -> None:
+        event = self._event(segment, now)
+        if segment.whole and isinstance(event, Frame | Close):
+            event.at = arrived
+            decision = judge(event, now) if judge and isinstance(event, Frame) else Decision()
+            self._decide(segment, event, decision, now, judge)
+            return
+        if not isinstance(event, Control):
+            self.release_all(now)  # It cannot be held, and must not pass what is.
+        if not self.closed:
+            self._send(segment.raw, event, now, segment.boundary)
 
     def _decide(
-        self, segment: Segment, event: Frame | Close, decision: Decision, now: float
+        self,
+        segment: Segment,
+        event: Frame | Close,
+        decision: Decision,
+        now: float,
+        judge: Judge | None,
     ) -> None:
-        if decision.remove and isinstance(event, Frame):
-            event.action = decision.remove
-            self._deliver(segment, event, now)
-        elif not decision.wait_ms and (decision.overtakes or not self.queue):
+        if decision.remove or (not decision.wait_ms and (decision.overtakes or not self.queue)):
             if segment.compressed and self.queue:
                 self.deframer.window_broken = True
-            self._deliver(segment, event, now)
+            self._deliver(segment, event, decision, now)
         else:
-            self.queue.append(Queued(segment, event, now + decision.wait_ms))
-            self._held_bytes += len(segment.raw) + len(segment.payload)
-            if len(self.queue) > MAX_HELD_FRAMES or self._held_bytes > MAX_HELD_BYTES:
-                limit = f"{MAX_HELD_FRAMES:,} frames or {byte_size(MAX_HELD_BYTES)}"
-                _log.warning("connection %d: over %s were held; released", self._connection, limit)
-                self.release_all(now)
+            self.queue.append(Queued(segment, event, decision, now + decision.wait_ms))
+            self._count_held(segment, now, judge)
 
-    def _deliver(self, segment: Segment, event: Frame | Close, now: float) -> None:
+    def _count_held(self, segment: Segment, now: float, judge: Judge | None) -> None:
+        self._held_bytes += _size(segment)
+        frames = len(self.queue) + len(self._backlog)
+        if frames > MAX_HELD_FRAMES or self._held_bytes > MAX_HELD_BYTES:
+            limit = f"{MAX_HELD_FRAMES:,} frames or {byte_size(MAX_HELD_BYTES)}"
+            _log.warning("connection %d: over %s were held; released", self._connection, limit)
+            self.release_all(now)
+            self.thaw(now, judge, early=True)
+
+    def _pass_due(self, until: float, now: float) -> None:
+        while self.queue and self.queue[0].due <= until:
+            queued = self.queue.popleft()
+            self._held_bytes -= _size(queued.segment)
+            self._deliver(queued.segment, queued.event, queued.decision, now)
+
+    def _deliver(
+        self, segment: Segment, event: Frame | Close, decision: Decision, now: float
+    ) -> None:
         raw, masked = segment.raw, self._sender == "client"
+        opcode, payload = segment.kind, segment.payload
+        if isinstance(event, Frame):
+            event.held_ms = round(now - event.at, 1) or None
+            event.action = "dropped" if decision.instead else decision.remove or event.action
+            if event.action == "edited":
+                opcode, payload = deframer.TEXT, (event.text or "").encode()
+        event.at = now
         if event.action and segment.compressed:
             self.deframer.window_broken = True
-        if isinstance(event, Frame) and event.action == "edited":
-            raw = serialize(deframer.TEXT, (event.text or "").encode(), masked=masked)
-        elif event.action:
+        if event.action in ("dropped", "withheld"):
             raw = b""
-        elif segment.compressed and self.deframer.window_broken:
-            raw = serialize(segment.kind, segment.payload, masked=masked)
+        elif event.action or (segment.compressed and self.deframer.window_broken):
+            raw = serialize(opcode, payload, masked=masked)
         self._send(raw, event, now, segment.boundary)
+        if isinstance(event, Frame):
+            for _ in range(decision.copies):
+                copy = replace(event, action="injected", original=None, held_ms=None)
+                self._send(serialize(opcode, payload, masked=masked), copy, now, True)
+        if decision.instead:
+            decision.instead(now)
 
     def _send(self, raw: bytes, event: Event | None, now: float, boundary: bool) -> None:
         self._out.append(raw)
         if event:
             self._emit(event)
         self._boundary = boundary
-        while self._inserts and boundary and not self._closed:
+        while self._inserts and boundary and not self.closed:
             raw, inserted = self._inserts.pop(0)
             self._out.append(raw)
-            self._closed = raw[0] & 15 == deframer.CLOSE
+            self.closed = raw[0] & 15 == deframer.CLOSE
             if inserted:
                 inserted.at = now
                 self._emit(inserted)
 
     def _event(self, segment: Segment, now: float) -> Event | None:
-        kind, payload, number, sender = (
-            segment.kind,
-            segment.payload,
-            self._connection,
-            self._sender,
-        )
+        kind, payload = segment.kind, segment.payload
+        number, sender = self._connection, self._sender
         if kind == deframer.TEXT:
             try:
                 return Frame(now, number, sender, payload.decode())
@@ -207,3 +271,13 @@ class Direction:
         return Close(
             now, self._connection, self._sender, code, payload[2:].decode(errors="replace")
         )
+
+
+def _drop(queued: Queued) -> None:
+    if queued.decision.instead:
+        queued.event.fault = None  # It will never take effect.
+    queued.decision = Decision("dropped")
+
+
+def _size(segment: Segment) -> int:
+    return len(segment.raw) + len(segment.payload)

@@ -53,7 +53,9 @@ class Exchange:
     """One request, from its headers to its end."""
 
     def __init__(self, flow: http.HTTPFlow, gateway: Gateway) -> None:
-        self._flow, self._gateway = flow, gateway
+        self.flow, self._gateway = flow, gateway
+        self.fault: str | None = None
+        self._answered = False
         self._headers = _headers(flow.request)
         self._request, self._response = _Tap(), _Tap()
         flow.request.stream = self._request
@@ -63,12 +65,21 @@ class Exchange:
             for name in ("upgrade", "connection", "http2-settings"):
                 flow.request.headers.pop(name, None)
 
+    def answer(self, response: http.Response) -> None:
+        """In the Brain's place, once the whole request is in."""
+        self.flow.request.stream, self.flow.response, self._answered = False, response, True
+        if self.flow.request.method == "HEAD":
+            response.raw_content = b""
+
     def stream_response(self) -> None:
-        if self._flow.response and self._flow.response.status_code != 101:
-            self._flow.response.stream = self._response
+        if self._answered and self.flow.response:
+            self._request(self.flow.request.raw_content or b"")
+            self._response(self.flow.response.raw_content or b"")
+        elif self.flow.response and self.flow.response.status_code != 101:
+            self.flow.response.stream = self._response
 
     def is_handshake(self, now: float) -> bool:
-        request = self._flow.request
+        request = self.flow.request
         # A browser that leaves the page in mid-upgrade has not found the Brain unreachable.
         if self._error() == _CANCELLED and self._age(now) < _IMPATIENT_MS:
             return False
@@ -76,7 +87,7 @@ class Exchange:
         return upgrade and is_brain_socket(request.path)
 
     def handshake(self, connection: int, now: float) -> Handshake:
-        response, peer = self._flow.response, self._flow.client_conn.peername
+        response, peer = self.flow.response, self.flow.client_conn.peername
         event = Handshake(
             now,
             connection,
@@ -87,11 +98,12 @@ class Exchange:
             address(*peer[:2]),
             self._response.text(response),
             self._error(),
+            fault=self.fault,
         )
         return self._gateway.conceal(event)
 
     def http(self, now: float) -> Http:
-        request, response = self._flow.request, self._flow.response
+        request, response = self.flow.request, self.flow.response
         event = Http(
             now,
             request.method,
@@ -103,27 +115,28 @@ class Exchange:
             self._request.json(request),
             self._response.json(response),
             self._error(),
+            fault=self.fault,
         )
         return self._gateway.conceal(event)
 
     def _url(self) -> str:
         """mitmproxy's own leaves an IPv6 address without its brackets."""
-        request = self._flow.request
+        request = self.flow.request
         origin = f"{request.scheme}://{address(request.host, request.port)}"
         return _printable(
             origin.removesuffix(_DEFAULT_PORTS.get(request.scheme, "")) + request.path
         )
 
     def _age(self, now: float) -> float:
-        return max(now - self._flow.request.timestamp_start * 1000, 0)
+        return max(now - self.flow.request.timestamp_start * 1000, 0)
 
     def _error(self) -> str | None:
-        if self._flow.error is None:
+        if self.flow.error is None:
             return None
         # For a body that breaks off, mitmproxy has the same words whichever side sent it.
-        if ConnectionState.CAN_READ not in self._flow.client_conn.state:
+        if ConnectionState.CAN_READ not in self.flow.client_conn.state:
             return _CANCELLED
-        message = _printable(self._flow.error.msg)
+        message = _printable(self.flow.error.msg)
         if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
             proxy = self._gateway.proxy
             return os.strerror(int(code[1])) + (f" by the upstream proxy {proxy}" if proxy else "")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from mitmproxy import ctx, tcp
 
 from vance_inspect.protocol.catalog import OTHER, Side
+from vance_inspect.proxy.faults.fault import ENDING, Fault
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.transport import Transport
@@ -16,12 +17,18 @@ _CLOSE_GRACE_SECONDS = 1.0
 
 
 class WebSocketFlow:
-    def __init__(self, relay: Relay, flow: tcp.TCPFlow, transport: Transport) -> None:
+    def __init__(
+        self,
+        relay: Relay,
+        flow: tcp.TCPFlow,
+        transport: Transport,
+        on_outage: Callable[[Fault], None],
+    ) -> None:
         self.relay = relay
         self.ended = asyncio.Event()
-        self._flow, self._transport = flow, transport
+        self._flow, self._transport, self._on_outage = flow, transport, on_outage
         self._timer: asyncio.TimerHandle | None = None
-        self._woken: dict[Side, list[Callable[[], None]]] = {"client": [], "brain": []}
+        self._woken: dict[Side, list[Callable[[], object]]] = {"client": [], "brain": []}
         self._changed = asyncio.Event()
         transport.watch_ends(self._before_end)
 
@@ -30,7 +37,9 @@ class WebSocketFlow:
         if not message.content and self._woken[sender]:
             self._woken[sender].pop(0)()
         message.content = self.relay.receive(sender, message.content, now())
-        if self.relay.directions[sender].queue:
+        if self.relay.struck:
+            self.flush()
+        elif self.relay.directions[sender].holding:
             self._schedule()
 
     def flush(self) -> None:
@@ -40,12 +49,17 @@ class WebSocketFlow:
             self._wake(sender)
         self._schedule()
         self._changed.set()
+        struck, self.relay.struck = self.relay.struck, []
+        for fault in struck:
+            if fault.action in ENDING:
+                self._hang_up(fault.code if fault.action == "close" else LOST)
+            if fault.action == "outage":
+                self._on_outage(fault)
 
-    def close(self, code: int, reason: str) -> None:
-        self.relay.close(code, reason, now())
+    def close(self, code: int, reason: str, fault: str | None = None) -> None:
+        self.relay.close(code, reason, now(), fault)
         self.flush()
-        grace = 0 if code == LOST else _CLOSE_GRACE_SECONDS
-        asyncio.get_running_loop().call_later(grace, self._transport.cut)
+        self._hang_up(code)
 
     def end(self) -> None:
         self.ended.set()
@@ -53,7 +67,14 @@ class WebSocketFlow:
             self._timer.cancel()
         self.relay.end(next(iter(self._transport.gone), "client"), now())
 
-    def _wake(self, sender: Side, then: Callable[[], None] = lambda: None) -> None:
+    def _hang_up(self, code: int) -> None:
+        """Without a close frame, as soon as the bytes that are ready have been written."""
+        loop = asyncio.get_running_loop()
+        loop.call_later(_CLOSE_GRACE_SECONDS, self._transport.cut)
+        if code == LOST:
+            self._wake("brain", lambda: loop.call_soon(self._transport.cut))
+
+    def _wake(self, sender: Side, then: Callable[[], object] = lambda: None) -> None:
         """An empty injection runs `pump`, behind whatever mitmproxy has already read."""
         if not self.ended.is_set():
             self._woken[sender].append(then)
@@ -66,15 +87,13 @@ class WebSocketFlow:
             self._timer = asyncio.get_running_loop().call_later((due - now()) / 1000, self.flush)
 
     async def _before_end(self, sender: Side) -> None:
-        """The end of a TCP connection queues behind the frames that are held or delayed."""
+        """The end of a TCP connection queues behind the frames that are held, delayed or frozen."""
         direction = self.relay.directions[sender]
         self._changed.set()
-        if not (
-            direction.queue or direction.deframer.mid_message or self.relay.watches(sender, now())
-        ):
+        if not (direction.holding or direction.deframer.mid_message or self.relay.watches(now())):
             return
         await self._settled(sender)
-        while direction.queue and OTHER[sender] not in self._transport.gone:
+        while direction.holding and OTHER[sender] not in self._transport.gone:
             self._changed.clear()
             await self._changed.wait()
         direction.finish(now())

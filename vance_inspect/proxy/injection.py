@@ -4,59 +4,82 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.rules.frames import lint
-from vance_inspect.protocol.catalog import OTHER, lookup
-from vance_inspect.protocol.envelope import Message, decode, error_channel
+from vance_inspect.protocol.envelope import Message
 from vance_inspect.recording.events import Frame
 
 _REFUSAL_MS = 2000
 """How long an `error` without `replyTo` is taken for the answer to an injected frame."""
 _TOOL_MS, _TURN_MS = 60_000, 120_000
+_MAX_PENDING = 1000
 
 
 @dataclass(slots=True, eq=False)
 class Injection:
     frame: Frame
-    sent: Message
     on_reply: Callable[[Frame], None]
-    expects_reply: bool = False
+    expects_reply: bool
     """It is a request or a tool invoke."""
-    until: float = 0
+    until: float
     """After that, nothing is taken for its answer."""
-    bare: bool = False
-    """Its answer would have no `replyTo`."""
 
-    @classmethod
-    def of(cls, frame: Frame, on_reply: Callable[[Frame], None]) -> "Injection":
-        sent = decode(frame.text or "")
-        row = lookup(sent.channel, sent.type)
-        if frame.sender == "brain":
-            invoke = sent.type == "client-tool-invoke"
-            return cls(frame, sent, on_reply, invoke, frame.at + _TOOL_MS * invoke)
-        addressed = sent.id is not None and sent.channel == "session" and not sent.bare
-        if addressed and (row.reply if row else sent.type):
-            return cls(frame, sent, on_reply, True, math.inf)
-        if row and row.reply and not sent.bare:
-            return cls(frame, sent, on_reply, True, frame.at + _TURN_MS, bare=True)
-        refusable = any(v.rule.level != "note" for v in lint(frame.text or "", frame.sender))
-        return cls(frame, sent, on_reply, False, frame.at + _REFUSAL_MS * refusable, not addressed)
 
-    def answered_by(self, frame: Frame, message: Message) -> bool:
-        sent = self.sent
-        if frame.sender != OTHER[self.frame.sender]:
+class Injections:
+    """Those of one connection whose answer may still come, and must be kept from the peer.
+
+    The recorder's conversation hears of a frame only after it has passed. So while an answer is
+    due, the frames go through a conversation of its own first.
+    """
+
+    def __init__(self) -> None:
+        self._pending: dict[LinkedEvent, Injection] = {}
+        self._conversation = Conversation()
+        self._count = 0
+
+    def add(self, frame: Frame, on_reply: Callable[[Frame], None]) -> Injection:
+        if not self._pending:
+            self._conversation = Conversation()
+        linked = self._link(frame, None)
+        expects_reply = linked.awaits and not linked.message.bare
+        if not expects_reply:
+            mistakes = lint(frame.text or "", "client") if frame.sender == "client" else ()
+            patience: float = _REFUSAL_MS if any(m.rule.level != "note" for m in mistakes) else 0
+        elif frame.sender == "brain":
+            patience = _TOOL_MS
+        else:
+            patience = math.inf if _has_usable_id(linked) else _TURN_MS
+        if len(self._pending) == _MAX_PENDING:
+            del self._pending[next(iter(self._pending))]
+        self._pending[linked] = Injection(frame, on_reply, expects_reply, frame.at + patience)
+        return self._pending[linked]
+
+    def await_replies(self, now: float) -> bool:
+        if self._pending:
+            self._pending = {sent: each for sent, each in self._pending.items() if now < each.until}
+        return bool(self._pending)
+
+    def claim(self, frame: Frame, message: Message) -> bool:
+        """Take a peer's frame. If it answers an injection, hand it over and return True."""
+        if not self._pending:
             return False
-        if message.type == "client-tool-result" and sent.type == "client-tool-invoke":
-            return message.text("correlationId") == sent.text("correlationId")
-        if message.reply_to is not None or not self.bare:
-            return message.reply_to is not None and message.reply_to == sent.id
-        if message.channel != error_channel(sent):
+        answer = self._link(frame, message)
+        if (sent := answer.request) is None or sent not in self._pending:
             return False
-        if message.type == "error":
-            return frame.at - self.frame.at < _REFUSAL_MS
-        row = lookup(sent.channel, sent.type)
-        return row is not None and message.type == row.reply
+        if answer.pairing != "by-id":
+            # It may as well be about a frame that the client sent before the injection.
+            late = "error" in answer.traits and frame.at - sent.at >= _REFUSAL_MS
+            if late or answer.pairing != "by-order" or _has_usable_id(sent):
+                return False
+        self._pending.pop(sent).on_reply(frame)
+        return True
 
-    def superseded_by(self, message: Message) -> bool:
-        """The Brain itself has come to use the id of an injected invoke."""
-        same_call = message.text("correlationId") == self.sent.text("correlationId")
-        return message.type == self.sent.type == "client-tool-invoke" and same_call
+    def _link(self, frame: Frame, message: Message | None) -> LinkedEvent:
+        self._count += 1
+        return self._conversation.add(self._count, frame, message)
+
+
+def _has_usable_id(sent: LinkedEvent) -> bool:
+    message = sent.message
+    return message.id is not None and message.channel == "session" and not message.bare

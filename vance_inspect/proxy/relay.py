@@ -1,19 +1,23 @@
 """One WebSocket connection through the proxy. No I/O: bytes and time in, bytes and events out."""
 
-import math
-from collections import deque
+import logging
 from collections.abc import Callable
+from functools import partial
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import OTHER, Side
-from vance_inspect.proxy.direction import Decision, Direction
-from vance_inspect.proxy.injection import Injection
-from vance_inspect.proxy.intercepts import Intercepts
+from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.text import quote
+from vance_inspect.proxy.direction import Decision, Direction, Judge
+from vance_inspect.proxy.faults.editing import edited
+from vance_inspect.proxy.faults.fault import ANSWERING, ENDING, WAITING, Fault, label_of
+from vance_inspect.proxy.faults.replies import reply_text
+from vance_inspect.proxy.faults.table import FaultTable
+from vance_inspect.proxy.injection import Injection, Injections
 from vance_inspect.recording.events import LOST, Close, Event, Frame, Hold
 
-_MAX_INJECTIONS = 1000
-"""Of those whose reply is still to come."""
+_log = logging.getLogger(__name__)
 
 
 class Relay:
@@ -21,7 +25,7 @@ class Relay:
         self,
         number: int,
         emit: Callable[[Event], None],
-        intercepts: Intercepts,
+        faults: FaultTable,
         session: Callable[[], str | None] = lambda: None,
         *,
         deflate: bool = False,
@@ -33,41 +37,38 @@ class Relay:
             side: Direction(number, side, self._note, deflate=deflate) for side in OTHER
         }
         """By sender."""
-        self._emit, self._intercepts, self._session = emit, intercepts, session
-        self._injections: deque[Injection] = deque(maxlen=_MAX_INJECTIONS)
+        self.struck: list[Fault] = []
+        """Faults that have answered or ended the connection, for its owner to take and act on."""
+        self._emit, self._faults, self._session = emit, faults, session
+        self._injections = Injections()
         self._holding = False
 
     @property
     def next_due(self) -> float:
-        """When `advance` has a delayed frame to pass on."""
-        return min(
-            (direction.queue[0].due for direction in self.directions.values() if direction.queue),
-            default=math.inf,
-        )
+        """When `advance` has something to pass on."""
+        return min(direction.next_due for direction in self.directions.values())
 
     def receive(self, sender: Side, data: bytes, now: float) -> bytes:
         """Returns the bytes for the other side. Empty `data` collects what actions have queued."""
         direction = self.directions[sender]
         if data:
-            direction.receive(data, now, self._judge if self.watches(sender, now) else None)
-            if direction.queue or self._holding:
+            direction.receive(data, now, self._judge_at(now))
+            if direction.holding or self._holding:
                 self.advance(now)
         return direction.take()
 
-    def watches(self, sender: Side, now: float) -> bool:
-        """Whether messages from this side must be seen whole before they may pass."""
-        if not self._injections:
-            return bool(self._intercepts.active)
-        waiting = (each for each in self._injections if now < each.until)
-        self._injections = deque(waiting, _MAX_INJECTIONS)
-        # An injected invoke has both sides watched, since the Brain may come to use its id.
-        awaited = any("brain" in (sender, each.frame.sender) for each in self._injections)
-        return awaited or bool(self._intercepts.active)
+    def watches(self, now: float) -> bool:
+        """Whether messages must be seen whole before they may pass."""
+        return self._injections.await_replies(now) or bool(self._faults.active)
 
     def advance(self, now: float) -> None:
-        for direction in self.directions.values():
+        directions = self.directions.values()
+        # The frame that began a freeze goes on before those that came during it.
+        for direction in directions:
             direction.advance(now)
-        holding = any(direction.queue for direction in self.directions.values())
+        for direction in directions:
+            direction.thaw(now, self._judge_at(now))
+        holding = any(direction.holding for direction in directions)
         if holding != self._holding:
             self._holding = holding
             self._emit(Hold(now, self.number, holding))
@@ -78,17 +79,18 @@ class Relay:
         if self.closing:
             raise InspectError(f"connection {self.number} is closing")
         frame = Frame(now, self.number, OTHER[to], text, action="injected")
-        injection = Injection.of(frame, on_reply)
-        self._injections.append(injection)
+        injection = self._injections.add(frame, on_reply)
         self.directions[frame.sender].insert(frame, now)
         return injection
 
-    def close(self, code: int, reason: str, now: float) -> None:
-        """Send each side a close frame in the other's name; LOST sends none."""
+    def close(self, code: int, reason: str, now: float, fault: str | None = None) -> None:
+        """Send each side a close frame in the other's name, and nothing after; LOST sends none."""
         self.abandon(now)
-        self._note(Close(now, self.number, "brain", code, reason, "injected"))
-        if code != LOST:
-            for side, direction in self.directions.items():
+        self._note(Close(now, self.number, "brain", code, reason, "injected", fault))
+        for side, direction in self.directions.items():
+            if code == LOST:
+                direction.closed = True
+            else:
                 direction.insert(Close(now, self.number, side, code, reason), now, record=False)
 
     def end(self, gone: Side, now: float) -> None:
@@ -110,15 +112,53 @@ class Relay:
             self.closing = True
         self._emit(event)
 
-    def _judge(self, frame: Frame) -> Decision:
-        entry = Entry(0, frame, session=self._session())
+    def _judge_at(self, now: float) -> Judge | None:
+        return self._judge if self.watches(now) else None
+
+    def _judge(self, frame: Frame, now: float) -> Decision:
+        entry = Entry(0, frame)
         message = entry.message
         entry.type, entry.channel = message.type, message.channel
-        for injection in self._injections:
-            if frame.at < injection.until and injection.answered_by(frame, message):
-                self._injections.remove(injection)
-                injection.on_reply(frame)
-                return Decision("withheld")
-            if injection.superseded_by(message):
-                injection.until = 0
-        return self._intercepts.judge(entry, frame)
+        if self._injections.claim(frame, message):
+            return Decision("withheld")
+        faults = self._faults.strike_frame(entry, frame, self._session)
+        if not faults:
+            return Decision(overtakes=entry.is_keep_alive)
+        faults = [fault for fault in faults if fault.action != "edit" or _edit(frame, fault)]
+        frame.fault, decision = label_of(faults), Decision(overtakes=entry.is_keep_alive)
+        for fault in faults:
+            if fault.action == "drop":
+                decision.remove = "dropped"
+            elif fault.action == "duplicate":
+                decision.copies += 1
+            elif fault.action in ANSWERING:
+                decision.instead = partial(self._answer, fault, message)
+            elif fault.action in ENDING:
+                decision.instead = partial(self._end_by, fault)
+            elif fault.action in WAITING:
+                decision.wait_ms = max(decision.wait_ms, fault.ms)
+            if fault.action == "freeze":
+                for direction in self.directions.values():
+                    direction.freeze(now + fault.ms)
+        return decision
+
+    def _answer(self, fault: Fault, request: Message, now: float) -> None:
+        text = reply_text(fault, request, self._session())
+        reply = Frame(now, self.number, "brain", text, action="injected", fault=fault.label)
+        self.directions["brain"].insert(reply, now)
+        self.struck.append(fault)
+
+    def _end_by(self, fault: Fault, now: float) -> None:
+        self.close(fault.code if fault.action == "close" else LOST, "", now, fault.label)
+        self.struck.append(fault)
+
+
+def _edit(frame: Frame, fault: Fault) -> bool:
+    try:
+        text = edited(frame.text or "", fault.argument or "")
+    except (ValueError, RecursionError) as error:
+        path = (fault.argument or "").partition("=")[0]
+        _log.warning("a frame passed without the edit of %s: %s", quote(path), error)
+        return False
+    frame.action, frame.original, frame.text = "edited", frame.original or frame.text, text
+    return True

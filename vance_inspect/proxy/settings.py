@@ -1,21 +1,12 @@
 """What a proxy is started with."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from vance_inspect.addresses import BrainUrl
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
+from vance_inspect.proxy.faults.fault import Fault
 from vance_inspect.tls import Certificate
-
-Action = Literal["hold", "drop", "delay"]
-
-
-@dataclass(frozen=True, slots=True)
-class Intercept:
-    action: Action
-    filter: str
-    delay_ms: float = 0
 
 
 @dataclass(slots=True)
@@ -35,7 +26,7 @@ class Settings:
     ignore: list[str] = field(default_factory=list)
     redact: list[str] = field(default_factory=list)
     keep_body: list[str] = field(default_factory=list)
-    intercepts: list[Intercept] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
     journal_fd: int | None = None
     """Where to write the journal, if another process follows it."""
 

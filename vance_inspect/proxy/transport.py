@@ -4,7 +4,10 @@ All of them reach into its connection handler, which is alike in versions 11 and
 """
 
 import asyncio
+import socket
+import struct
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from mitmproxy import ctx
@@ -85,6 +88,12 @@ class Transport:
             await handle(event)
 
         self._handler.server_event = server_event
+
+    def reset_on_close(self) -> None:
+        """The client is to get a TCP reset, the nearest thing to a port on which nobody listens."""
+        with suppress(OSError, KeyError):  # It has gone already.
+            client = self._handler.transports[self._client].writer.get_extra_info("socket")
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     def cut(self) -> None:
         """End both TCP connections, after what has been written to them."""

@@ -172,3 +172,14 @@ class Damage:
 Numbered = Handshake | Frame | Framing | Control | Close | Http | Comment
 Marker = Tick | Gap | Hold | Damage
 Event = Numbered | Marker
+
+
+def faults_of(event: Event) -> set[str]:
+    """The planted faults that struck it, each by its first word."""
+    label: str | None = getattr(event, "fault", None)
+    return {part.partition(" ")[0] for part in label.split(", ")} if label else set()
+
+
+def outcome_is_planted(event: Handshake | Http) -> bool:
+    """Its status, or its lack of one, comes from a fault and not from the Brain."""
+    return bool(faults_of(event) - {"hold", "delay", "freeze"})

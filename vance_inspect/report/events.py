@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.describe import alteration, label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import annotation_of
@@ -35,8 +35,8 @@ class EventLines:
             words.append(paint("faint", f"↩ #{entry.request} {duration(entry.latency_ms)}"))
         if held := getattr(event, "held_ms", None):
             words.insert(0, f"[held {duration(held)}]")
-        if entry.action:
-            words.insert(0, paint("warning", f"[{entry.action}]"))
+        if altered := alteration(entry):
+            words.insert(0, paint("warning", f"[{altered}]"))
         connection = f"c{event.connection}" if event.connection is not None else ""
         place = f"{entry.number:>5} {(event.at - self._origin) / 1000:9.3f} {connection:<3}"
         arrow = paint(sender or "", _ARROWS[sender])

@@ -44,7 +44,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("3", "tab('connections')", "Connections"),
         Key("4", "tab('conversation')", "Conversation"),
         Key("5", "tab('statistics')", "Statistics"),
-        Key("6", "last_tab", "Intercepts and held frames, or a replay's differences"),
+        Key("6", "last_tab", "Faults and held frames, or a replay's differences"),
     ],
     "Keep": [
         Key("r", "record", "Start or stop recording", "Record", live=True),
@@ -57,7 +57,7 @@ GROUPS: dict[str, list[Key]] = {
     "Meddle": [
         Key("i", "inject(False)", "Inject a frame", "Inject", live=True),
         Key("I", "inject(True)", "Inject a copy of this frame", live=True),
-        Key("b", "intercept", "Breakpoint: hold, drop or delay frames", "Break", live=True),
+        Key("b", "intercept", "Breakpoint or fault: hold, fail, edit, cut…", "Break", live=True),
         Key("a", "release(False)", "Release a held frame", live=True),
         Key("A", "release(True)", "Release all held frames", live=True),
         Key("K", "close_connection", "Close or cut a connection", live=True),

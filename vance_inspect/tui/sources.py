@@ -123,7 +123,7 @@ class LiveSource(Source):
         self.proxy, self.control = proxy, proxy.control
         self.name = f"{proxy.address} → {proxy.settings.brain}"
         self.brain, self.gateway = proxy.settings.brain or "", proxy.settings.gateway
-        self.status = Status(None, False, [], [], {})
+        self.status = Status(None, False, [], [], [])
         self.alive = True
         self.edits: dict[int, str] = {}
         """By id: the unfinished edit of the held frame that was opened last."""
@@ -136,7 +136,7 @@ class LiveSource(Source):
         finally:
             polling.cancel()
             self.proxy.on_warning(lambda _: None)
-        self.alive, self.status = False, Status(None, False, [], [], {})
+        self.alive, self.status = False, Status(None, False, [], [], [])
         self.trouble = f"{obituary}; no traffic passes"
         warn(f"{self.trouble}. What was seen can still be read and saved.")
 

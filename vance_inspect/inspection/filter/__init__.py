@@ -1,4 +1,4 @@
-"""The one filter language, for `show`, `export`, the TUI and interception. See docs/filters.md."""
+"""The one filter language, for `show`, `export`, the TUI and faults. See docs/filters.md."""
 
 from vance_inspect.inspection.filter.completion import complete, type_filter
 from vance_inspect.inspection.filter.parser import Filter, parse_filter

@@ -22,7 +22,7 @@ def complete(text: str) -> list[str]:
     else:
         words = [
             name + (">=" if name == "level" else ">" if name in ("latency", "size") else ":")
-            for name in ("is", *FIELDS)
+            for name in ("is", *FIELDS, "nth")
         ] + ["data.", "payload.", "and ", "or ", "not "]
     return [text + word[len(typed) :] for word in words if word.startswith(typed) and word != typed]
 

@@ -7,6 +7,7 @@ from functools import cache
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.filter.ordinals import Nth
 from vance_inspect.inspection.filter.terms import (
     FilterError,
     Predicate,
@@ -39,15 +40,33 @@ def parse_filter(text: str) -> Filter:
         raise FilterError(text[:60], 1, f"A filter may have at most {MAX_LENGTH} characters.")
     if not text.strip():
         return Filter(text, lambda _: True)
+    tree, doubts = syntax_tree(text), list[FilterError]()
+    parts = [c for c in tree.children if isinstance(c, Tree)] if tree.data == "both" else [tree]
+    if nth := next((p for p in parts if p.data == "test" and words_of(p)[0] == "nth"), None):
+        rest = _compile(text, Tree("both", [p for p in parts if p is not nth]), 0, doubts)
+        _, sign, value = (_term(text, t, doubts) for t in nth.children if isinstance(t, Token))
+        predicate: Predicate = Nth(rest, sign, value)
+    else:
+        predicate = _compile(text, tree, 0, doubts)
+    terms = tuple((name, value) for name, _, value in map(words_of, tree.find_data("test")))
+    return Filter(text, predicate, terms, next(iter(doubts), None))
+
+
+def syntax_tree(text: str) -> Tree[Token]:
     try:
-        tree = _parser().parse(text)
+        return _parser().parse(text)
     except UnexpectedInput as error:
         raise _explain(text, error) from None
-    doubts: list[FilterError] = []
-    predicate = _compile(text, tree, 0, doubts)
-    tests = (test.children for test in tree.find_data("test"))
-    terms = tuple((str(name).lower(), str(value).strip("'\"").lower()) for name, _, value in tests)
-    return Filter(text, predicate, terms, next(iter(doubts), None))
+
+
+def words_of(test: Tree[Token]) -> tuple[str, str, str]:
+    """A test's field, operator and value, in lower case."""
+    name, sign, value = (str(token).lower() for token in test.children)
+    return name, sign, value.strip("'\"")
+
+
+def compile_tree(text: str, tree: Tree[Token]) -> Predicate:
+    return _compile(text, tree, 0, [])
 
 
 @cache

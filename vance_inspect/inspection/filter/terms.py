@@ -88,6 +88,11 @@ def compile_test(name: Term, sign: Term, value: Term) -> Predicate:
     negated = sign.text.startswith("!")
     if name.text.lower() == "is":
         return _state(sign, value, negated)
+    if name.text.lower() == "nth":
+        raise name.mistake(
+            "nth: counts the matches of all the rest, so it stands once, outside any or and not. "
+            "Write (a or b) nth:2."
+        )
     field = _field(name)
     check = _check(name.text.lower(), field, sign, value)
     if negated:
@@ -129,7 +134,7 @@ def _field(name: Term) -> Field:
     for known_name, field in FIELDS.items():
         if known_name.lower() == name.text.lower():
             return field
-    names = [*FIELDS, "is"]
+    names = [*FIELDS, "is", "nth"]
     hint = did_you_mean(root, [*names, "data", "payload"])
     if root in data_fields() or not hint:
         hint = f" For a field of the payload, write data.{name.text}; to search for text, quote it."

@@ -38,7 +38,7 @@ class ErrorFrames(Watcher):
 
     def observe(self, frame: LinkedEvent) -> None:
         code, asked, report = frame.message.integer("errorCode"), frame.request, self.report
-        if code is None:
+        if code is None or frame.mocked:
             return
         message = _describe(frame, code)
         related = [asked.number] if asked else []

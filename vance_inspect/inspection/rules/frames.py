@@ -9,7 +9,7 @@ from vance_inspect.inspection.watcher import Watchers
 from vance_inspect.protocol.catalog import CATALOG, MessageType, Side, row_of
 from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.problems import closest
-from vance_inspect.recording.events import Frame
+from vance_inspect.recording.events import Frame, faults_of
 
 
 def check_frame(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
@@ -45,6 +45,8 @@ def flag_frame(watchers: Watchers, frame: LinkedEvent, violations: list[Violatio
         rule, message, path, unknown = violation
         if rule is UNINSPECTED:
             report.flag(rule, frame, message)
+        elif unknown and (frame.mocked or (frame.action == "dropped" and faults_of(frame.event))):
+            pass  # Only the Brain can say whether it knows the name, and it is not asked.
         elif unknown and frame.known_to_brain and not (frame.action and frame.sender == "brain"):
             watchers.of(Unfamiliar).take(frame, violation, unknown)
         else:

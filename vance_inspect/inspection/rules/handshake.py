@@ -11,7 +11,7 @@ from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
 from vance_inspect.protocol.text import clip, duration, quote
-from vance_inspect.recording.events import Handshake
+from vance_inspect.recording.events import Handshake, outcome_is_planted
 
 rule = Family("Handshake")
 
@@ -115,7 +115,9 @@ class Upgrade(Watcher):
         assert isinstance(event, Handshake)
         assert hello is not None
         faults = [*filter(None, [_token_fault(hello, event)]), *_setting_faults(hello, event)]
-        if event.status is None:
+        if outcome_is_planted(event):
+            pass
+        elif event.status is None:
             reason = clip(event.error or "the source gives no cause", 300)
             message = f"No answer from {clip(event.url.partition('?')[0], 200)}: {reason}"
             report.flag(UNREACHABLE, linked, message.rstrip(".") + ".", "brain")
@@ -142,6 +144,8 @@ class Upgrade(Watcher):
 
 
 def at_fault(hello: Hello, failed: Handshake) -> Side | None:
+    if outcome_is_planted(failed):  # These say that the same request is not worth repeating.
+        return "client" if failed.status in (400, 401, 403) else None
     return "brain" if failed.status is None else _cause(hello, failed, failed.status)[1]
 
 

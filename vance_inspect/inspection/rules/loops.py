@@ -11,7 +11,7 @@ from vance_inspect.inspection.rules.handshake import at_fault
 from vance_inspect.inspection.watcher import Watcher, Watchers
 from vance_inspect.protocol.handshake import Hello
 from vance_inspect.protocol.text import clip, duration
-from vance_inspect.recording.events import Close, Handshake
+from vance_inspect.recording.events import Close, Handshake, outcome_is_planted
 
 SPAN_MS = 30_000
 
@@ -71,6 +71,8 @@ class Loops(Watcher):
         key = (hello.tenant, hello.user, hello.profile)
         if event.status == 101:
             self._loops.pop(key, None)
+        elif outcome_is_planted(event) and not at_fault(hello, event):
+            return  # To keep trying through a planted outage is right.
         elif loop := self._third(key, linked):
             who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
             blame = at_fault(hello, event)

@@ -11,7 +11,7 @@ from vance_inspect.inspection.rules.proxying import check_proxying
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.text import clip, quote
-from vance_inspect.recording.events import Http
+from vance_inspect.recording.events import Http, outcome_is_planted
 
 LOGIN_REFUSED = Family("Handshake")(
     "login-refused",
@@ -46,10 +46,11 @@ _LOGIN = re.compile(r"[^?#]*?/brain/[^/?#]+/access/([^/?#]+)")
 def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     if check_proxying(ledger, call, event):
         return
-    _check_outcome(ledger, call, event)
+    if not (planted := outcome_is_planted(event)):
+        _check_outcome(ledger, call, event)
     if event.method.upper() != "POST":
         return
-    if (login := _LOGIN.match(event.url)) and event.status in (400, 401, 403):
+    if (login := _LOGIN.match(event.url)) and event.status in (400, 401, 403) and not planted:
         message = f"The login of {quote(login[1])} was refused with {event.status}."
         ledger.flag(LOGIN_REFUSED, call, message, "client")
     if MESSAGES_ENDPOINT.match(event.url):
@@ -75,7 +76,7 @@ def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
         for rule, message, path, _ in check_message(request, "", "client", "body"):
             sent[path] = ledger.flag(rule, call, f"Request: {message}", "client", path=path)
     response = _object(event.response_body)
-    if response is None or not 200 <= (event.status or 0) < 300:
+    if response is None or outcome_is_planted(event) or not 200 <= (event.status or 0) < 300:
         return
     holders = {"": response, "data.": response.get("data")}
     for prefix, holder in holders.items():

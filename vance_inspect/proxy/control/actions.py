@@ -6,20 +6,26 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from websockets.frames import EXTERNAL_CLOSE_CODES
-
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.text import clip
-from vance_inspect.proxy.control.messages import HeldFrame, Injected, OpenConnection, Status
+from vance_inspect.proxy.control.messages import (
+    ActiveFault,
+    HeldFrame,
+    Injected,
+    OpenConnection,
+    Status,
+)
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.direction import Direction, Queued
+from vance_inspect.proxy.faults.fault import CLOSE_CODES, NO_CLOSE_CODE, Fault
+from vance_inspect.proxy.faults.requests import WaitingRequest
 from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.recorder import now
-from vance_inspect.proxy.settings import Action, Intercept, brain_origin
+from vance_inspect.proxy.settings import brain_origin
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick
 from vance_inspect.recording.tokens import without_signatures
 
@@ -39,7 +45,10 @@ class Actions:
             self._recorder.journal is None,
             [self._describe(number) for number in self._open()],
             self._held_frames(),
-            {id: compiled.order for id, compiled in self._proxy.intercepts.active.items()},
+            [
+                ActiveFault(id, c.fault, c.hits, c.doubt)
+                for id, c in self._proxy.faults.active.items()
+            ],
         )
 
     async def inject(
@@ -75,29 +84,30 @@ class Actions:
         )
         return Injected(number, text, event, injection.expects_reply, reply, reply_event, closed)
 
-    def intercept(self, action: Action, filter: str, delay_ms: float) -> int:
-        return self._proxy.intercepts.add(Intercept(action, filter, delay_ms))
-
-    def stop_intercepting(self, id: int) -> None:
-        self._proxy.intercepts.active.pop(id, None)
+    def change_faults(self, add: list[dict[str, Any]], remove: list[int | None]) -> list[int]:
+        return self._proxy.faults.change([Fault(**fields) for fields in add], remove)
 
     def held_text(self, id: int) -> str | None:
+        if id in self._held_requests():
+            return None
         frame = self._held(id)[0][2].event
         return frame.text if isinstance(frame, Frame) else None
 
     def release(self, id: int | None, text: str | None) -> None:
-        for websocket, direction, queued in self._held(id):
-            direction.release(queued, now(), text)
-            websocket.flush()
+        if not self._resolve_requests(id, passes=True):
+            for websocket, direction, queued in self._held(id):
+                direction.release(queued, now(), text)
+                websocket.flush()
 
     def drop(self, id: int | None) -> None:
-        for websocket, direction, queued in self._held(id):
-            direction.drop(queued, now())
-            websocket.flush()
+        if not self._resolve_requests(id, passes=False):
+            for websocket, direction, queued in self._held(id):
+                direction.drop(queued, now())
+                websocket.flush()
 
     def close(self, connection: int, code: int, reason: str) -> None:
-        if code not in {*EXTERNAL_CLOSE_CODES, 1005, LOST} and not 3000 <= code <= 4999:
-            raise InspectError(f"{code} is no close code; use 1000-1003, 1005-1014 or 3000-4999")
+        if code not in CLOSE_CODES:
+            raise InspectError(f"{code} is {NO_CLOSE_CODE}")
         if len(reason.encode()) > _MAX_REASON_BYTES:
             raise InspectError(f"a close reason may have at most {_MAX_REASON_BYTES} bytes")
         self._websocket(connection).close(code, "" if code in (1005, LOST) else reason)
@@ -163,6 +173,16 @@ class Actions:
             raise InspectError(f"frame {id} is not held, or no longer")
         return found
 
+    def _held_requests(self) -> dict[int, WaitingRequest]:
+        return {id: each for id, each in self._proxy.request_faults.waiting.items() if each.held}
+
+    def _resolve_requests(self, id: int | None, *, passes: bool) -> bool:
+        """Returns whether `id` was that of an upgrade or a REST call."""
+        held = self._held_requests()
+        for each in held.keys() if id is None else held.keys() & {id}:
+            held[each].resolve(passes=passes)
+        return id in held
+
     def _held_frames(self) -> list[HeldFrame]:
         held, described = [], {}
         for _, direction in self._directions():
@@ -174,6 +194,11 @@ class Actions:
                 behind = len(direction.queue) - place
                 held.append(HeldFrame(id, event.connection, event.sender, *words, event.at, behind))
         self._described = described
+        for id, request in islice(self._held_requests().items(), 100):
+            sent = request.event
+            url = sent.url.partition("?")[0]
+            words = sent.kind, clip(f"{getattr(sent, 'method', 'GET')} {url}", 200)
+            held.append(HeldFrame(id, None, "client", *words, sent.at, 0))
         return held
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.proxy.control.messages import MAX_MESSAGE, Injected, Status
-from vance_inspect.proxy.settings import Intercept
+from vance_inspect.proxy.faults.fault import Fault
 
 _STATUS = TypeAdapter(Status)
 _PATIENCE_SECONDS = 15
@@ -41,16 +41,14 @@ class ControlClient:
         arguments = {"to": to, "text": text, "connection": connection, "raw": raw, "wait": wait}
         return Injected(**await self._call("inject", **arguments))
 
-    async def intercept(self, order: Intercept) -> int:
-        """Returns its id in `Status.intercepts`."""
-        return int(await self._call("intercept", **asdict(order)))
-
-    async def stop_intercepting(self, id: int) -> None:
-        """What it holds stays held."""
-        await self._call("stop_intercepting", id=id)
+    async def change_faults(
+        self, add: Sequence[Fault] = (), remove: Sequence[int | None] = ()
+    ) -> list[int]:
+        """Returns the new ids. None removes all that were set; what they hold stays held."""
+        return list(await self._call("change_faults", add=add, remove=remove))
 
     async def held_text(self, id: int) -> str | None:
-        """Not redacted, so that an edit keeps the rest intact. None for a binary frame."""
+        """Not redacted, so that an edit keeps the rest intact. None unless it is text."""
         text: str | None = await self._call("held_text", id=id)
         return text
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.proxy.settings import Intercept
+from vance_inspect.proxy.faults.fault import Fault
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES
 
 MAX_MESSAGE = 8 * MAX_MESSAGE_BYTES
@@ -23,13 +23,23 @@ class HeldFrame:
     """It is not in the journal until it is released or dropped."""
 
     id: int
-    connection: int
+    connection: int | None
+    """None for an upgrade or a REST call."""
     sender: Side
     label: str
     summary: str
     since: float
     behind: int
     """How many frames wait behind it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ActiveFault:
+    id: int
+    fault: Fault
+    hits: int
+    doubt: str | None
+    """A likely mistake in it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +50,7 @@ class Status:
     connections: list[OpenConnection]
     held: list[HeldFrame]
     """The first hundred of each direction."""
-    intercepts: dict[int, Intercept]
+    faults: list[ActiveFault]
 
 
 @dataclass(frozen=True, slots=True)

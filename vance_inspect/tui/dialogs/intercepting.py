@@ -1,4 +1,4 @@
-"""Setting a breakpoint, editing a held frame and closing a connection."""
+"""Setting a fault, editing a held frame and closing a connection."""
 
 from typing import ClassVar
 
@@ -7,12 +7,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button
+from textual.widgets import Button, Input, Select
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.filter import FilterError, parse_filter, type_filter
 from vance_inspect.proxy.control.messages import HeldFrame, OpenConnection
-from vance_inspect.proxy.settings import Intercept
+from vance_inspect.proxy.faults.fault import ACTIONS, Fault
 from vance_inspect.recording.events import LOST
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form, whole_number
 from vance_inspect.tui.drawing.lines import DIRECTIONS, SIGNS, sentence
@@ -20,11 +20,22 @@ from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.editor import Editor, verdicts
 
-_ACTIONS = [("Hold them for me", "hold"), ("Drop them", "drop"), ("Delay them", "delay")]
+_CHOICES = [(f"{name}: {action.does}", name) for name, action in ACTIONS.items()]
 
 
 def connection_choices(connections: list[OpenConnection]) -> list[tuple[str, int]]:
     return [(f"c{c.number} {c.user or ''} {c.profile or ''}", c.number) for c in connections]
+
+
+class _FaultForm(Form):
+    """The last field follows the action: its name, an example, or nothing at all."""
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        action, field = ACTIONS[str(event.value)], self.query_one("#argument", Input)
+        assert field.parent is not None
+        field.parent.display = action.argument is not None
+        field.parent.query_one(Caption).show((action.argument or "", "plain"))
+        field.value = action.example
 
 
 def intercept_form(source: LiveSource, selected: int | None) -> Form:
@@ -36,22 +47,18 @@ def intercept_form(source: LiveSource, selected: int | None) -> Form:
             parse_filter(text)
         except FilterError as error:
             raise InspectError(f"Column {error.column}: {error.advice}") from None
-        delay = whole_number(answers["delay"], "the delay") if action == "delay" else 0
-        await source.control.intercept(Intercept(action, text, delay))
+        argument = answers["argument"].strip() if ACTIONS[action].argument else None
+        await source.control.change_faults([Fault(action, text, argument)])
         await source.refresh()
-        return f"Will {action} {text}. Tab 6 lists the intercepts."
+        return f"Will {action} at {text}. Tab 6 lists the faults."
 
     like = ""
     if selected and source.index.entry(selected).type:
         brief = source.index.brief(selected)
         like = f"{type_filter(brief.label)} from:{brief.sender}"
-    asks = [
-        Ask("filter", "Frames", like),
-        Ask("action", "Action", _ACTIONS),
-        Ask("delay", "Delay, ms", "1000"),
-    ]
-    note = "Keep-alives are held or delayed only by a filter that names them."
-    return Form("Breakpoint", asks, "Set", submit, note)
+    asks = [Ask("filter", "Filter", like), Ask("action", "Action", _CHOICES), Ask("argument", "")]
+    note = "nth:2 picks the second match. kind:handshake and kind:http reach upgrades and REST."
+    return _FaultForm("Breakpoint or fault", asks, "Set", submit, note)
 
 
 def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:

@@ -112,6 +112,8 @@ def _circumstances(index: Index, entry: Entry) -> Drawing:
         words += [f"held {duration(event.held_ms)}"] if event.held_ms else []
     direction = line((DIRECTIONS[sender], sender), "  ") if sender else line()
     yield line(direction, (" · ".join(words), "faint"), _pairing(index, entry))
+    if entry.fault:
+        yield line((f"◆ Struck by a fault that you planted: {clip(entry.fault, 80)}.", "altered"))
     if entry.action:
         yield line((f"◆ {_ACTIONS[entry.action]}", "altered"))
     for comment in index.comments.get(entry.number, ()):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from time import perf_counter
 from typing import NamedTuple
 
-from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.describe import alteration, label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
@@ -122,7 +122,7 @@ class Index:
         self._lengths.append(length)
         self.flags.append(
             CHUNK
-            if entry.type in CHUNKS and not entry.action
+            if entry.type in CHUNKS and not (entry.action or entry.fault)
             else KEEP_ALIVE * entry.is_keep_alive | AWAITS * entry.awaits
         )
         self.replies.append(0)
@@ -153,4 +153,4 @@ def _brief_of(entry: Entry) -> Brief:
     latency, held = getattr(event, "duration_ms", entry.latency_ms), getattr(event, "held_ms", None)
     size = event.byte_count if isinstance(event, Frame) and event.text else 0
     words = label(entry), byte_size(size) if size > MAX_PARSED else summary(entry)
-    return Brief(event.at, event.connection, entry.sender, *words, latency, entry.action, held)
+    return Brief(event.at, event.connection, entry.sender, *words, latency, alteration(entry), held)

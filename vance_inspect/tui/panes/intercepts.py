@@ -1,4 +1,4 @@
-"""The frames that the proxy holds, and the orders by which it holds, drops and delays."""
+"""The frames that the proxy holds, and the faults that are set."""
 
 import time
 from contextlib import suppress
@@ -8,38 +8,38 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.text import count, duration
-from vance_inspect.proxy.control.messages import HeldFrame
-from vance_inspect.proxy.settings import Intercept
+from vance_inspect.protocol.text import clip, count, visible
+from vance_inspect.proxy.control.messages import ActiveFault, HeldFrame
+from vance_inspect.proxy.faults.fault import ACTIONS
 from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.intercepting import HeldEditor
 from vance_inspect.tui.drawing.events import draw_text
-from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line
+from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.toasts import attempt
 from vance_inspect.tui.widgets.editor import check_size
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
-_Row = HeldFrame | tuple[int, Intercept]
+_Row = HeldFrame | ActiveFault
 
 
 class InterceptsPane(Pane):
     TITLE = "Intercept"
     COLUMNS = (
-        Column("", 7),
+        Column("", 11),
         Column("frames"),
         Column("waiting", 7, right=True),
-        Column("behind", 6, right=True),
+        Column("hits", 6, right=True),
     )
-    EMPTY = "Nothing is intercepted. b holds, drops or delays the frames that match a filter."
+    EMPTY = "No fault is set. b holds, fails, edits or cuts whatever matches a filter."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("E", "edit", "Edit", tooltip="Edit this held frame"),
         Binding(
             "D",
             "discard",
             "Drop/remove",
-            tooltip="Drop this held frame, or remove this intercept",
+            tooltip="Drop this held frame, or remove this fault",
         ),
     ]
 
@@ -59,7 +59,7 @@ class InterceptsPane(Pane):
 
     def reload(self) -> None:
         status, chosen = self._source.status, self._row
-        self._rows = [*sorted(status.held, key=lambda held: held.since), *status.intercepts.items()]
+        self._rows = [*sorted(status.held, key=lambda held: held.since), *status.faults]
         keys = [_key(row) for row in self._rows]
         # The cursor stays on its row, but goes to the first frame that a breakpoint catches.
         caught = status.held and not self._holding
@@ -70,22 +70,25 @@ class InterceptsPane(Pane):
     def cells(self, row: int) -> list[Cell]:
         item = self._rows[row]
         if not isinstance(item, HeldFrame):
-            order = item[1]
-            delay = (duration(order.delay_ms), "number") if order.delay_ms else BLANK
-            return [(f"◆ {order.action}", "altered"), (order.filter, "plain"), delay, BLANK]
+            fault = item.fault
+            words = [(f"{clip(fault.argument, 30)} ", "number")] if fault.argument else []
+            words.append((visible(fault.filter), "plain"))
+            return [(f"◆ {fault.action}", "altered"), words, BLANK, (str(item.hits), "number")]
+        where = f"c{item.connection} " if item.connection else ""
         what = [
-            (f"c{item.connection} {ARROWS[item.sender]} ", item.sender),
+            (f"{where}{ARROWS[item.sender]} ", item.sender),
             (f"{item.label} ", "strong"),
             (item.summary, "plain"),
         ]
+        what += [(f" ({item.behind:,} behind)", "faint")] * bool(item.behind)
         waited = f"{max(time.time() - item.since / 1000, 0):.0f} s"
-        return [("‖ held", "warning"), what, (waited, "number"), (str(item.behind or ""), "plain")]
+        return [("‖ held", "warning"), what, (waited, "number"), BLANK]
 
     def describe(self) -> None:
         row = self._row
         if not isinstance(row, HeldFrame):
             self._fetched = None
-            self.reader.show(row, partial(_draw_order, row))
+            self.reader.show(row, partial(_draw_fault, row))
         elif self._fetched != row.id:
             self._fetched = row.id
             self.run_worker(self._fetch(row), "fetch", "fetch", exclusive=True)
@@ -108,7 +111,7 @@ class InterceptsPane(Pane):
     async def _fetch(self, held: HeldFrame) -> None:
         with suppress(InspectError):  # It has gone meanwhile, and so will its row.
             text = await self._source.control.held_text(held.id)
-            self.reader.show(held.id, partial(_draw_held, text))
+            self.reader.show(held.id, partial(_draw_held, held, text))
 
     async def _release(self, every: bool, row: _Row | None) -> str:
         await self._source.refresh()
@@ -121,31 +124,35 @@ class InterceptsPane(Pane):
 
     async def _edit(self, held: HeldFrame) -> None:
         if (text := await self._source.control.held_text(held.id)) is None:
-            raise InspectError("A binary frame can be released or dropped, but not edited")
+            raise InspectError("Only a text frame can be edited; release or drop this one")
         self.app.push_screen(HeldEditor(self._source, held, check_size(text)))
 
     async def _discard(self, row: _Row) -> str:
         if isinstance(row, HeldFrame):
             await self._source.control.drop(row.id)
         else:
-            await self._source.control.stop_intercepting(row[0])
+            await self._source.control.change_faults(remove=[row.id])
         await self._source.refresh()
         if isinstance(row, HeldFrame):
             return f"Dropped {row.label}."
         left = len(self._source.status.held)
-        return "Removed the intercept." + f" Still held: {count(left, 'frame')}." * bool(left)
+        return "Removed the fault." + f" Still held: {count(left, 'frame')}." * bool(left)
 
 
 def _key(row: _Row) -> tuple[bool, int]:
-    return (True, row.id) if isinstance(row, HeldFrame) else (False, row[0])
+    return isinstance(row, HeldFrame), row.id
 
 
-def _draw_held(text: str | None) -> Drawing:
+def _draw_held(held: HeldFrame, text: str | None) -> Drawing:
     yield line(("a releases it · enter edits it · D drops it · A releases all", "faint"))
-    yield from [line("A binary frame.")] if text is None else draw_text(without_signatures(text))
+    yield from [line(held.summary)] if text is None else draw_text(without_signatures(text))
 
 
-def _draw_order(row: tuple[int, Intercept] | None) -> Drawing:
+def _draw_fault(row: ActiveFault | None) -> Drawing:
     if row:
-        yield line(f"Will {row[1].action} every frame that matches ", (row[1].filter, "string"))
-        yield line(("D removes this intercept · b adds another", "faint"))
+        fault = row.fault
+        yield line((fault.action, "strong"), " ", (visible(fault.argument or ""), "number"))
+        yield line("At ", (visible(fault.filter), "string"))
+        yield from prose(f"{ACTIONS[fault.action].does} {count(row.hits, 'hit')} so far.", "plain")
+        yield from prose(f"▲ {row.doubt}", "warning") if row.doubt else ()
+        yield line(("D removes this fault · b adds another", "faint"))

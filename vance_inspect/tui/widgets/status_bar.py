@@ -37,8 +37,8 @@ def _alarms(source: Source) -> list[Span]:
             spans.append((f" ● REC {clip(os.path.basename(status.recording), 20)} ", "alarm"))
         if status.held:
             spans.append((f" ‖ {len(status.held)} held ", "notice"))
-        elif status.intercepts:
-            spans.append((f"◆ {count(len(status.intercepts), 'intercept')}", "altered"))
+        elif status.faults:
+            spans.append((f"◆ {count(len(status.faults), 'fault')}", "altered"))
     return spans
 
 

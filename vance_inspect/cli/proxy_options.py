@@ -1,0 +1,70 @@
+"""The options that `proxy` and `run` share, and the settings that they make."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vance_inspect.cli import dialing, options
+from vance_inspect.cli.fault_options import fault_options, take_faults
+
+if TYPE_CHECKING:
+    from vance_inspect.proxy.settings import Settings
+
+_rewrite_host = click.option(
+    "--rewrite-host",
+    is_flag=True,
+    help="Name the Brain in the Host header, for one behind a virtual host.",
+)
+_jwt_key = click.option(
+    "--jwt-key",
+    type=click.Path(),
+    metavar="FILE",
+    help="Verify token signatures with this PEM key or shared secret.",
+)
+_control = click.option(
+    "--control",
+    type=click.Path(),
+    metavar="PATH",
+    help="Put the control socket here, and not in the usual place.",
+)
+
+
+def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
+    """Pass what they give to `settings_of`."""
+    every: list[Callable[[Any], Any]] = [
+        options.listen(listen),
+        options.allow_remote,
+        dialing.tls,
+        options.record,
+        options.force,
+        options.ignore,
+        options.redact,
+        options.keep_body,
+        fault_options,
+        dialing.gateway,
+        _rewrite_host,
+        _jwt_key,
+        _control,
+    ]
+
+    def decorate(command: dialing.Command) -> dialing.Command:
+        for option in reversed(every):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def settings_of(brain_url: str, given: dict[str, Any]) -> "Settings":
+    from vance_inspect.proxy.settings import Settings, parse_brain
+
+    host, port = given.pop("listen")
+    options.check_listen(host, given.pop("allow_remote"))
+    if faults := take_faults(given):
+        from vance_inspect.proxy.faults.table import CompiledFault
+
+        for fault in faults:
+            CompiledFault.of(fault)
+    given |= {name: list(given[name]) for name in ("ignore", "redact", "keep_body")}
+    return Settings(str(parse_brain(brain_url)), host, port, faults=faults, **given)

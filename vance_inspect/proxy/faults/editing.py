@@ -1,0 +1,57 @@
+"""Setting one field of a frame.
+
+The standard library's `json` does it, since orjson would round long integers and refuse the half
+of an emoji with which a chunk may end.
+"""
+
+import json
+from typing import Any
+
+from vance_inspect.protocol import jsontext
+
+_IN_ENVELOPE = ("channel", "sessionId", "payload")
+_IN_PAYLOAD = ("data", "id", "replyTo", "type")
+
+
+def check_json(text: str) -> None:
+    try:
+        jsontext.loads(text)
+    except ValueError as error:
+        hint = "" if text.lstrip()[:1] in ("{", "[") else "; a string needs its double quotes"
+        raise ValueError(f"that is no JSON ({error}){hint}") from None
+
+
+def parse_edit(text: str) -> tuple[list[str], str]:
+    """From PATH=JSON: the keys from the envelope down, and the JSON. Raises ValueError."""
+    path, equals, value = text.partition("=")
+    keys = path.strip().split(".")
+    if not equals or "" in keys or "*" in keys:
+        raise ValueError("it takes the path of one field, = and a JSON value")
+    if keys[0] not in _IN_ENVELOPE + _IN_PAYLOAD:
+        raise ValueError(f"a path begins with one of {', '.join(_IN_PAYLOAD + _IN_ENVELOPE)}")
+    if len(keys) > jsontext.MAX_DEPTH:
+        raise ValueError(f"a path may have at most {jsontext.MAX_DEPTH} parts")
+    check_json(value)
+    return (keys if keys[0] in _IN_ENVELOPE else ["payload", *keys]), value
+
+
+def edited(frame: str, edit: str) -> str:
+    """Missing objects on the way are made. Raises ValueError if the frame has no such place."""
+    keys, value = parse_edit(edit)
+    holder = root = json.loads(frame)
+    for key in keys[:-1]:
+        slot = _slot(holder, key)
+        if isinstance(holder, dict) and holder.get(slot) is None:
+            holder[slot] = {}
+        holder = holder[slot]
+    holder[_slot(holder, keys[-1])] = json.loads(value)
+    text = json.dumps(root, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _slot(holder: Any, key: str) -> Any:
+    if isinstance(holder, dict):
+        return key
+    if isinstance(holder, list) and key.isdecimal() and int(key) < len(holder):
+        return int(key)
+    raise ValueError(f"it has no place for {key}")
