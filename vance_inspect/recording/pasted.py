@@ -75,6 +75,7 @@ def _events(items: list[_Pasted | Gap | Close | None], now: float) -> Iterator[E
         frame = item if isinstance(item, _Pasted) else None
         greets = frame and "greets" in traits_of(frame.message.channel, frame.message.type)
         if used and (item is None or (greets and greeted)):
+            yield Gap(connection, now)  # How it ended was not pasted.
             connection, guess, greeted, used = connection + 1, SenderGuess(), False, False
         if item is None:
             continue
