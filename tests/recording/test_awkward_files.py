@@ -303,10 +303,12 @@ PASTES = {
     "from Windows": "\ufeff\r\n{0}\r\n\r\n  {1} \r\n{2}\r\n",
     "in a ticket": "I saw this:\n```json\n{0}\n{1}\n{2}\n```\nAny idea?\n",
     "quoted in a mail": "> {0}\n> {1}\n> {2}\n",
-    "DevTools": "Data\tLength\tTime\n{0}\t215\t\n23:59:59.900\n{1}\t78\t23:59:59.950\n{2}\t99\t0:00:00.010",
+    "DevTools": "Data\tLength\tTime\n{0}\t215\t\n23:59:59.900\n"
+    "{1}\t78\t23:59:59.950\n{2}\t99\t0:00:00.010",
     "arrows": "⬇{0}\n⬆ {1}\n⬇️ {2}\n",
     "wscat": "$ wscat -c ws://h/brain/acme/ws -H 'Authorization: Bearer x'\n"
-    'Connected (press CTRL+C to quit)\n< {0}\n> {1}\n> /ping\n< Received pong (data: "")\n< {2}\n> ',
+    "Connected (press CTRL+C to quit)\n< {0}\n> {1}\n> /ping\n"
+    '< Received pong (data: "")\n< {2}\n> ',
     "wscat's colours": "> \x1b[2K\r\x1b[34m< {0}\x1b[39m\n> {1}\n> < {2}\n> ^C",
 }
 
