@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.conversation import Conversation
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import FilterError, complete, parse_filter
+from vance_inspect.recording.events import Frame
 
 
 @pytest.fixture(scope="module")
@@ -154,3 +156,15 @@ def test_completion_knows_fields_and_their_values():
     assert complete("(from:c") == ["(from:client"]
     assert complete("level>=w") == ["level>=warning"]
     assert complete("data.errorC") == ["data.errorCode"]
+
+
+@pytest.mark.parametrize(
+    ("nth", "picked"), [("2", [4]), ("2-3", [4, 6]), ("4-", [8, 10]), ("9", []), ("1-1", [2])]
+)
+def test_nth_counts_each_match_once_however_often_it_is_tested(nth, picked):
+    sides = ("brain", "client")
+    entries = [Entry(n, Frame(0, n, sides[n % 2], "{}")) for n in range(1, 11)]
+    chosen = parse_filter(f"nth:{nth} from:brain")
+    chosen(entries[7])
+    for _ in range(2):
+        assert [entry.number for entry in entries if chosen(entry)] == picked
