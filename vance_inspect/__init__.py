@@ -1,16 +1,16 @@
 """A debugging proxy for the Vancetope WebSocket protocol.
 
-The names in `__all__` are the public Python API; see docs/python-api.md. They load on first use,
-so that the command line starts quickly.
+The names in `__all__` are the public Python API; see docs/scripting.md and docs/client.md. They
+load on first use, so that the command line starts quickly.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vance_inspect.api import Finding, InspectError, Report, check
+    from vance_inspect.api import Brain, Finding, InspectError, Message, Report, check, connect
 
-__all__ = ["Finding", "InspectError", "Report", "check"]
+__all__ = ["Brain", "Finding", "InspectError", "Message", "Report", "check", "connect"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,8 +1,16 @@
 """The public Python API."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+from vance_inspect.client.brain import Brain, Message
+from vance_inspect.client.client import DEFAULT_PROFILE, Client
+from vance_inspect.client.gateway import Gateway
+from vance_inspect.client.log import TrafficLog
+from vance_inspect.client.login import Login
+from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.review import inspect
@@ -12,7 +20,7 @@ from vance_inspect.protocol.catalog_file import Paths, load_catalog
 from vance_inspect.recording.sources import read_events
 from vance_inspect.report.findings import Report
 
-__all__ = ["Finding", "InspectError", "Report", "check"]
+__all__ = ["Brain", "Finding", "InspectError", "Message", "Report", "check", "connect"]
 
 
 def check(path: str | Path, *, ignore: Iterable[str] = (), catalog: Paths | None = None) -> Report:
@@ -21,6 +29,74 @@ def check(path: str | Path, *, ignore: Iterable[str] = (), catalog: Paths | None
     `catalog` is one or several catalog files; the default is those in VANCE_INSPECT_CATALOG.
     Raises InspectError if a file cannot be read or a rule is unknown.
     """
-    ignored = rule_names([ignore] if isinstance(ignore, str) else ignore)
+    ignored = rule_names(_several(ignore))
     with using(load_catalog(catalog)):
         return Report(str(path), *inspect(read_events(path), ignored))
+
+
+def connect(
+    url: str,
+    *,
+    token: str | None = None,
+    user: str | None = None,
+    password: str | None = None,
+    tenant: str | None = None,
+    project: str | None = None,
+    session: str | None = None,
+    takeover: bool = False,
+    profile: str = DEFAULT_PROFILE,
+    tools: Mapping[str, Callable[[dict[str, Any]], Mapping[str, Any]]] | None = None,
+    timeout: float | None = None,
+    record: str | Path | None = None,
+    force: bool = False,
+    ignore: Iterable[str] = (),
+    redact: Iterable[str] = (),
+    catalog: Paths | None = None,
+    headers: Mapping[str, str] | None = None,
+    upstream_proxy: str | None = None,
+    client_cert: str | Path | None = None,
+    ca_cert: str | Path | None = None,
+    insecure: bool = False,
+    allow_plaintext: bool = False,
+) -> Brain:
+    """Log in, connect to the Brain at `url`, and bind if `project` or `session` is given.
+
+    The arguments mean what the options of `vance-inspect send` do, with the same defaults from the
+    environment. `tools` are registered after each bind. Each is called in a thread with the call's
+    parameters, and returns the result or raises; a call of any other tool gets an error.
+    Raises InspectError if the Brain cannot be reached, or refuses the login, upgrade or bind.
+    """
+    if project is not None and session is not None:
+        raise InspectError("give a project for a new session, or a session, but not both")
+    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
+    own, trusted = (os.fspath(file) if file else None for file in (client_cert, ca_cert))
+    gateway = Gateway.of(lines, upstream_proxy, own, trusted, insecure)
+    target = Target(url, tenant, gateway, allow_plaintext)
+    credential, types = _credential(token, user, password), load_catalog(catalog)
+    ignored = rule_names(_several(ignore))
+    with using(types):
+        log = TrafficLog(record, force=force, ignore=ignored, redact=_several(redact))
+    client = Client(target, credential, log, profile=profile, timeout=timeout, tools=tools)
+    brain = Brain(client, types)
+    try:
+        brain._run(client.open(project, session, takeover))
+    except BaseException:
+        brain.close()
+        raise
+    return brain
+
+
+def _credential(token: str | None, user: str | None, password: str | None) -> str | Login:
+    if token and user:
+        raise InspectError("give a token or a user, but not both")
+    if user:
+        if not (password := password or os.environ.get("VANCE_PASSWORD")):
+            raise InspectError(f"no password for {user}: give one, or set VANCE_PASSWORD")
+        return Login(user, password)
+    if not (token := token or os.environ.get("VANCE_TOKEN")):
+        raise InspectError("no credentials; give a token (or VANCE_TOKEN), or a user")
+    return token.strip().removeprefix("Bearer ")
+
+
+def _several(given: Iterable[str]) -> Iterable[str]:
+    return [given] if isinstance(given, str) else given

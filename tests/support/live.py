@@ -11,7 +11,7 @@ from pathlib import Path
 from websockets.asyncio.client import connect
 from websockets.frames import Frame, Opcode
 
-from tests.support.command import COMMAND
+from tests.support.command import COMMAND, run
 from tests.support.conversation import token
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.proxy.control.client import ControlClient
@@ -82,6 +82,11 @@ async def background(*command, ready=r"listening on \S+:(\d+)", **options):
     finally:
         await running.stop()
     assert "mitmproxy failed" not in running.stderr, running.stderr
+
+
+async def finished(*arguments, **options):
+    """Run the command while this loop serves its peers."""
+    return await asyncio.to_thread(run, *arguments, **options)
 
 
 def proxy(brain_url, *arguments, **options):

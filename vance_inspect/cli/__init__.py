@@ -27,6 +27,8 @@ COMMANDS = (
     "inject",
     "held",
     "fault",
+    "send",
+    "connect",
     "replay",
     "reproduce",
     "serve",

@@ -21,7 +21,7 @@ Command = Callable[..., Any]
 _PEM = click.Path(exists=True, dir_okay=False)
 
 
-def _with(command: Command, *decorators: Callable[[Command], Command]) -> Command:
+def decorated(command: Command, *decorators: Callable[[Command], Command]) -> Command:
     for decorate in reversed(decorators):
         command = decorate(command)
     return command
@@ -38,7 +38,7 @@ def gateway(command: Command) -> Command:
         chosen = Gateway.of(**{name: given.pop(name) for name in names})
         return command(gateway=chosen, **given)
 
-    return _with(
+    return decorated(
         gathered,
         click.option(
             "--header",
@@ -83,7 +83,7 @@ def tls(command: Command) -> Command:
             certificate.server_context()
         return command(certificate=certificate, **given)
 
-    return _with(
+    return decorated(
         gathered,
         click.option(
             "--tls-cert",
@@ -107,7 +107,7 @@ def one_login(command: Command) -> Command:
 
 
 def _login(command: Command, whose: str, several: str, tenant: str) -> Command:
-    return _with(
+    return decorated(
         command,
         click.option(
             "--token",

@@ -8,6 +8,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import CATALOG, Side, lookup
 from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.transfers import REFUSALS
 
 Inner = dict[str, Any]
 """A frame without its envelope."""
@@ -74,11 +75,7 @@ def tool_result(invoke: Message, **outcome: object) -> Inner:
 
 def decline_transfer(push: Message) -> Inner | None:
     """The refusal, in foot's form, if the Brain's frame begins a download or an upload."""
-    answers = {
-        "transfer-init": "transfer-init-response",
-        "client-file-upload-request": "transfer-finish",
-    }
-    if push.type not in answers:
+    if push.type not in REFUSALS:
         return None
     data = {"transferId": push.data.get("transferId"), "ok": False, "error": _NO_FILES}
-    return {"type": answers[push.type], "data": data}
+    return {"type": REFUSALS[push.type], "data": data}

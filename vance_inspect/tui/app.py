@@ -24,9 +24,9 @@ class InspectApp(App[None]):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, bench: type[Workbench] = Workbench) -> None:
         super().__init__()
-        self.source = source
+        self.source, self._bench_class = source, bench
         self.failure: BaseException | None = None
         self.animation_level = "none"
         for name in (themes.DARK, themes.LIGHT):
@@ -34,7 +34,7 @@ class InspectApp(App[None]):
         self.theme = themes.remembered()
 
     def get_default_screen(self) -> Workbench:
-        self.bench = Workbench(self.source)
+        self.bench = self._bench_class(self.source)
         return self.bench
 
     async def on_event(self, event: events.Event) -> None:

@@ -12,6 +12,7 @@ from vance_inspect.signals import stop_on_signals
 from vance_inspect.tui.app import InspectApp
 from vance_inspect.tui.loader import Loader
 from vance_inspect.tui.sources import FileSource, LiveSource, Source
+from vance_inspect.tui.workbench import Workbench
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
@@ -23,7 +24,7 @@ _SWITCH_SECONDS = 0.001
 
 async def run_live(proxy: "ProxyProcess", stop: asyncio.Event) -> None:
     os.nice(5)  # Where the two share a core, the relay comes first.
-    await _run(LiveSource(proxy), stop)
+    await run_app(LiveSource(proxy), stop)
 
 
 def run_file(loader: Loader) -> None:
@@ -36,11 +37,11 @@ def run_file(loader: Loader) -> None:
 
 
 async def _run_until_signal(source: Source) -> None:
-    await _run(source, stop_on_signals())
+    await run_app(source, stop_on_signals())
 
 
-async def _run(source: Source, stop: asyncio.Event) -> None:
-    app = InspectApp(source)
+async def run_app(source: Source, stop: asyncio.Event, bench: type[Workbench] = Workbench) -> None:
+    app = InspectApp(source, bench)
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.

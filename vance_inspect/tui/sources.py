@@ -11,7 +11,8 @@ import orjson
 
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
-from vance_inspect.proxy.control.messages import HeldFrame, Status
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.proxy.control.messages import HeldFrame, Injected, Status
 from vance_inspect.recording.events import Comment, Event
 from vance_inspect.recording.format import from_record
 from vance_inspect.recording.tail import Tail
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Warn = Callable[[str], None]
 
 _POLL_SECONDS = 0.25
+_REPLY_SECONDS = 600
 
 
 class Source:
@@ -150,6 +152,13 @@ class LiveSource(Source):
 
     async def tokens(self, url: str) -> dict[str, str]:
         return await self.control.tokens(url) if self.alive else {}
+
+    def session_of(self, connection: int) -> str | None:
+        return next((c.session for c in self.status.connections if c.number == connection), None)
+
+    async def send(self, to: Side, text: str, connection: int, raw: bool) -> Injected:
+        wait = _REPLY_SECONDS
+        return await self.control.inject(to, text, connection=connection, raw=raw, wait=wait)
 
     async def refresh(self) -> None:
         self.status = await self.control.status()

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -23,15 +23,21 @@ from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.intercepting import connection_choices
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Span, line, sentence
-from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.choices import TickBox, menu, options
 from vance_inspect.tui.widgets.editor import Editor, check_size, verdicts
 from vance_inspect.tui.widgets.reader import Reader
 
-_REPLY_SECONDS = 600
 _CARRIER: dict[Side, str] = {"client": "process-steer", "brain": "chat-message-appended"}
 _TARGETS = [("to the Brain", "brain"), ("to the client", "client")]
+
+
+class Sender(Protocol):
+    """A proxy, or our own client."""
+
+    def session_of(self, connection: int) -> str | None: ...
+
+    async def send(self, to: Side, text: str, connection: int, raw: bool) -> Injected: ...
 
 
 @dataclass
@@ -82,8 +88,9 @@ class Composer(ModalScreen[int | None]):
         Binding("ctrl+r", "raw", "Raw"),
     ]
     AUTO_FOCUS = "Editor"
+    HEADING = "Inject a frame"
 
-    def __init__(self, source: LiveSource, connections: list[OpenConnection], draft: Draft) -> None:
+    def __init__(self, source: Sender, connections: list[OpenConnection], draft: Draft) -> None:
         super().__init__()
         self._source, self._draft = source, draft
         self._event: int | None = None
@@ -99,7 +106,7 @@ class Composer(ModalScreen[int | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog large") as box:
-            box.border_title = "Inject a frame"
+            box.border_title = self.HEADING
             yield Horizontal(self._to, self._connection, self._template, id="choices")
             yield Container(self.editor, self.reply, id="texts")
             yield self.verdict
@@ -141,8 +148,8 @@ class Composer(ModalScreen[int | None]):
         draft = self._draft
         draft.raw = self._raw.value
         draft.text = self.editor.frame(raw=draft.raw)
-        connections = self._source.status.connections
-        session = next((c.session for c in connections if c.number == self._connection.value), None)
+        connection = self._connection.value
+        session = self._source.session_of(connection) if isinstance(connection, int) else None
         try:
             text = draft.text if draft.raw else compose(draft.text, draft.to, session)
             said = verdicts(text, OTHER[draft.to])
@@ -162,9 +169,7 @@ class Composer(ModalScreen[int | None]):
         self.reply.entitle(line((" Outcome ", "strong")))
         self._tell(("Sending, and waiting for a reply…", "faint"))
         try:
-            result = await self._source.control.inject(
-                draft.to, draft.text, connection=connection, raw=draft.raw, wait=_REPLY_SECONDS
-            )
+            result = await self._source.send(draft.to, draft.text, connection, draft.raw)
         except InspectError as error:
             self._tell(_failure(error))
         else:

@@ -27,9 +27,10 @@ _FILTERS = (
 class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss", "Close")]
 
-    def __init__(self, *, live: bool) -> None:
+    def __init__(self, *, live: bool, also: tuple[str, ...] = ()) -> None:
+        """`also` names the live actions that are there without a proxy."""
         super().__init__()
-        self._live, self.reader = live, Reader()
+        self._live, self._also, self.reader = live, also, Reader()
 
     def compose(self) -> ComposeResult:
         yield self.reader
@@ -44,8 +45,8 @@ class Help(ModalScreen[None]):
         for title, keys in GROUPS.items():
             yield from heading(title)
             for key in keys:
-                dead = key.live and not self._live
-                what = (f"{key.title} (live only)", "faint") if dead else key.title
+                dead = key.live and not (self._live or key.action.startswith(self._also))
+                what = (f"{key.title} (needs a proxy)", "faint") if dead else key.title
                 yield line((f"{key.key:>9}  ", "strong"), what)
         yield from heading("Signs")
         yield indented(line(*((f"{sign} {level}   ", level) for level, sign in SIGNS.items())))

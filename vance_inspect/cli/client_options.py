@@ -1,0 +1,51 @@
+"""The options that `send` and `connect` share, and the client that they describe."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vance_inspect.cli import dialing, options
+
+if TYPE_CHECKING:
+    from vance_inspect.client.client import Client
+
+
+def client_options(command: dialing.Command) -> dialing.Command:
+    """For `client_of`, and for `Client.open`."""
+    return dialing.decorated(
+        command,
+        dialing.one_login,
+        click.option("--project", metavar="NAME", help="Create a session in it, and bind that."),
+        click.option("--session", metavar="ID", help="Bind this session."),
+        click.option(
+            "--takeover", is_flag=True, help="Take --session from your other connection to it."
+        ),
+        click.option(
+            "--profile",
+            default="foot",
+            show_default=True,
+            metavar="NAME",
+            help="The kind of client to connect as.",
+        ),
+        options.record,
+        options.force,
+        options.ignore,
+        options.redact,
+    )
+
+
+def client_of(url: str, given: Mapping[str, Any], timeout: float | None = None) -> "Client":
+    """It creates the recording, so close its log."""
+    from vance_inspect.client.client import Client
+    from vance_inspect.client.log import TrafficLog
+
+    if given["project"] is not None and given["session"] is not None:
+        raise click.UsageError("give --project for a new session, or --session, but not both")
+    if given["takeover"] and given["session"] is None:
+        raise click.UsageError("--takeover needs --session")
+    target, credential = dialing.target(url, given), dialing.credential(given)
+    log = TrafficLog(
+        given["record"], **{name: given[name] for name in ("force", "ignore", "redact")}
+    )
+    return Client(target, credential, log, profile=given["profile"], timeout=timeout)

@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vance_inspect.cli import options
+from vance_inspect.cli.client_options import client_of, client_options
+from vance_inspect.cli.output import has_terminal
+from vance_inspect.errors import InspectError
+
+if TYPE_CHECKING:
+    from vance_inspect.client.client import Client
+
+
+@click.command(
+    epilog=options.example(
+        "connect http://localhost:9990 --tenant acme --user ada --project lab",
+        "connect https://dev.example/brain/acme/ws --user ada --record try.jsonl",
+    )
+)
+@click.argument("url")
+@client_options
+def command(url: str, **given: Any) -> None:
+    """Open the terminal UI on a connection of its own, to write frames and see the answers.
+
+    The Brain really does what is asked; tool calls get an error, and nothing is executed here.
+    """
+    import asyncio
+
+    if not has_terminal():
+        raise InspectError("connect needs a terminal; `send` does without one")
+    client = client_of(url, given)
+    try:
+        asyncio.run(_connect(client, given))
+    finally:
+        client.log.close()
+
+
+async def _connect(client: "Client", given: dict[str, Any]) -> None:
+    from vance_inspect.signals import stop_on_signals
+    from vance_inspect.tui.connected import ClientBench, ClientSource
+    from vance_inspect.tui.launch import run_app
+
+    source = ClientSource(client)
+    try:
+        await client.open(given["project"], given["session"], given["takeover"])
+        await run_app(source, stop_on_signals(), ClientBench)
+    finally:
+        await client.close()

@@ -1,0 +1,52 @@
+"""The events of our own connection on their way: redacted, inspected, and recorded if wanted."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.review import Outcome
+from vance_inspect.recording.events import Event
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.writer import RecordingWriter
+
+
+class TrafficLog:
+    """`on_entry` gets each event once it is judged. Close it when the connection has ended."""
+
+    def __init__(
+        self,
+        record: str | Path | None = None,
+        *,
+        force: bool = False,
+        ignore: Iterable[str] = (),
+        redact: Iterable[str] = (),
+    ) -> None:
+        self.inspector, self.outcome = Inspector(ignore), Outcome()
+        self.on_entry: Callable[[Entry], None] = lambda entry: None
+        self._redactor = Redactor(redact)
+        self._existed = record is not None and os.path.exists(record)
+        self.recording = None if record is None else RecordingWriter.create(record, force=force)
+
+    def add(self, event: Event) -> Entry:
+        """Raises InspectError if the recording cannot be written, which ends it."""
+        entry = self.inspector.feed(self._redactor(event))
+        self.outcome.add(entry)
+        self.on_entry(entry)
+        if recording := self.recording:
+            self.recording = None
+            recording.write(entry.event)
+            recording.flush()
+            self.recording = recording
+        return entry
+
+    def redact(self, text: str) -> str:
+        return self._redactor.text(text)
+
+    def close(self) -> None:
+        if recording := self.recording:
+            self.recording = None
+            if not (recording.size or self._existed):  # It would only block the next try.
+                os.unlink(recording.name)
+            recording.close()
