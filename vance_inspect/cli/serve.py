@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from vance_inspect.tls import Certificate
 
 
-@click.command(epilog=options.example("serve bug.jsonl", "serve bug.har --listen 9990 --speed 4"))
+@click.command(epilog=options.example("serve bug.jsonl", "serve page.har --loop --listen 9990"))
 @click.argument("file", type=options.FILE)
 @options.listen("127.0.0.1:9980")
 @options.allow_remote
@@ -28,6 +28,11 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Send tool calls and file transfers too. A real foot will execute them.",
 )
+@click.option(
+    "--loop",
+    is_flag=True,
+    help="Be a mock: answer each request with the recorded one that fits, again and again.",
+)
 def command(
     file: str,
     listen: tuple[str, int],
@@ -36,10 +41,12 @@ def command(
     connections: tuple[int, ...],
     speed: float,
     allow_tools: bool,
+    loop: bool,
 ) -> None:
     """Play the Brain's side of a recording to a client, until interrupted.
 
-    Any login is accepted. Each connection gets the next recorded one.
+    Any login is accepted. Each connection gets the next recorded one, or with --loop the one
+    that fits what it asks for.
     """
     import asyncio
 
@@ -54,6 +61,7 @@ def command(
         speed=speed,
         allow_tools=allow_tools,
         connections=connections,
+        loop=loop,
         log=lambda line: click.echo(line, err=True),
     )
     asyncio.run(_serve(brain))

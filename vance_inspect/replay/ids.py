@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -32,7 +32,7 @@ class IdMap:
     def __init__(
         self, names: Mapping[str, str] | None = None, people: Mapping[str, str] | None = None
     ) -> None:
-        self.ids: dict[str, str] = {}
+        self.ids: MutableMapping[str, str] = {}
         self.names, self.people = dict(names or {}), dict(people or {})
 
     def translate(self, value: str, field: str = "") -> str:

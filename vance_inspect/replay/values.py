@@ -60,7 +60,7 @@ class Values:
         )
 
     def same_text(self, old: str, new: str, field: str = "") -> bool:
-        return old == new or _masked(self._ids.translate(old, field)) == _masked(new)
+        return old == new or masked(self._ids.translate(old, field)) == masked(new)
 
     def _compare(self, path: Path, old: Any, new: Any, field: Field) -> Iterator[Change]:
         if self.ignores(path):
@@ -126,7 +126,8 @@ class Values:
             yield _change("shape", path, "is gone" if now is None else f"is new: {quote(now)}")
 
 
-def _masked(text: str) -> str:
+def masked(text: str) -> str:
+    """Without the ids and times in it."""
     return _TIME.sub("TIME", GENERATED.sub("ID", text))
 
 

@@ -1,9 +1,9 @@
 """The REST side of a served recording: any login, and the recorded answers to other calls."""
 
 import json
+import re
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, unquote
 
 import jwt
@@ -11,26 +11,45 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.text import clip
-from vance_inspect.recording.events import Event, Http
-from vance_inspect.replay.ids import IdMap
+from vance_inspect.recording.events import Http
+from vance_inspect.replay.brain.fresh import FreshIds
+from vance_inspect.replay.ids import GENERATED, IdMap
+from vance_inspect.replay.store import Store
+from vance_inspect.replay.transcript import Decoded
 from vance_inspect.webserver import Request, Response
 
 _LIFETIME_SECONDS = 24 * 3600
+_PLAIN = re.compile(r"[\w.@ -]+", re.ASCII)
 _COOKIES = ("vance_access", "vance_refresh", "vance_data")
 
 
 class RecordedRest:
     """Answers each route with its recorded responses in order, and repeats the last."""
 
-    def __init__(self, events: Iterable[Event], ids: IdMap, log: Callable[[str], None]) -> None:
+    def __init__(self, ids: IdMap, log: Callable[[str], None]) -> None:
+        self.fresh: FreshIds | None = None
+        """Set for `--loop`."""
         self._ids, self._log = ids, log
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._answers: dict[tuple[str, str], deque[Http]] = defaultdict(deque)
-        for event in events:
-            if isinstance(event, Http) and event.status and 200 <= event.status < 600:
-                route = _route(event.url)
-                for key in {route, route.partition("?")[0] + "?*"}:
-                    self._answers[event.method, key].append(event)
+        self._store = Store()
+        self._store.query(
+            "CREATE TABLE routes (route, number, served, PRIMARY KEY (route, served, number))"
+            " WITHOUT ROWID"
+        )
+
+    def take(self, events: Iterable[Decoded]) -> Iterator[Decoded]:
+        """Keep the REST calls, and pass the other events on."""
+        for decoded in events:
+            number, event, _ = decoded
+            if type(event) is not Http:
+                yield decoded
+            elif event.status and 200 <= event.status < 600:
+                kept = Http(
+                    event.at, event.method, "", event.status, response_body=event.response_body
+                )
+                self._store.put_event(number, kept)
+                keys = _keys(event.method, _route(event.url))
+                self._store.insert("routes", 3, [(key, number, False) for key in keys])
 
     def answer(self, request: Request) -> Response:
         route, tenant = _route(request.target), _tenant(request.path)
@@ -43,22 +62,46 @@ class RecordedRest:
             return Response(
                 204, [("Set-Cookie", f"{name}=; Path=/; Max-Age=0") for name in _COOKIES]
             )
-        route = self._as_recorded(route)
-        for key in (route, route.partition("?")[0] + "?*"):
-            if answers := self._answers.get((request.method, key)):
-                return self._response(answers.popleft() if len(answers) > 1 else answers[0])
+        # A loop has many clients, so what one of them has bound must not change the lists.
+        if self.fresh and (recorded := self._next(_keys(request.method, route)[0])):
+            of_session = GENERATED.search(route) is not None
+            return self._response(
+                recorded, self._ids if of_session else IdMap(people=self._ids.people)
+            )
+        for key in _keys(request.method, self._as_recorded(route)):
+            if recorded := self._next(key):
+                return self._response(recorded, self._ids)
         problem = f"the recording holds no {clip(f'{request.method} {request.path}', 200)}"
         self._log(f"{problem}; answered with 404")
         return Response.json({"status": 404, "message": f"vance-inspect serve: {problem}"}, 404)
 
+    def _next(self, key: int) -> Http | None:
+        unserved = (
+            "SELECT number FROM routes WHERE route = ? AND served = 0 ORDER BY number LIMIT 2"
+        )
+        numbers = [number for (number,) in self._store.query(unserved, key)]
+        if len(numbers) > 1:
+            served = "UPDATE routes SET served = 1 WHERE route = ? AND served = 0 AND number = ?"
+            self._store.query(served, key, numbers[0])
+        return self._store.event(numbers[0]) if numbers else None
+
     def _as_recorded(self, route: str) -> str:
-        known = self._ids.ids | self._ids.names
+        known = {**self._ids.ids, **self._ids.names}
         return IdMap({live: recorded for recorded, live in known.items()}).rewrite_url(route)
 
-    def _response(self, recorded: Http) -> Response:
+    def _response(self, recorded: Http, ids: IdMap) -> Response:
+        body = recorded.response_body or ""
+        changes = (
+            old for known in (ids.ids, ids.names, ids.people) for old in known if known[old] != old
+        )
+        # Rewriting a long list takes seconds. JSON may spell a name in another way.
+        if any(old in body or not _PLAIN.fullmatch(old) for old in changes):
+            body = ids.rewrite(body)
+        if self.fresh:
+            self.fresh.told(body)
         # No recorded header is passed on: a stranger's could redirect, or make the body a page.
-        body = self._ids.rewrite(recorded.response_body or "").encode(errors="replace")
-        return Response(recorded.status or 200, [("Content-Type", "application/json")], body)
+        headers = [("Content-Type", "application/json")]
+        return Response(recorded.status or 200, headers, body.encode(errors="replace"))
 
     def _grant(self, user: str, tenant: str) -> Response:
         issued = int(time.time())
@@ -81,6 +124,11 @@ class RecordedRest:
             "refreshTokenExpiresAtTimestamp": expiry * 1000,
         }
         return Response.json(grant, headers=cookies)
+
+
+def _keys(method: str, route: str) -> tuple[int, int]:
+    """With the query, and with any."""
+    return hash((method, route)), hash((method, route.partition("?")[0], None))
 
 
 def _route(url: str) -> str:

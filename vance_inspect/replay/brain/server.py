@@ -1,40 +1,37 @@
-"""The server behind `serve`: gives each live connection the next recorded one."""
+"""The server behind `serve`: logins, REST answers and a recorded connection for each live one."""
 
 import asyncio
 import contextlib
 import uuid
-from collections import deque
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
 from ssl import SSLContext
 from typing import Self
 
-from vance_inspect.protocol.envelope import tenant_of
+from vance_inspect.client.connection import now
+from vance_inspect.protocol.envelope import Message, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.tokens import REDACTED
-from vance_inspect.replay.brain.playback import Playback
+from vance_inspect.replay.brain.fresh import FreshIds
+from vance_inspect.replay.brain.loop import Loop
+from vance_inspect.replay.brain.once import Once
+from vance_inspect.replay.brain.playback import LiveClient, Playback
 from vance_inspect.replay.brain.rest import RecordedRest
+from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.part import keep_connections
-from vance_inspect.replay.traffic import ConnectionLog
-from vance_inspect.replay.transcript import Transcript
-from vance_inspect.webserver import (
-    Request,
-    Response,
-    SocketHandler,
-    WebServer,
-    WebSocket,
-    WithSubprotocol,
-)
+from vance_inspect.replay.traffic import ConnectionLog, is_keep_alive, role_of
+from vance_inspect.replay.transcript import Transcript, numbered
+from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WithSubprotocol
 
+NOT_RECORDED = 501
 _SERVER = {"version": "0.0.0-served", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
 
 
 class RecordedBrain(WebServer):
     """Serves while its `async with` block runs. `speed` 0 sends everything as soon as it is due.
 
-    `log` gets a connection, safe to print, for whatever the user should know.
+    `log` gets a line, safe to print, for whatever the user should know.
     """
 
     def __init__(
@@ -43,21 +40,23 @@ class RecordedBrain(WebServer):
         host: str = "127.0.0.1",
         port: int = 0,
         *,
-        ssl: SSLContext | None = None,
         speed: float = 1,
         allow_tools: bool = False,
         connections: Collection[int] = (),
-        log: Callable[[str], None] = lambda connection: None,
+        loop: bool = False,
+        ssl: SSLContext | None = None,
+        log: Callable[[str], None] = lambda line: None,
     ) -> None:
-        events = list(events)
-        transcript = Transcript.of(events, "client", rest=False)
+        ids, self._log = IdMap(), log
+        self._rest = RecordedRest(ids, log)
+        transcript = Transcript.of_decoded(self._rest.take(numbered(events)), "client")
         keep_connections(transcript, connections)
-        self._connections = deque(transcript.connections.values())
-        self._last_number = max(transcript.connections)
-        self._playback = Playback(transcript, speed, allow_tools, log)
-        self._rest = RecordedRest(events, self._playback.ids, log)
+        self._script: Once | Loop = Once(transcript, ids, allow_tools, log)
+        if loop:
+            self._rest.fresh = FreshIds(transcript.last_number)
+            self._script = Loop(transcript, ids, allow_tools, self._rest.fresh)
+        self._playback = Playback(speed, allow_tools, log)
         super().__init__(self._answer, host, port, ssl=ssl)
-        self._log = log
 
     async def __aenter__(self) -> Self:
         await super().__aenter__()
@@ -75,45 +74,56 @@ class RecordedBrain(WebServer):
             return self._rest.answer(request)
         if tenant_of(request.target) is None:
             return Response.text(404, "vance-inspect serve has only /brain/{tenant}/ws\n")
-        hello, connection = read_hello(request.target, request.headers), self._next_connection()
-        if connection.status != 101:
-            status = (
-                connection.status if connection.status and 400 <= connection.status < 600 else 502
-            )
-            self._log(f"connection {connection.number}: refused with {status}, as recorded")
-            return Response.text(status, (connection.handshake and connection.handshake.body) or "")
-        serve = partial(self._serve_socket, connection, hello)
-        return WithSubprotocol(serve, _subprotocol(connection, subprotocols(request.headers)))
-
-    def _next_connection(self) -> ConnectionLog:
-        if self._connections:
-            return self._connections.popleft()
-        self._last_number += 1
-        self._log("the recorded connections are used up; restart serve to play them again")
-        return ConnectionLog(self._last_number)
-
-    async def _serve_socket(
-        self, connection: ConnectionLog, hello: Hello, socket: WebSocket
-    ) -> None:
-        user = hello.user or connection.user or "user"
-        self._log(f"connection {connection.number}: serving {clip(user)} ({clip(hello.profile)})")
-        recorded_tenant = (
-            connection.welcome.message.text("tenantId") if connection.welcome else None
+        hello = read_hello(request.target, request.headers)
+        log, ids = self._script.connection_for(hello)
+        if log.status != 101:
+            status = log.status if log.status and 400 <= log.status < 600 else 502
+            self._log(f"connection {log.number}: refused with {status}, as recorded")
+            return Response.text(status, (log.handshake and log.handshake.body) or "")
+        return WithSubprotocol(
+            lambda socket: self._serve(LiveClient(log, socket, ids), hello),
+            _subprotocol(log, subprotocols(request.headers)),
         )
-        for old, new in ((connection.user, user), (recorded_tenant, hello.tenant)):
-            if old and new:
-                self._playback.ids.people[old] = new
-        client = self._playback.connect(connection, socket)
-        if connection.welcome is None and (connection.gaps or not connection.traffic):
-            identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
-            client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
+
+    async def _serve(self, client: LiveClient, hello: Hello) -> None:
+        self._welcome(client, hello)
         try:
-            async for message in socket:
-                self._playback.receive(client, message)
-                await socket.drain()
+            async for text in client.socket:
+                self._receive(client, decode(text if isinstance(text, str) else ""))
+                await client.socket.drain()
         finally:
             self._playback.disconnect(client)
-            self._log(f"connection {connection.number}: ended")
+            if answer := self._script.on_disconnect(client):
+                self._playback.play(answer)
+            self._log(f"connection {client.connection.number}: ended")
+
+    def _welcome(self, client: LiveClient, hello: Hello) -> None:
+        log, welcome = client.connection, client.connection.welcome
+        user = hello.user or log.user or "user"
+        self._log(f"connection {log.number}: serving {clip(user)} ({clip(hello.profile)})")
+        tenant = welcome.message.text("tenantId") if welcome else None
+        for old, new in ((log.user, user), (tenant, hello.tenant)):
+            if old and new:
+                client.ids.people[old] = new
+        self._playback.connect(client)
+        self._playback.play(self._script.on_connect(client))
+        if welcome is None and (log.gaps or not log.kept):
+            identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
+            client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
+
+    def _receive(self, client: LiveClient, message: Message) -> None:
+        if is_keep_alive(message):
+            times = {"clientTimestamp": message.integer("clientTimestamp") or 0}
+            client.send("pong", {**times, "serverTimestamp": int(now())}, message.id)
+        elif role_of(message) == "reaction":
+            self._playback.react(client, message)
+        elif answer := self._script.on_frame(client, message):
+            self._playback.play(answer)
+        elif role_of(message) == "request":
+            problem = self._script.lacks(client, clip(message.type or "malformed frame"))
+            self._log(f"{problem}; answered with an error")
+            error = {"errorCode": NOT_RECORDED, "errorMessage": f"vance-inspect serve: {problem}"}
+            client.send("error", error, message.id)
 
 
 def _subprotocol(recorded: ConnectionLog, offered: list[str]) -> str | None:

@@ -89,7 +89,7 @@ class LiveRun:
             self.bound.pop(step.connection.number, None)
         elif step.role in ("reply", "push") and step.message.channel == "session":
             self.bound[step.connection.number] = step.message.session_id
-        if step.by_client or step in self.transcript.aside:
+        if step.by_client or step.aside:
             return step
         self.heard_at = asyncio.get_running_loop().time()
         if step.role == "reply":

@@ -22,7 +22,6 @@ from vance_inspect.replay.client.rest import RestCaller, user_of
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.spool import Spool
 from vance_inspect.replay.client.survey import Survey
-from vance_inspect.replay.compare.alignment import align
 from vance_inspect.replay.compare.comparer import Criteria, compare_runs
 from vance_inspect.replay.compare.comparison import Comparison, Difference
 from vance_inspect.replay.compare.runs import Run
@@ -159,8 +158,6 @@ def _compare(player: Player, events: Iterable[Event], identities: Identities) ->
         if finding.rule in in_recording
         or not (finding.event in accepted or finding.rule in excused)
     ]
-    played = [*recorded.transcript.connections.values()]
-    pairs = align(played, [*connections.values()], lambda connection: connection.number)
-    comparison = compare_runs(recorded, live, pairs, criteria)
+    comparison = compare_runs(recorded, live, criteria, by_number=True)
     comparison.notes[:0] = player.script.notes + shared + player.notes
     return comparison

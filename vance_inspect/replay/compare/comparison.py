@@ -1,10 +1,15 @@
 """The outcome of comparing two runs, and its two printed forms. Run A is the earlier."""
 
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol.text import count, visible
+
+if TYPE_CHECKING:
+    from vance_inspect.replay.traffic import Transmission
 
 Kind = Literal[
     "connection",
@@ -26,6 +31,16 @@ Kind = Literal[
 _FOLD_AFTER = 3
 
 
+@dataclass(frozen=True)
+class Criteria:
+    exact: bool = False
+    ignore_paths: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What a name of run A is called in run B."""
+    people: Mapping[str, str] = field(default_factory=dict)
+    """The same for users and tenants."""
+
+
 @dataclass(frozen=True, slots=True)
 class Difference:
     kind: Kind
@@ -35,6 +50,20 @@ class Difference:
     """The number of the event in run A, if that has one to point at."""
     b: int | None = None
     path: str | None = None
+
+    @classmethod
+    def at(
+        cls,
+        kind: Kind,
+        message: str,
+        a: "Transmission | None",
+        b: "Transmission | None",
+        path: str | None = None,
+    ) -> Self:
+        """Like differences share their texts, as a long run may have one in every turn."""
+        connection = next(item.connection_number for item in (a, b) if item)
+        numbers = (a.number if a else None, b.number if b else None)
+        return cls(kind, sys.intern(message), connection, *numbers, path and sys.intern(path))
 
 
 @dataclass(slots=True)
