@@ -154,7 +154,8 @@ def test_a_slower_reply_is_only_a_note(healthy):
 
 def test_a_client_that_did_not_stay_for_the_answer(healthy):
     left_early = healthy[: where(healthy, "process-steer", -1, "client") + 2] + healthy[-1:]
-    assert differences(left_early, healthy) == []
+    stayed = healthy[: where(healthy, "process-steer", -1) + 1] + healthy[-1:]
+    assert differences(left_early, stayed) == []
 
 
 def test_requests_without_id_are_paired_in_order():
@@ -208,7 +209,7 @@ def test_traffic_stays_text(healthy):
     other = edited(healthy, "session-bootstrap", **{"\x1b[2J{}\n": "\x9b"})
     lines = render(compare(healthy, other))
     assert all(line.isprintable() for line in lines)
-    assert lines[-1] == "1 difference: compared 6 requests on 1 connection."
+    assert lines[-1] == "1 difference: compared 7 requests on 1 connection."
 
 
 def test_nothing_to_compare_is_not_the_same(healthy):

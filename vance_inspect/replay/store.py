@@ -198,10 +198,10 @@ class Rows(Sequence[T]):
         return self.first() is not None
 
     def __contains__(self, item: Any) -> bool:
-        if item is None or self._table.get(item.number) is not item:
+        if item is None or item is not self._table.get(number := item.number):
             return False
         sql = f"SELECT 1 FROM {self._table.name} NOT INDEXED WHERE {self._where} AND number = ?"
-        return bool(self._table.store.value(sql, *self._values, item.number))
+        return bool(self._table.store.value(sql, *self._values, number))
 
     @overload
     def __getitem__(self, index: int) -> T: ...
