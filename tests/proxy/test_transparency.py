@@ -206,7 +206,7 @@ async def test_a_websocket_on_another_path_passes_unjudged(tape):
 
 @pytest.mark.parametrize("path", ["/internal/acme/ws/chat", "/internal/engine-bind"])
 async def test_a_socket_between_pods_is_recorded_without_a_finding(tape, path):
-    text = '{"type":"process-counts","data":{"running":1,"waiting":0,"blocked":0,"total":1}}'
+    text = '{"type":"session-roster","data":{"sessionId":"s","participants":[]}}'
     async with RawBrain() as raw, proxy(raw.url, "--record", tape) as running:
         near, far = await raw.pair(running.port, path)
         far.send(frame := wire(text))

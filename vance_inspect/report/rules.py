@@ -27,6 +27,13 @@ A Brain that follows the written spec and the shipped Brain both pass without an
 One cause gives one error or warning. Its consequences, such as the Brain's `error` frame, a close
 or a later deadline, are [`follow-on`](#follow-on) notes and appear among its related events.
 
+What happens next outranks what was expected. If the Brain accepts a type, channel, enum value or
+bind that was flagged, or a late answer comes after all, the finding is withdrawn or becomes a note.
+Live, it is shown until then; `check` reports only what stands at the end.
+
+Between pods, the frames of `/internal/TENANT/ws/chat` are paired and their payloads and errors
+checked; envelope, token, session and time are not judged. `/internal/engine-bind` is only shown.
+
 Deadlines run on the time in the events, so they give the same findings live and offline. The end of
 a file is not a close. Time that a frame was held is not counted. On a `partial` connection, as in a
 HAR, time stops at its last event. After a gap, the rules stay silent about anything that may have
