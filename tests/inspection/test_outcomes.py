@@ -219,3 +219,15 @@ def test_a_participant_outside_the_recording_may_renew_the_lease(talk):
     line.brain("session-roster", {"sessionId": SESSION, "participants": both})
     talk.wait(200)
     assert talk.problems == []
+
+
+def test_steers_that_are_never_answered_cost_no_more_as_they_pile_up(talk):
+    line, inspector = talk.bound(), Inspector()
+    for _ in range(120):
+        line.steer()
+        line.progress("ENGINE_TURN_START")
+        talk.wait(130)
+        finish(line)
+    issued = [len(inspector.feed(event).late) for event in talk.events]
+    third = len(issued) // 3
+    assert sum(issued[-third:]) <= 1.1 * sum(issued[third:-third])

@@ -7,6 +7,7 @@ from itertools import groupby
 from vance_inspect.conversation.window import SHARED_WINDOW, WINDOW
 from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.rulebook import RULES
+from vance_inspect.inspection.rules.waiting import MAX_WAITING
 from vance_inspect.report.paint import Paint
 
 _INTRODUCTION = f"""\
@@ -41,6 +42,7 @@ happened in it.
 
 The rules remember the last {WINDOW:,} ids, open requests and tool calls of a connection, its last
 {SHARED_WINDOW:,} transfers, and the last {SHARED_WINDOW:,} sessions overall.
+Of the requests that wait for a turn, they time {MAX_WAITING} at once.
 """
 
 

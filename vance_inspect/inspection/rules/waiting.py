@@ -1,6 +1,7 @@
 """Requests that are not answered in time."""
 
 from functools import partial
+from itertools import islice
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Process, Session, Turn
@@ -40,6 +41,9 @@ DEAD_TURN = rule(
 )
 
 _PING_MS, _REQUEST_MS, _TURN_MS = 10_000, 30_000, 120_000
+MAX_WAITING = 100
+"""How many of a connection's requests that wait for a turn are timed at once. Their deadlines
+move with each sign of life, so timing all would cost the square of their number."""
 
 
 class Waiting(Watcher):
@@ -49,6 +53,10 @@ class Waiting(Watcher):
         super().__init__(watchers)
         self._timers: Window[int, Timer] = Window()
         """By request."""
+        self._for_a_turn: set[int] = set()
+        """Those that wait for a turn."""
+        self._given_up: Window[int, LinkedEvent] = Window(MAX_WAITING)
+        """Those that are no longer timed because their turn seemed dead."""
         self._reading_since = 0.0
         self._turn_ms: float = _TURN_MS
         self._stalls: Window[Process | Session, tuple[Finding, int, LinkedEvent]] = self.shared(
@@ -74,22 +82,29 @@ class Waiting(Watcher):
             self._turn_ms = _TURN_MS / stand_in_clock(frame.message.data)
 
     def gap(self, hides: frozenset[str]) -> None:
-        if "turns" in hides:
-            for number, request in self.connection.requests.open.items():
-                if "waits-for-turn" in request.traits and (timer := self._timers.pop(number, None)):
-                    timer.cancel()
+        if "turns" in hides or "replies" in hides:
+            for number in list(self._for_a_turn):
+                self._stop_timing(number)
+
+    def _stop_timing(self, number: int) -> None:
+        self._for_a_turn.discard(number)
+        if timer := self._timers.pop(number, None):
+            timer.cancel()
 
     def _wait(self, request: LinkedEvent, since: float) -> None:
         limit: float = _PING_MS if "keep-alive" in request.traits else _REQUEST_MS
-        limit = self._turn_ms if "waits-for-turn" in request.traits else limit
+        if "waits-for-turn" in request.traits:
+            if len(self._for_a_turn) >= MAX_WAITING:
+                return
+            limit = self._turn_ms
+            self._for_a_turn.add(request.number)
         left = self.clock.time_of(since) + limit - self.clock.now
         expire = partial(self._expire, request, since)
         self._timers.put(request.number, self.clock.after(left, expire, "replies"))
 
     def _answered(self, reply: LinkedEvent, request: LinkedEvent) -> None:
         report = self.report
-        if timer := self._timers.pop(request.number, None):
-            timer.cancel()
+        self._stop_timing(request.number)
         if "blocks-reading" in request.traits:
             self._reading_since = reply.at
         if error := report.first_error(request):
@@ -109,6 +124,7 @@ class Waiting(Watcher):
 
     def _turn_ended(self, end: LinkedEvent, turn: Turn) -> None:
         def expire() -> None:
+            self._for_a_turn.discard(steer.number)
             if process and process.running and process.last_answered < steer.number:
                 self._wait(steer, process.last_sign_at)
             elif not (steer.answered_by or self.report.overdue(steer)):
@@ -123,8 +139,9 @@ class Waiting(Watcher):
         earlier = [each.first for each in process.recent if each.asked_on and not turn.asked_on]
         asked = self.connection.requests.open.get(earlier[-1] if earlier else turn.first)
         if asked and self.connection.expects_answer(steer := asked):
-            if timer := self._timers.get(steer.number):
-                timer.cancel()
+            self._stop_timing(steer.number)
+            self._given_up.pop(steer.number, None)
+            self._for_a_turn.add(steer.number)
             self._timers.put(steer.number, self.clock.after(_REQUEST_MS, expire, "replies"))
 
     def _only_slow(self, end: LinkedEvent, silent: Process | Session, status: str | None) -> None:
@@ -139,8 +156,8 @@ class Waiting(Watcher):
         text = f"The turn gave no sign for over {self._silence}, "
         text += f"but went on and ended at #{end.number}."
         self.ledger.flag(SLOW, first, text, related=filter(None, [since, end.number]))
-        for request in self.connection.requests.open.values():
-            if "waits-for-turn" in request.traits and request.number not in self._timers:
+        while self._given_up:
+            if not (request := self._given_up.popitem(last=False)[1]).answered_by:
                 self._wait(request, end.at)
 
     def _awaited(self, request: LinkedEvent) -> Process | Session:
@@ -150,9 +167,11 @@ class Waiting(Watcher):
         return (request.turn and request.turn.process) or named or session
 
     def _expire(self, request: LinkedEvent, since: float) -> None:
+        self._for_a_turn.discard(request.number)
         if request.number not in self.connection.requests.open:
             return
-        fresh, waits = self._reading_since, "waits-for-turn" in request.traits
+        fresh = self._reading_since
+        waits = "waits-for-turn" in request.traits and not _long_over(request.turn)
         if waits:
             binding, session = self.connection.binding, self.connection.session
             fresh = max(fresh, self._awaited(request).last_sign_at, binding.changed_at)
@@ -172,12 +191,13 @@ class Waiting(Watcher):
             self._unanswered(request, f"for {10 if 'keep-alive' in request.traits else 30} s")
 
     def _stalled(self, request: LinkedEvent, silent: Process | Session) -> None:
-        self._timers.pop(request.number, None)
+        self._given_up.put(request.number, request)
         sign, began = silent.last_sign, silent.last_sign > request.number
         cause = self._excuse(request, began=began)
-        for waited_for in (silent, *self.connection.session.busy):
+        processes = islice(silent.busy, MAX_WAITING) if isinstance(silent, Session) else ()
+        for waited_for in (silent, *processes):
             earlier, at_sign, _ = self._stalls.get(waited_for, (None, 0, None))
-            if at_sign == sign and (waited_for is silent or isinstance(silent, Session)):
+            if at_sign == sign:
                 cause = cause or self.ledger.root(earlier)
         who = f"process {quote(silent.name)}" if isinstance(silent, Process) else "the session"
         message = (
@@ -212,6 +232,11 @@ class Waiting(Watcher):
             or report.unusable("brain", request.number, reply, "error")
             or report.brain_silent()
         )
+
+
+def _long_over(turn: Turn | None) -> bool:
+    """So many turns have followed that none of them can be this one, mistaken for another."""
+    return bool(turn and turn.ended and turn.process and turn not in turn.process.recent)
 
 
 def _name(request: LinkedEvent) -> str:
