@@ -70,9 +70,9 @@ def test_the_fields_are_those_of_the_shipped_brain(reference):
     assert ours.keys() == reference["objects"].keys()
     for name, model in ours.items():
         fields = {
-            field.alias: (type_name(field.annotation, reference["enums"]), field.is_required())
-            for field in model.model_fields.values()
-            if field.alias not in FIELDS_BY_SPEC.get(name, ())
+            key: (type_name(annotation, reference["enums"]), required)
+            for key, (annotation, required) in model.declared().items()
+            if key not in FIELDS_BY_SPEC.get(name, ())
         }
         assert fields == {
             key: (

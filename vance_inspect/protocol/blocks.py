@@ -4,55 +4,50 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
-
 from vance_inspect.protocol.catalog import CHUNKS
 from vance_inspect.protocol.payloads.base import Link, Payload
+from vance_inspect.protocol.validation import Key, Limits
 
 CARRIERS = CHUNKS | {"process-steer", "chat-message-appended"}
 """Blocks elsewhere, in tool results for one, belong to other products."""
 MESSAGES_ENDPOINT = re.compile(r"[^?#]*?/api/conversations/[^/?#]+/messages/?(?:[?#]|$)")
 
 
-Filled = Annotated[str, Field(min_length=1)]
-Measure = Annotated[int, Field(ge=0)]
+Filled = Annotated[str, Limits(min_length=1)]
+Measure = Annotated[int, Limits(ge=0)]
 
 
-class BlockPart(Payload):
-    model_config = ConfigDict(alias_generator=None)
-
-
-class Button(BlockPart):
+class Button(Payload):
     title: Filled
     url: Link | None = None
     payload: str | None = None
 
 
-class TextBlock(BlockPart):
+class TextBlock(Payload):
     type: Literal["text"]
     text: Filled
 
 
-class ButtonsBlock(BlockPart):
+class ButtonsBlock(Payload):
     type: Literal["buttons"]
     text: str | None = None
-    buttons: Annotated[list[Button], Field(min_length=1)]
+    buttons: Annotated[list[Button], Limits(min_length=1)]
 
 
-class CardBlock(BlockPart):
+class CardBlock(Payload):
     type: Literal["card"]
     title: Filled
     subtitle: str | None = None
-    image_url: Link | None = None
+    image_url: Annotated[Link | None, Key("image_url")] = None
     buttons: list[Button] | None = None
 
 
-class SliderBlock(BlockPart):
+class SliderBlock(Payload):
     type: Literal["slider"]
-    cards: Annotated[list[CardBlock], Field(min_length=1)]
+    cards: Annotated[list[CardBlock], Limits(min_length=1)]
 
 
-class ImageBlock(BlockPart):
+class ImageBlock(Payload):
     type: Literal["image"]
     url: Link
     alt: str | None = None
@@ -60,7 +55,7 @@ class ImageBlock(BlockPart):
     height: Measure | None = None
 
 
-class FileBlock(BlockPart):
+class FileBlock(Payload):
     type: Literal["file"]
     url: Link
     filename: Filled
@@ -68,14 +63,14 @@ class FileBlock(BlockPart):
     size: Measure | None = None
 
 
-class TranslationBlock(BlockPart):
+class TranslationBlock(Payload):
     type: Literal["translation"]
     original: Filled
     translated: Filled
     locale: Filled
 
 
-BLOCKS: dict[str, type[BlockPart]] = {
+BLOCKS: dict[str, type[Payload]] = {
     "text": TextBlock,
     "buttons": ButtonsBlock,
     "card": CardBlock,

@@ -5,9 +5,7 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Literal, get_args
-
-from pydantic import Field
+from typing import Annotated, Any, Literal, get_args
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol import jsontext
@@ -27,6 +25,7 @@ from vance_inspect.protocol.schema.reader import SchemaReader
 from vance_inspect.protocol.schema.writer import SchemaWriter
 from vance_inspect.protocol.text import clip, quote, visible
 from vance_inspect.protocol.traits import Trait
+from vance_inspect.protocol.validation import Key, Limits
 
 MAX_BYTES = 16 << 20
 VARIABLE = "VANCE_INSPECT_CATALOG"
@@ -45,18 +44,18 @@ _DIRECTIONS = {senders: direction for direction, senders in _SENDERS.items()}
 
 class _File(Payload):
     types: list[Any]
-    definitions: FreeMap | None = Field(None, alias="$defs")
+    definitions: Annotated[FreeMap | None, Key("$defs")] = None
     inherit: bool = False
     source: str | None = None
     description: str | None = None
 
 
 class _Entry(Payload):
-    type: str = Field(min_length=1)
-    channel: str = Field("session", min_length=1)
+    type: Annotated[str, Limits(min_length=1)]
+    channel: Annotated[str, Limits(min_length=1)] = "session"
     direction: Direction = "both"
     needs: Needs = "any"
-    reply: str | None = Field(None, min_length=1)
+    reply: Annotated[str, Limits(min_length=1)] | None = None
     traits: list[str] | None = None
     payload: FreeMap | None = None
     reply_payload: FreeMap | None = None

@@ -41,10 +41,8 @@ class Field:
 @cache
 def fields_of(model: Model) -> dict[str, Field]:
     """By the name on the wire."""
-    return {
-        info.alias or name: _field(info.is_required(), [info.annotation, *info.metadata])
-        for name, info in (model.model_fields.items() if model else ())
-    }
+    declared = model.declared() if model else {}
+    return {key: _field(required, [annotation]) for key, (annotation, required) in declared.items()}
 
 
 def field_in(model: Model, name: str) -> Field:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, ValidationError
 
 from vance_inspect.protocol.fields import Field, fields_of
 from vance_inspect.protocol.payloads.base import Payload
@@ -27,7 +26,6 @@ _KINDS: dict[str, tuple[ProblemKind, str]] = {
     "bool_type": ("mistyped", "true or false"),
     "list_type": ("mistyped", "an array"),
     "dict_type": ("mistyped", "an object"),
-    "model_type": ("mistyped", "an object"),
     "instant_type": ("mistyped", "Unix milliseconds or ISO 8601 text"),
     "base64_type": ("mistyped", "standard base64"),
     "url_type": ("mistyped", "an absolute URL"),
@@ -50,7 +48,7 @@ class Problem:
 
 def find_problems(model: type[Payload], value: object) -> list[Problem]:
     try:
-        model.__pydantic_validator__.validate_python(value)
+        model.validator().validate_python(value)
     except ValidationError as error:
         details = error.errors(include_url=False)[:MAX_PROBLEMS]
     else:

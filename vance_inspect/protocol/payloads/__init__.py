@@ -1,1 +1,1 @@
-"""The `data` of every message, as strict pydantic models by family."""
+"""The `data` of every message, as strict models by family."""

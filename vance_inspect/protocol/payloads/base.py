@@ -9,26 +9,30 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator
-from pydantic.alias_generators import to_camel
-from pydantic_core import PydanticCustomError, Url
+from pydantic_core import PydanticCustomError, SchemaValidator, Url
+
+from vance_inspect.protocol.validation import Check, JsonObject, validator
 
 
-class Payload(BaseModel):
+class Payload(JsonObject):
     """Strict, and closed to unknown fields, so that one validation reveals every departure.
 
     How much each departure matters is for the rules to say.
     """
 
-    model_config = ConfigDict(
-        strict=True, extra="forbid", alias_generator=to_camel, defer_build=True
-    )
+    _validator: ClassVar[SchemaValidator]
 
     shown: ClassVar[tuple[str, ...]] = ()
     """The parts of the one-line summary; see `protocol.summary`."""
 
     in_spec: ClassVar[tuple[str, ...]] = ()
     """The fields that the written spec defines. The others are the implementation's own."""
+
+    @classmethod
+    def validator(cls) -> SchemaValidator:
+        if "_validator" not in vars(cls):
+            cls._validator = validator(cls)
+        return cls._validator
 
 
 class Kind(StrEnum):
@@ -125,12 +129,12 @@ Id = Annotated[str, Kind.ID]
 Person = Annotated[str, Kind.PERSON]
 Name = Annotated[str, Kind.NAME]
 VolatileText = Annotated[str, Kind.VOLATILE]
-Millis = Annotated[int, AfterValidator(_in_milliseconds), Kind.TIME]
-Instant = Annotated[int | str, PlainValidator(_instant), Kind.TIME]
+Millis = Annotated[int, Check(_in_milliseconds), Kind.TIME]
+Instant = Annotated[int | str, Check(_instant, alone=True), Kind.TIME]
 """The spec has Unix milliseconds where the shipped Brain has ISO text; either will do."""
 Duration = Annotated[int, Kind.TIME]
-Base64 = Annotated[str, AfterValidator(_base64), Kind.BASE64]
-Link = Annotated[str, AfterValidator(_url), Kind.URL]
+Base64 = Annotated[str, Check(_base64), Kind.BASE64]
+Link = Annotated[str, Check(_url), Kind.URL]
 Profile = Annotated[str, Kind.PROFILE]
 Version = Annotated[str, Kind.VERSION]
 ProcessName = Annotated[str, Words("chat")]

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
 from vance_inspect.protocol.payloads.base import (
     Engine,
     FreeMap,
@@ -16,6 +14,7 @@ from vance_inspect.protocol.payloads.base import (
     VolatileText,
 )
 from vance_inspect.protocol.payloads.enums import ChatRole, CloseReason, ThinkProcessStatus
+from vance_inspect.protocol.validation import Key
 
 
 class IdeFileRange(Payload):
@@ -40,7 +39,7 @@ class ActiveAppContext(Payload):
 
 
 class BoundDocSelection(Payload):
-    start: int | None = Field(default=None, alias="from")
+    start: Annotated[int | None, Key("from")] = None
     to: int | None = None
 
 

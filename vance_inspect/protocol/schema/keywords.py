@@ -1,14 +1,13 @@
 """The keywords of JSON Schema that a catalog may use."""
 
-from typing import Any, Literal
-
-from pydantic import Field
+from typing import Annotated, Any, Literal
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.payloads.base import Base64, FreeMap, Instant, Link, Millis, Payload
 from vance_inspect.protocol.problems import did_you_mean, find_problems
 from vance_inspect.protocol.text import clip, quote
+from vance_inspect.protocol.validation import Key, Limits
 
 Schema = dict[str, Any]
 
@@ -42,14 +41,14 @@ class Verbatim:
 class Keywords(Payload):
     type: list[Literal["string", "integer", "number", "boolean", "object", "array", "null"]] = []  # noqa: RUF012
     nullable: bool | None = None
-    enum: list[Any] | None = Field(None, min_length=1)
+    enum: Annotated[list[Any], Limits(min_length=1)] | None = None
     const: Any = None
     format: str | None = None
     properties: FreeMap | None = None
     required: list[str] | None = None
     additional_properties: Any = None
     items: Any = None
-    ref: str | None = Field(None, alias="$ref")
+    ref: Annotated[str | None, Key("$ref")] = None
     all_of: list[Any] | None = None
     any_of: list[Any] | None = None
     one_of: list[Any] | None = None
@@ -57,20 +56,20 @@ class Keywords(Payload):
     maximum: float | None = None
     exclusive_minimum: float | None = None
     exclusive_maximum: float | None = None
-    min_length: int | None = Field(None, ge=0)
-    max_length: int | None = Field(None, ge=0)
-    min_items: int | None = Field(None, ge=0)
-    max_items: int | None = Field(None, ge=0)
+    min_length: Annotated[int, Limits(ge=0)] | None = None
+    max_length: Annotated[int, Limits(ge=0)] | None = None
+    min_items: Annotated[int, Limits(ge=0)] | None = None
+    max_items: Annotated[int, Limits(ge=0)] | None = None
     pattern: str | None = None
     title: str | None = None
     description: str | None = None
     examples: list[Any] | None = None
     default: Any = None
     definitions: FreeMap | None = None
-    kind: list[str] | None = Field(None, alias="x-kind")
-    words: list[str] | None = Field(None, alias="x-words")
-    summary: list[str] | None = Field(None, alias="x-summary")
-    spec: list[str] | None = Field(None, alias="x-in-spec")
+    kind: Annotated[list[str] | None, Key("x-kind")] = None
+    words: Annotated[list[str] | None, Key("x-words")] = None
+    summary: Annotated[list[str] | None, Key("x-summary")] = None
+    spec: Annotated[list[str] | None, Key("x-in-spec")] = None
 
 
 _REMARKS = ("$comment", "$schema", "$id", "$defs", "deprecated", "readOnly", "writeOnly", "x-")

@@ -4,9 +4,8 @@ import re
 from functools import reduce
 from math import ceil, floor
 from operator import or_
-from typing import Annotated, Any, ForwardRef, Literal, Optional
+from typing import Annotated, Any, Literal, Optional
 
-from pydantic import Field, PlainValidator, TypeAdapter, create_model
 from pydantic_core import PydanticCustomError, SchemaError
 
 from vance_inspect.errors import InspectError
@@ -26,6 +25,7 @@ from vance_inspect.protocol.schema.nodes import Context, Node
 from vance_inspect.protocol.schema.writer import SchemaWriter, guess
 from vance_inspect.protocol.summary import TEMPLATE
 from vance_inspect.protocol.text import quote
+from vance_inspect.protocol.validation import Check, Declared, Limits, object_type, validator
 
 MAX_NESTING = 40
 """Objects, arrays and maps within each other, not counting an object's reference to itself."""
@@ -47,10 +47,7 @@ class SchemaReader:
         self._document = document
         self._writer = SchemaWriter()
         self._models: dict[tuple[str, str], Any] = {}
-        """By a schema's place and what it overrides; a forward reference until it is read."""
-        self._referred_to: dict[str, type[Payload]] = {}
-        self._new: list[type[Payload]] = []
-        self._cyclic = False
+        """By a schema's place and what it overrides."""
         self._heights: dict[tuple[str, str], int] = {}
         """How many levels lie below each model."""
         self._deepest = 0
@@ -69,33 +66,22 @@ class SchemaReader:
         if not (model.shown or overridden or "x-summary" in node.keywords):
             plain = [key for key in node.keywords.get("properties", ()) if key.isidentifier()]
             model.shown = tuple(f"{key}={{{key}:q}}" for key in plain[:4] if key.isascii())
-        for each in self._new if self._cyclic else ():
-            each.model_rebuild(_types_namespace=self._referred_to)
-        self._new, self._cyclic = [], False
         return model
 
     def _object(self, node: Node, name: str, depth: int) -> Any:
         if node.identity in self._models:
-            self._cyclic |= isinstance(self._models[node.identity], ForwardRef)
             self._reach(node, depth + self._heights.get(node.identity, 0))
             return self._models[node.identity]
         deepest, self._deepest = self._deepest, depth
-        forward = f"_Model{len(self._models)}"
-        self._models[node.identity] = ForwardRef(forward)
-        fields: dict[str, Any] = {}
-        for number, (key, child, required) in enumerate(node.properties()):
+        fields: Declared = {}
+        model = object_type(re.sub(r"\W", "", node.name or name), fields, Payload)
+        self._models[node.identity] = model  # Before its fields, which may hold the model itself.
+        for key, child, required in node.properties():
             annotation = self._annotation(child, key[:1].upper() + key[1:], depth + 1)
             annotation = _Annotated[annotation, Verbatim(child.keywords), *_marks(key, child)]
-            fields[f"field_{number}"] = (
-                (annotation, Field(alias=key))
-                if required
-                else (_Optional[annotation], Field(None, alias=key))
-            )
-        model = create_model(re.sub(r"\W", "", node.name or name), __base__=Payload, **fields)
+            fields[key] = (annotation if required else _Optional[annotation], required)
         model.shown = _summary(node)
         model.in_spec = tuple(node.keywords.get("x-in-spec", ()))
-        self._models[node.identity] = self._referred_to[forward] = model
-        self._new.append(model)
         self._heights[node.identity] = self._deepest - depth
         self._deepest = max(self._deepest, deepest)
         return model
@@ -151,7 +137,7 @@ def _scalar(node: Node) -> Any:
             return value
         raise PydanticCustomError("types", f"It should be of type {' or '.join(node.types)}")
 
-    return _Annotated[reduce(or_, types), PlainValidator(check)]
+    return _Annotated[reduce(or_, types), Check(check, alone=True)]
 
 
 def _limited(annotation: Any, node: Node) -> Any:
@@ -164,10 +150,9 @@ def _limited(annotation: Any, node: Node) -> Any:
         limits = {name: _ROUNDING[name](limit) for name, limit in limits.items()}
     if not limits:
         return annotation
-    limited = _Annotated[annotation, *Field(**limits).metadata]
+    limited = _Annotated[annotation, Limits(**limits)]
     try:
-        if node.types != ["array"]:
-            TypeAdapter(limited)
+        validator(_Annotated[_List[Any], Limits(**limits)] if node.types == ["array"] else limited)
     except SchemaError as error:
         reason = str(error).splitlines()[-1].strip()
         raise InspectError(f"{node.place} has a limit that cannot be used: {reason}") from None

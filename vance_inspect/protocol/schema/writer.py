@@ -52,9 +52,9 @@ class SchemaWriter:
     def _object(self, model: type[Payload]) -> Schema:
         fields = fields_of(model)
         properties = {}
-        for (name, field), info in zip(fields.items(), model.model_fields.values(), strict=True):
-            schema = self._schema(info.rebuild_annotation(), show_null=field.required)
-            properties[name] = schema | _marks(name, field)
+        for name, (annotation, required) in model.declared().items():
+            schema = self._schema(annotation, show_null=required)
+            properties[name] = schema | _marks(name, fields[name])
         lists = {
             "required": [name for name, field in fields.items() if field.required],
             "x-summary": list(model.shown),
