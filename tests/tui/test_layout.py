@@ -68,7 +68,16 @@ async def test_lines_that_scrolled_away_need_no_garbage_collection(long_stream):
 
 
 async def test_the_detail_moves_beside_the_list_in_a_wide_terminal(bug):
-    async with viewing(bug, size=(150, 30)) as user:
+    async with viewing(bug, size=(200, 30)) as user:
         await user.until(lambda: "#1 handshake" in heading(user))
-        await user.pilot.resize_terminal(149, 30)
+        await user.pilot.resize_terminal(199, 30)
         await user.until(lambda: "#1 handshake" in user.screen.replace(heading(user), ""))
+        await user.press("|")
+        await user.until(lambda: "#1 handshake" in heading(user))
+
+
+@pytest.mark.parametrize(("size", "cells"), [((160, 50), 94), ((80, 24), 35), ((200, 50), 60)])
+async def test_the_summary_has_room(talk, tmp_path, size, cells):
+    talk.bound().steer("x" * 200)
+    async with viewing(talk.save(tmp_path / "a.jsonl"), size=size) as user:
+        await user.sees('chat "'.ljust(cells, "x"))

@@ -2,6 +2,7 @@ import json
 import math
 import random
 import tempfile
+from dataclasses import replace
 from itertools import islice
 
 import pytest
@@ -10,18 +11,22 @@ from hypothesis import strategies as st
 from rich.console import Group
 
 from tests.support.conversation import captures
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import parse_filter
+from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.inspection.review import review
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import OTHER
 from vance_inspect.protocol.compose import compose
+from vance_inspect.recording.events import Tick
 from vance_inspect.recording.sources import read_events
+from vance_inspect.report.events import EventLines
 from vance_inspect.tui.dialogs.composer import templates
+from vance_inspect.tui.drawing.chat import draw_turn
 from vance_inspect.tui.drawing.jsonview import compact, spread
 from vance_inspect.tui.drawing.lines import Cue
-from vance_inspect.tui.drawing.turns import draw_turn
 from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.model.rows import Lens, Rows
 from vance_inspect.tui.panes.frames import VIEWS
@@ -124,3 +129,31 @@ def test_every_real_event_and_turn_can_be_drawn(path, feed):
     for drawing in drawings:
         parts = islice((part for part in drawing if not isinstance(part, Cue)), 15)
         assert "".join(segment.text for segment in console_for(DARK).render(Group(*parts))).strip()
+
+
+def test_a_finding_that_changes_is_counted_and_printed_as_it_now_stands(talk):
+    line = talk.bound()
+    asked = line.steer()
+    warning = Finding("turn-stalled", "warning", asked, 1, "Silent.", id=1)
+    note = replace(warning, rule="follow-on", level="note")
+    changes = [warning, replace(warning, related=[1]), note, replace(note, withdrawn=True)]
+    with tempfile.TemporaryFile(buffering=0) as journal:
+        index, lines, seen, printed = Index(journal.fileno()), EventLines(), [], []
+        journal.writelines(map(journal_lines, map(Inspector().feed, talk.events)))
+        for finding in changes:
+            journal.write(journal_lines(Entry(0, Tick(talk.now), late=[finding])))
+            index.advance(math.inf)
+            groups = [(group.rule, *group.events) for group in index.findings.groups()]
+            seen.append((+index.findings.totals, groups, index.entry(asked).level))
+            printed.append(lines.findings([finding]).strip())
+    assert seen == [
+        *[({"warning": 1}, [("turn-stalled", asked)], "warning")] * 2,
+        ({"note": 1}, [("follow-on", asked)], "note"),
+        ({}, [], None),
+    ]
+    assert printed == [
+        "warning: turn-stalled at #5: Silent.",
+        "",
+        "note: follow-on at #5 (was warning: turn-stalled): Silent.",
+        "withdrawn: follow-on at #5: Silent.",
+    ]

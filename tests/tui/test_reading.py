@@ -89,7 +89,7 @@ async def test_the_tabs_lead_back_to_the_frames(bug):
         await user.press("enter")
         await user.until(lambda: user.rows == [18, 19, 20, 21, 22])
         await user.press("4")
-        await user.sees("▶ ada #7", "Tool client_echo", '"Rayleigh"', "first after 40 ms · turn 80")
+        await user.sees("▶ ada #7", "Tool client_echo", '"Rayleigh"', "first after 40 ms · turn 70")
         assert user.screen.count("Short waves scatter more.") == 1
         await user.press("u")
         await user.until(lambda: user.rows == list(range(7, 16)))
@@ -217,3 +217,28 @@ async def test_real_captures_show_what_check_finds(path):
         await user.press(*"n2345")
         assert user.bench.index.count == count
         assert user.bench.index.findings.totals.total() == len(findings)
+
+
+async def test_a_warning_that_the_outcome_refutes_leaves_the_screen(talk, tmp_path):
+    line = talk.bound()
+    steer = line.steer()
+    line.progress("ENGINE_TURN_START")
+    asked = line.last_id
+    line.idle(140)
+    path, saved = talk.save(tmp_path / "a.jsonl"), len(talk.events)
+    async with viewing(path, follow=True) as user:
+        await user.filter("level>=warning")
+        await user.press("2")
+        await user.sees("▲ turn-stalled ×1", "▲ 1 warning")
+        line.appended()
+        line.progress("ENGINE_TURN_END")
+        line.steered(reply_to=asked)
+        with path.open("ab") as file:
+            file.writelines(map(to_line, talk.events[saved:]))
+        await user.until(lambda: "▲" not in user.screen and "· 1 note" in user.screen)
+        await user.press("1")
+        await user.until(lambda: user.rows == [])
+        await user.press("escape", "n")
+        await user.sees("but went on and ended")
+        assert user.selected == steer
+        assert "turn-stalled" not in user.screen

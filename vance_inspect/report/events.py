@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.describe import alteration, label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
@@ -20,7 +21,8 @@ class EventLines:
     def __init__(self, paint: Paint = plain, origin: float | None = None) -> None:
         self._paint = paint
         self._origin = origin
-        self._latest = 0
+        self._printed: Window[int, tuple[str, str]] = Window()
+        """By id: the rule and level that each finding was printed with."""
 
     def entry(self, entry: Entry) -> str:
         """Ends with a line feed; empty for a marker without findings."""
@@ -43,15 +45,19 @@ class EventLines:
         return f"{paint('faint', place)} {arrow} {' '.join(filter(None, words))}\n{found}"
 
     def findings(self, findings: Iterable[Finding], under: int = 0) -> str:
-        """A finding is printed once; that it gains related events is no news."""
-        text, latest = "", self._latest
+        """A finding is printed again only if it is withdrawn, or changes its rule or level."""
+        text = ""
         for finding in findings:
-            if finding.withdrawn or (finding.event == under or finding.id > latest):
-                self._latest = max(self._latest, finding.id)
-                level = "withdrawn" if finding.withdrawn else finding.level
-                place = f" at #{finding.event}" if finding.event not in (under, None) else ""
-                heading = f"{self._paint(level, level)}: {finding.rule}{place}"
-                text += f"{'':20}{heading}: {finding.message}\n"
+            was, now = self._printed.pop(finding.id, None), (finding.rule, finding.level)
+            if not finding.withdrawn:
+                self._printed.put(finding.id, now)
+            if was == (None if finding.withdrawn else now):
+                continue
+            level = "withdrawn" if finding.withdrawn else finding.level
+            place = f" at #{finding.event}" if finding.event not in (under, None) else ""
+            former = f" (was {was[1]}: {was[0]})" if was and not finding.withdrawn else ""
+            heading = f"{self._paint(level, level)}: {finding.rule}{place}{former}"
+            text += f"{'':20}{heading}: {finding.message}\n"
         return text
 
 

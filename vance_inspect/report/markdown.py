@@ -21,9 +21,9 @@ from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.text import clip, count, duration, visible
 from vance_inspect.recording.events import Comment, Frame, Handshake, Http
+from vance_inspect.report.context import Context, Run
 from vance_inspect.report.diagram import sequence_diagram
 from vance_inspect.report.findings import FAULT, Report, fold, numbers, tally
-from vance_inspect.report.scene import Beat, Scene
 
 _ROOM = 60_000
 """An issue on GitHub may have 65,536 characters. This counts bytes, and leaves the author some."""
@@ -43,7 +43,7 @@ class _Facts:
         self.brains: dict[str, None] = {}
         self.findings: list[Finding] = []
         self.comments: list[Comment] = []
-        self.scene = Scene()
+        self.context = Context()
 
     def add(self, entry: Entry, wanted: Callable[[int], bool]) -> None:
         event = entry.event
@@ -62,14 +62,14 @@ class _Facts:
         if chosen:
             self.covered += 1
             self.findings += entry.findings
-            self.scene.add(entry)
+            self.context.add(entry)
 
     def _note_versions(self, entry: Entry) -> None:
         event = entry.event
         if isinstance(event, Handshake) and tenant_of(event.url) is not None:
             hello = read_hello(event.url, event.request_headers)
             self.clients[f"{clip(hello.profile, 32)} {clip(hello.version, 40)}".rstrip()] = None
-        elif entry.type == "welcome" and isinstance(
+        elif "greets" in entry.traits and isinstance(
             server := entry.message.data.get("server"), dict
         ):
             brain, protocol = (clip(str(server.get(k, "?")), 40) for k in _SERVER_KEYS)
@@ -85,12 +85,12 @@ def to_markdown(
         facts.add(entry, wanted)
     start = [*_overview(facts, name, scrubbed), *_findings(facts), *_comments(facts)]
     end = _replay(name, scrubbed)
-    middle = _scene(facts.scene, _ROOM - _size(start + end))
+    middle = _context(facts.context, _ROOM - _size(start + end))
     return "\n\n".join([*start, *middle, *end]) + "\n", facts.covered
 
 
 def _overview(facts: _Facts, name: str, scrubbed: bool) -> Iterator[str]:
-    problem = facts.scene.problem
+    problem = facts.context.problem
     title = f"`{problem.rule}` at event {problem.event}" if problem else "no problem flagged"
     yield f"## Vancetope traffic: {title}"
     found = tally([Report(name, facts.covered, facts.findings)])
@@ -162,24 +162,24 @@ def _section(title: str, blocks: Iterable[str], total: int, room: int) -> list[s
     return [f"### {title}", *kept] if total else []
 
 
-def _scene(scene: Scene, room: int) -> list[str]:
-    beats = scene.beats
-    if not beats:
+def _context(context: Context, room: int) -> list[str]:
+    runs = context.runs
+    if not runs:
         return []
-    at_fault = scene.problem.event if scene.problem else None
-    title = "### Around the first problem" if scene.problem else "### The last events"
-    diagram = _fenced("\n".join(sequence_diagram(beats)), "mermaid")
+    at_fault = context.problem.event if context.problem else None
+    title = "### Around the first problem" if context.problem else "### The last events"
+    diagram = _fenced("\n".join(sequence_diagram(runs)), "mermaid")
     start = [title, diagram, "<details><summary>These events in full</summary>"]
     # The event at fault has three shares.
-    share = min((room - _size(start) - 100) // (len(beats) + 2) - 400, 3000)
-    shown = (_event(beat, share * (3 if beat.entry.number == at_fault else 1)) for beat in beats)
+    share = min((room - _size(start) - 100) // (len(runs) + 2) - 400, 3000)
+    shown = (_event(run, share * (3 if run.entry.number == at_fault else 1)) for run in runs)
     return [*start, *shown, "</details>"]
 
 
-def _event(beat: Beat, room: int) -> str:
-    entry, event = beat.entry, beat.entry.event
+def _event(run: Run, room: int) -> str:
+    entry, event = run.entry, run.entry.event
     origin = f" from {FAULT[entry.sender]}" if entry.sender else ""
-    repeats = f", and {beat.repeats:,} more like it" if beat.repeats else ""
+    repeats = f", and {run.repeats:,} more like it" if run.repeats else ""
     heading = f"Event {entry.number}{origin}, {_code(clip(label(entry), 40))}{repeats}:"
     if isinstance(event, Frame) and isinstance(entry.message.root, dict):
         return f"{heading}\n\n{_json(entry.message.root, room)}"

@@ -39,7 +39,7 @@ class Waterfall:
     def __init__(self, turn: TurnTiming, workers: Workers) -> None:
         self.rows = list(_rows(turn, workers, 0))
         self.start = min(row.start for row in self.rows)
-        latest = max(turn.last_at, *(row.end or row.start for row in self.rows))
+        latest = max(row.end or row.start for row in self.rows)
         # What is still open needs room to be seen running on.
         room = 1.25 if turn.total_ms is None else 1
         self.ms = max((latest - self.start) * room, 1)

@@ -1,5 +1,6 @@
 """The Textual app: themes, toasts and quitting. The rest is in `workbench`."""
 
+import os
 from typing import Any, ClassVar
 
 from textual import events
@@ -25,13 +26,14 @@ class InspectApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
 
     def __init__(self, source: Source, bench: type[Workbench] = Workbench) -> None:
-        super().__init__()
+        plain = "NO_COLOR" in os.environ
+        super().__init__(ansi_color=plain)  # Or else Textual turns the colours into greys.
         self.source, self._bench_class = source, bench
         self.failure: BaseException | None = None
         self.animation_level = "none"
-        for name in (themes.DARK, themes.LIGHT):
+        for name in (themes.DARK, themes.LIGHT, themes.NO_COLOUR):
             self.register_theme(themes.textual_theme(name))
-        self.theme = themes.remembered()
+        self.theme = themes.NO_COLOUR if plain else themes.remembered()
 
     def get_default_screen(self) -> Workbench:
         self.bench = self._bench_class(self.source)
@@ -56,6 +58,9 @@ class InspectApp(App[None]):
         self._exit_renderables.clear()
 
     def action_switch_theme(self) -> None:
+        if self.theme == themes.NO_COLOUR:
+            self.notify("NO_COLOR is set, so the terminal's own colours stay.")
+            return
         self.theme = themes.LIGHT if self.theme == themes.DARK else themes.DARK
         themes.remember(self.theme)
 

@@ -12,11 +12,11 @@ from textual.widgets import ContentSwitcher
 from vance_inspect.inspection.filter import type_filter
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.connections import ConnectionsPane
-from vance_inspect.tui.panes.conversation import ConversationPane
 from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
 from vance_inspect.tui.panes.statistics import StatisticsPane
+from vance_inspect.tui.panes.turns import TurnsPane
 from vance_inspect.tui.sources import FileSource, Source
 from vance_inspect.tui.toasts import WARNING_SECONDS, Warnings
 from vance_inspect.tui.widgets.backdrop import Backdrop
@@ -25,7 +25,9 @@ from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
 _FIRST_ROWS_SECONDS = 0.03
-_WIDE = 150
+_WIDE, _TALL = 150, 40
+_BESIDE = 200
+"""From this width on, the summary keeps its room with the detail beside the list."""
 
 
 class _Switcher(ContentSwitcher, Backdrop):
@@ -39,10 +41,11 @@ class Browser(Screen[None], Backdrop):
         super().__init__()
         self.source, self.index = source, source.index
         self.frames, self.status = FramesPane(source), StatusBar()
-        kinds = (FindingsPane, ConnectionsPane, ConversationPane, StatisticsPane)
+        kinds = (FindingsPane, ConnectionsPane, TurnsPane, StatisticsPane)
         self.panes = [self.frames, *(kind(self.index) for kind in kinds), *extra]
         self.pane: Pane = self.frames
         self.caught_up = False
+        self._flipped = False
         self._tabs = TabBar()
         self._switcher = _Switcher(*self.panes, initial="frames")
 
@@ -67,7 +70,10 @@ class Browser(Screen[None], Backdrop):
 
     def _arrange_panes(self) -> None:
         """Textual's breakpoints apply only after a first layout has been drawn without them."""
-        self.set_class(self.app.size.width >= _WIDE, "-wide")
+        width, height = self.app.size
+        self.set_class(width >= _WIDE, "-wide")
+        self.set_class(width < _WIDE and height < _TALL, "-small")
+        self.set_class((width >= _BESIDE) != self._flipped, "-beside")
 
     def _mark_tab(self) -> None:
         self._tabs.mark([pane.TITLE for pane in self.panes], self.pane.TITLE)
@@ -185,6 +191,15 @@ class Browser(Screen[None], Backdrop):
     def action_fold(self) -> None:
         self._look(fold=not self.frames.lens.fold)
 
+    def action_fold_rest(self) -> None:
+        self._look(fold_rest=not self.frames.lens.fold_rest)
+        if self.frames.lens.filter:
+            self.notify("While a filter is on, each REST call has its own row.")
+
+    def action_flip(self) -> None:
+        self._flipped = not self._flipped
+        self._arrange_panes()
+
     def action_keep_alives(self) -> None:
         self._look(hide_keep_alives=not self.frames.lens.hide_keep_alives)
 
@@ -196,13 +211,16 @@ class Browser(Screen[None], Backdrop):
         self._look(cleared=0)
 
     def action_detail(self, name: str = "") -> None:
-        self.action_tab("frames")
-        self.frames.show_view(name)
+        if name:
+            self.frames.show_view(name)
+        elif not self.pane.next_view():
+            self.action_tab("frames")
+            self.frames.next_view()
 
     def action_zoom(self) -> None:
-        if self.pane.reader.can_focus:
+        if self.pane.detail.can_focus:
             self.pane.toggle_class("-zoomed")
-            self.set_focus(self.pane.reader if self.pane.has_class("-zoomed") else self.pane.table)
+            self.set_focus(self.pane.detail if self.pane.has_class("-zoomed") else self.pane.table)
 
     def action_clock(self) -> None:
         self.frames.list.clock = not self.frames.list.clock

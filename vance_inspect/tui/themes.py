@@ -1,16 +1,17 @@
-"""The dark and the light theme, and the colour of each role in them."""
+"""The dark and the light theme, the one for `NO_COLOR`, and the look of each role in them."""
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from rich.console import Console
 from rich.style import Style
 from rich.theme import Theme as RichTheme
-from textual.theme import Theme
+from textual.theme import BUILTIN_THEMES, Theme
 
-DARK, LIGHT = "vance-dark", "vance-light"
+DARK, LIGHT, NO_COLOUR = "vance-dark", "vance-light", "vance-no-colour"
 
 # Each is (dark, light).
 _COLOURS = {
@@ -54,9 +55,20 @@ _ROLES = {
     "tab": "bold {background} on {blue}",
     "edge": "{edge}",
     "columns": "bold {faint} on {surface}",
+    "focused-columns": "bold {text} on {panel}",
     "cursor": "on {cursor}",
     "resting-cursor": "on {panel}",
 }
+_WITHOUT_COLOUR = {
+    **dict.fromkeys(("strong", "heading", "good", "warning", "altered"), "bold"),
+    **dict.fromkeys(("error", "offending", "focused-columns"), "bold underline"),
+    **dict.fromkeys(("alarm", "notice", "tab"), "bold reverse"),
+    **dict.fromkeys(("link", "columns"), "underline"),
+    "thinking": "italic",
+    "edge": "dim",
+    "cursor": "reverse",
+}
+"""The other roles are plain."""
 
 
 def _colours(theme: str) -> dict[str, str]:
@@ -64,6 +76,8 @@ def _colours(theme: str) -> dict[str, str]:
 
 
 def textual_theme(name: str) -> Theme:
+    if name == NO_COLOUR:  # Textual's filter takes out the colours that this one still has.
+        return replace(BUILTIN_THEMES["ansi-dark"], name=name)
     colours = _colours(name)
     return Theme(
         name,
@@ -89,6 +103,8 @@ def textual_theme(name: str) -> Theme:
 
 @cache
 def roles(theme: str) -> dict[str, Style]:
+    if theme == NO_COLOUR:
+        return {role: Style.parse(_WITHOUT_COLOUR.get(role, "none")) for role in _ROLES}
     return {role: Style.parse(style.format(**_colours(theme))) for role, style in _ROLES.items()}
 
 

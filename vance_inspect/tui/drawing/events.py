@@ -8,7 +8,7 @@ from rich.text import Text
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import closes, jsontext
-from vance_inspect.protocol.blocks import CARRIERS, MESSAGES_ENDPOINT, find_blocks
+from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT, find_blocks
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.text import byte_size, clip, duration, quote
@@ -29,6 +29,7 @@ from vance_inspect.tui.drawing.lines import (
     prose,
 )
 from vance_inspect.tui.model.index import MAX_PARSED, Index
+from vance_inspect.tui.model.routes import has_failed
 from vance_inspect.tui.model.rows import Rows
 
 _ACTIONS = {
@@ -93,7 +94,18 @@ def draw_text(text: str) -> Drawing:
     yield from draw_json(text) if is_json(text) else prose(text)
 
 
-def draw_run(index: Index, rows: Rows, first: int) -> Drawing:
+def draw_calls(index: Index, rows: Rows, first: int) -> Drawing:
+    yield line((f"{rows.run_size(first):,} REST calls; enter or Z unfolds them", "faint"))
+    for number in rows.run(first):
+        call = index.entry(number)
+        assert isinstance(call.event, Http)
+        took = (f" {duration(call.event.duration_ms):>7}  ", "number")
+        yield line(
+            link(number), took, (summary(call), "warning" if has_failed(call.event) else "plain")
+        )
+
+
+def draw_chunks(index: Index, rows: Rows, first: int) -> Drawing:
     yield line((f"{rows.run_size(first):,} chunks, joined; z unfolds them", "faint"))
     chunks = []
     for number in rows.run(first):
@@ -134,7 +146,7 @@ def _frame(index: Index, entry: Entry, frame: Frame) -> Drawing:
     if frame.text is None:
         yield from _hex(frame.base64) if frame.base64 is not None else [line(summary(entry))]
         return
-    if entry.type in CARRIERS and '"blocks"' in frame.text:
+    if "carries-blocks" in entry.traits and '"blocks"' in frame.text:
         for path, blocks in find_blocks(entry.message.data):
             yield from draw_blocks(blocks, f"data.{path}", entry.findings)
             yield line()

@@ -1,6 +1,7 @@
 """Which events have findings, by rule. The findings themselves stay in the journal."""
 
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -27,8 +28,8 @@ class Findings:
         self._groups: list[Group] = []
         self._places: dict[tuple[str, Level], int] = {}
         self._late: dict[int, dict[int, Finding]] = {}
-        self._standing = bytearray()
-        """By id: 1 while the finding is counted."""
+        self._counted_in = array("h")
+        """By id: the place of the group that counts the finding, or -1."""
 
     def add(self, entry: Entry) -> None:
         self.flagged.append(0)
@@ -61,7 +62,7 @@ class Findings:
     def revisions(self, event: int) -> Hashable:
         """Changes whenever the event's findings do."""
         late = self._late.get(event, {}).values()
-        return tuple((finding.id, len(finding.related), finding.withdrawn) for finding in late)
+        return tuple((f.id, f.rule, f.level, f.message, len(f.related), f.withdrawn) for f in late)
 
     def groups(self) -> list[Group]:
         """The gravest first, then as they first occurred."""
@@ -75,15 +76,20 @@ class Findings:
         return self._places[key]
 
     def _count(self, finding: Finding) -> None:
-        self._standing.extend(bytes(max(finding.id + 1 - len(self._standing), 0)))
-        if self._standing[finding.id] != finding.withdrawn:
+        """A finding that comes again may have been withdrawn, or have another rule and level."""
+        self._counted_in.extend([-1] * (finding.id + 1 - len(self._counted_in)))
+        was, now = self._counted_in[finding.id], -1 if finding.withdrawn else self._place(finding)
+        if was == now:
             return
-        self._standing[finding.id] = not finding.withdrawn
-        group = self._groups[self._place(finding)]
-        self.totals[finding.level] += -1 if finding.withdrawn else 1
-        if finding.withdrawn:
-            place = group.ids.index(finding.id)
+        self._counted_in[finding.id] = now
+        if was >= 0:
+            group = self._groups[was]
+            place = bisect_left(group.ids, finding.id)
             del group.ids[place], group.events[place]
-        else:
-            group.ids.append(finding.id)
-            group.events.append(finding.event or 0)
+            self.totals[group.level] -= 1
+        if now >= 0:
+            group = self._groups[now]
+            place = bisect_left(group.ids, finding.id)
+            group.ids.insert(place, finding.id)
+            group.events.insert(place, finding.event or 0)
+            self.totals[group.level] += 1

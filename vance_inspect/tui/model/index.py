@@ -14,16 +14,16 @@ from vance_inspect.inspection.describe import alteration, label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
-from vance_inspect.protocol.catalog import CHUNKS, Side
+from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size
-from vance_inspect.recording.events import Comment, Frame
+from vance_inspect.recording.events import Comment, Frame, Http
 from vance_inspect.recording.tail import Tail
 from vance_inspect.tui.model.connections import Connections
 from vance_inspect.tui.model.findings import Findings
 from vance_inspect.tui.model.statistics import Statistics
 from vance_inspect.tui.model.turns import Turns
 
-CHUNK, KEEP_ALIVE, AWAITS = 1, 2, 4
+CHUNK, KEEP_ALIVE, AWAITS, REST = 1, 2, 4, 8
 MAX_PARSED = 1 << 20
 """A longer frame can take a second to parse, so it is listed and drawn without that."""
 _LARGE_BYTES = 128 << 10
@@ -59,7 +59,7 @@ class Index:
         self.findings = Findings()
         self.connections = Connections()
         self.statistics = Statistics()
-        self.turns = Turns()
+        self.turns = Turns(self.entry)
         self._descriptor, self._tail = descriptor, Tail(descriptor)
         self._offsets, self._lengths = array("Q", [0]), array("I", [0])
         self._lines: deque[bytes] = deque()
@@ -120,11 +120,7 @@ class Index:
             self.origin = entry.event.at
         self._offsets.append(self._offset)
         self._lengths.append(length)
-        self.flags.append(
-            CHUNK
-            if entry.type in CHUNKS and not (entry.action or entry.fault)
-            else KEEP_ALIVE * entry.is_keep_alive | AWAITS * entry.awaits
-        )
+        self.flags.append(_flags_of(entry))
         self.replies.append(0)
         if entry.request and not self.replies[entry.request]:
             self.replies[entry.request] = entry.number
@@ -146,6 +142,15 @@ class Index:
 
     def _brief(self, number: int) -> Brief:
         return self._large.get(number) or _brief_of(self.entry(number))
+
+
+def _flags_of(entry: Entry) -> int:
+    """What the user has altered is never folded away."""
+    if "streams" in entry.traits and not (entry.action or entry.fault):
+        return CHUNK
+    if type(entry.event) is Http and not (entry.action or entry.fault):
+        return REST
+    return (KEEP_ALIVE if entry.is_keep_alive else 0) | (AWAITS if entry.awaits else 0)
 
 
 def _brief_of(entry: Entry) -> Brief:

@@ -1,4 +1,4 @@
-"""Which events the list shows: those that the user's lens lets through, found bit by bit."""
+"""Which events the list shows, found bit by bit."""
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from vance_inspect.inspection.filter import Filter
-from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, Index
+from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, REST, Index
 
 _CHANGEABLE = {"is", "rule", "level", "blame"}
 """The fields whose value later events can change."""
@@ -15,11 +15,19 @@ _CHANGEABLE = {"is", "rule", "level", "blame"}
 
 @dataclass(frozen=True, slots=True)
 class Lens:
+    """What the user has chosen to see."""
+
     filter: Filter | None = None
     fold: bool = False
+    fold_rest: bool = True
     hide_keep_alives: bool = False
     cleared: int = 0
     """The events up to this one are out of sight."""
+
+    @property
+    def folded(self) -> int:
+        """The flags of the events that fold. A filter may ask for REST calls, so it shows each."""
+        return (CHUNK if self.fold else 0) | (REST if self.fold_rest and not self.filter else 0)
 
 
 class Rows:
@@ -34,6 +42,8 @@ class Rows:
         self._runs: dict[int, int] = {}
         """By a connection's place: the first chunk of its open run."""
         self._sizes = array("I")
+        """By event: how many more are folded into its row."""
+        self._folded = lens.folded
         self._verdicts = bytearray()
         """By event: 0 while it has not met the filter, 1 if it failed, 2 if it passed."""
         self._revised = len(index.revised)
@@ -54,10 +64,11 @@ class Rows:
         index, lens = self.index, self.lens
         end = self.scanned + self.backlog
         if not (lens.filter or lens.fold or lens.hide_keep_alives):
-            reach = min(end, self.scanned + 50_000)
-            self.numbers.extend(range(self.scanned + 1, reach + 1))
-            self.scanned, self.matched = reach, len(self.numbers)
-            return reach < end
+            while self.scanned < end:
+                self._take_all(min(end, self.scanned + 20_000))
+                if perf_counter() > deadline:
+                    break
+            return self.scanned < end
         self._verdicts.extend(bytes(max(end + 1 - len(self._verdicts), 0)))
         while self._revised < len(index.revised):
             if perf_counter() > deadline:
@@ -82,13 +93,19 @@ class Rows:
         return self._sizes[number] + 1 if number < len(self._sizes) else 1
 
     def run(self, first: int) -> Iterator[int]:
-        """The chunks that are folded into this event's row."""
+        """The events that are folded into this event's row."""
         places, left = self.index.connections.places, self.run_size(first)
         for number in range(first, self.scanned + 1):
             if places[number] == places[first] and self._passes(number):
                 yield number
                 if not (left := left - 1):
                     return
+
+    def failed_in(self, first: int) -> int:
+        """How many of the REST calls in this event's row have failed."""
+        row, failed = bisect_right(self.numbers, first), self.index.statistics.failed_calls
+        end = self.numbers[row] if row < len(self.numbers) else self.scanned + 1
+        return bisect_left(failed, end) - bisect_left(failed, first)
 
     def next_flagged(self, number: int, *, backwards: bool) -> int | None:
         """The nearest event beyond `number` that has a finding and a row."""
@@ -100,6 +117,16 @@ class Rows:
                 return None
             if flagged[number := numbers[row]]:
                 return number
+
+    def _take_all(self, reach: int) -> None:
+        """Up to the next REST call, which may have to be folded."""
+        call = self.index.flags.find(REST, self.scanned + 1, reach + 1) if self._folded else -1
+        plain = range(self.scanned + 1, call if call > 0 else reach + 1)
+        self.numbers.extend(plain)
+        self.matched += len(plain)
+        self.scanned = call if call > 0 else reach
+        if call > 0:
+            self._append(call)
 
     def _passes(self, number: int) -> bool:
         index, lens = self.index, self.lens
@@ -115,22 +142,31 @@ class Rows:
     def _append(self, number: int) -> None:
         index = self.index
         self.matched += 1
-        if self.lens.fold:
+        if index.flags[number] & self._folded == REST:
+            first = self.numbers[-1] if self.numbers else 0
+            flagged = index.findings.flagged
+            if index.flags[first] == REST and not (flagged[first] or flagged[number]):
+                self._fold_into(first)
+                return
+        elif self.lens.fold:
             place, types = index.connections.places[number], index.statistics.places
             first = self._runs.pop(place, 0)
             if index.flags[number] & CHUNK and not index.findings.flagged[number]:
                 if first and types[first] == types[number]:
-                    self._sizes.frombytes(bytes(4 * max(first + 1 - len(self._sizes), 0)))
-                    self._sizes[first] += 1
+                    self._fold_into(first)
                     self._runs[place] = first
                     return
                 self._runs[place] = number
         self.numbers.append(number)
 
+    def _fold_into(self, first: int) -> None:
+        self._sizes.frombytes(bytes(4 * max(first + 1 - len(self._sizes), 0)))
+        self._sizes[first] += 1
+
     def _reconsider(self, number: int) -> None:
         if self._changeable and number < len(self._verdicts):
             self._verdicts[number] = 0
-        folded = self.lens.fold and self.index.flags[number] & CHUNK
+        folded = self.index.flags[number] & self._folded
         if not self.lens.cleared < number <= self.scanned or folded:
             return
         row, passes = self.row_of(number), self._passes(number)

@@ -1,4 +1,4 @@
-"""Counts, bytes and latencies by type, and traffic over time, in bounded memory."""
+"""Counts, bytes and latencies by type and by REST route, and traffic over time."""
 
 import math
 from array import array
@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 from vance_inspect.inspection.describe import label
 from vance_inspect.inspection.entry import Entry
+from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Comment, Frame, Http
+from vance_inspect.tui.model.routes import has_failed, route_of
 
-OTHER_TYPES = "(other types)"
+OTHER_TYPES, OTHER_ROUTES = "(other types)", "(other routes)"
 _MAX_TYPES = 1000
 _MAX_BUCKETS = 2000
 
@@ -22,6 +24,8 @@ class Tally:
     from_client: int = 0
     from_brain: int = 0
     bytes: int = 0
+    failed: int = 0
+    """REST calls without a response, or with a status from 400."""
     latencies: Counter[float] = field(default_factory=Counter)
     """Of the answers to this type, to three digits."""
 
@@ -39,6 +43,9 @@ class Statistics:
         self.tallies: list[Tally] = []
         self.places = array("H", [0])
         """By event: the place of its tally."""
+        self.routes: dict[str, Tally] = {}
+        """By method and route."""
+        self.failed_calls = array("I")
         self._by_type: dict[object, Tally] = {}
         self._buckets: Counter[int] = Counter()
         self._bucket_ms = 10
@@ -56,6 +63,7 @@ class Statistics:
             tally.bytes += event.byte_count
         elif type(event) is Http:
             tally.latencies[_rounded(event.duration_ms)] += 1
+            self._add_call(entry.number, event)
         elif type(event) is Comment:
             return  # It may have been written days later.
         if entry.request and entry.latency_ms is not None:
@@ -74,6 +82,17 @@ class Statistics:
         for bucket, count in self._buckets.items():
             counts[(bucket - first) // step] += count
         return counts, step * self._bucket_ms
+
+    def _add_call(self, number: int, call: Http) -> None:
+        name = f"{clip(call.method, 10)} {route_of(call.url)}"
+        if name not in self.routes and len(self.routes) >= _MAX_TYPES:
+            name = OTHER_ROUTES
+        tally = self.routes.setdefault(name, Tally(name, len(self.routes)))
+        tally.count += 1
+        if has_failed(call):
+            tally.failed += 1
+            self.failed_calls.append(number)
+        tally.latencies[_rounded(call.duration_ms)] += 1
 
     def _begin(self, key: object, entry: Entry) -> Tally:
         name = label(entry)

@@ -42,7 +42,7 @@ class FindingsPane(Pane):
         if not self._groups:
             return None
         group, place = self._at(self.table.cursor)
-        return group.events[max(place, 0)] or None if group.events else None
+        return group.events[max(place, 0)] or None if max(place, 0) < len(group.events) else None
 
     def state(self) -> object:
         return self._index.version
@@ -75,7 +75,8 @@ class FindingsPane(Pane):
     def describe(self) -> None:
         if self._groups:
             group, place = self._at(self.table.cursor)
-            self.reader.show((group.rule, place), partial(self._draw, group, place), len(group.ids))
+            state = (len(group.ids), self._index.findings.revisions(self.event or 0))
+            self.reader.show((group.rule, place), partial(self._draw, group, place), state)
         else:
             self.reader.show(None, lambda: iter(()))
 

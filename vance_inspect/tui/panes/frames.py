@@ -13,7 +13,7 @@ from vance_inspect.protocol.text import clip
 from vance_inspect.tui.drawing import events
 from vance_inspect.tui.drawing.lines import Drawing, clickable, line
 from vance_inspect.tui.drawing.welcome import draw_welcome
-from vance_inspect.tui.model.index import CHUNK
+from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, REST
 from vance_inspect.tui.model.rows import Lens
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.pane import Pane
@@ -72,16 +72,21 @@ class FramesPane(Pane):
                 lifted.append("the hiding of keep-alives")
             if lens.fold and self._index.flags[number] & CHUNK:
                 lens, lifted = replace(lens, fold=False), [*lifted, "the folding"]
+            if lens.folded & self._index.flags[number] == REST and self._is_folded(number):
+                lens, lifted = replace(lens, fold_rest=False), [*lifted, "the folding of REST"]
         if lifted:
             self.look_through(lens)
         self.list.select(number)
         self.describe()
         return lifted
 
-    def show_view(self, name: str = "") -> None:
-        """Without a name, the next."""
-        self.view = name or next(islice(cycle(VIEWS), list(VIEWS).index(self.view) + 1, None))
+    def show_view(self, name: str) -> None:
+        self.view = name
         self.describe()
+
+    def next_view(self) -> bool:
+        self.show_view(next(islice(cycle(VIEWS), list(VIEWS).index(self.view) + 1, None)))
+        return True
 
     def sync(self) -> None:
         self.set_class(self._waiting, "-waiting")
@@ -102,7 +107,8 @@ class FramesPane(Pane):
         size, view = rows.run_size(number), VIEWS[self.view]
         draw: Callable[[], Drawing] = lambda: view(index, index.entry(number))  # noqa: E731
         if size > 1 and self.view == "Overview":
-            draw = partial(events.draw_run, index, rows, number)
+            run = events.draw_calls if index.flags[number] == REST else events.draw_chunks
+            draw = partial(run, index, rows, number)
         comments = len(index.comments.get(number, ()))
         state = (size, index.replies[number], index.findings.revisions(number), comments)
         self.reader.show((number, self.view), draw, state)
@@ -115,12 +121,21 @@ class FramesPane(Pane):
         self.screen.set_focus(self.reader if self._waiting else self.list)
 
     def on_table_chosen(self) -> None:
+        number = self.list.selected or 0
+        if self._index.flags[number] == REST and self.list.rows.run_size(number) > 1:
+            self.list.select(number)
+            self.look_through(replace(self.lens, fold_rest=False))
+            return
         self.add_class("-zoomed")
         self.screen.set_focus(self.reader)
 
     @property
     def _waiting(self) -> bool:
         return isinstance(self._source, LiveSource) and not self._index.count
+
+    def _is_folded(self, call: int) -> bool:
+        """Whether a REST call may stand behind another's row."""
+        return bool(self._index.flags[call - 1] & (REST | KEEP_ALIVE))
 
     def _draw_nothing(self) -> Drawing:
         if isinstance(self._source, LiveSource) and self._waiting:

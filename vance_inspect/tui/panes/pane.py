@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.message import Message
+from textual.widget import Widget
 
 from vance_inspect.tui.widgets.backdrop import Backdrop
 from vance_inspect.tui.widgets.reader import Reader
@@ -47,6 +48,15 @@ class Pane(Container, Backdrop):
     def event(self) -> int | None:
         """The event that the cursor stands for."""
         return None
+
+    @property
+    def detail(self) -> Widget:
+        """What `m` maximises."""
+        return self.reader
+
+    def next_view(self) -> bool:
+        """Show the detail in its next form. False if it has only one."""
+        return False
 
     def state(self) -> object:
         """Changes whenever the rows may have."""

@@ -1,18 +1,28 @@
-"""Counts, bytes and latencies by type, under a sparkline of the traffic."""
+"""Counts, bytes and latencies by type and by REST route, under a sparkline of the traffic."""
 
 import math
+from collections.abc import Iterable
+
+from textual.app import ComposeResult
 
 from vance_inspect.inspection.filter import type_filter
 from vance_inspect.protocol.text import byte_size, count, duration
 from vance_inspect.tui.drawing.lines import Drawing, line
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.model.statistics import OTHER_TYPES, Tally
+from vance_inspect.tui.model.routes import route_filter
+from vance_inspect.tui.model.statistics import OTHER_ROUTES, OTHER_TYPES, Tally
 from vance_inspect.tui.panes.pane import Narrow, Pane
-from vance_inspect.tui.widgets.table import Cell, Column
+from vance_inspect.tui.widgets.table import Cell, Column, Table
 
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 _BARS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 3
+_ROUTE_COLUMNS = (
+    Column("REST route"),
+    Column("count", 6, right=True),
+    Column("failed", 6, right=True),
+    *(Column(t, 7, right=True, needs=100 if t in ("p95", "p99") else 0) for t in _PERCENTILES),
+)
 
 
 class StatisticsPane(Pane):
@@ -31,34 +41,53 @@ class StatisticsPane(Pane):
         super().__init__()
         self._index, self._statistics = index, index.statistics
         self._tallies: list[Tally] = []
+        self._routes: list[Tally] = []
+        self.routes = Table(_ROUTE_COLUMNS, self._route_cells, leads=False)
         self.reader.can_focus = False
         self.reader.entitle(line((" Traffic ", "strong")))
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self.routes
 
     def state(self) -> object:
         return self._index.count
 
     def reload(self) -> None:
-        chosen = self._tallies[self.table.cursor] if self.table.cursor else None
-        self._tallies = sorted(self._statistics.tallies, key=lambda tally: -tally.count)
-        self.table.reload(len(self._tallies), self._tallies.index(chosen) if chosen else 0)
+        _sort(self.table, self._tallies, self._statistics.tallies)
+        _sort(self.routes, self._routes, self._statistics.routes.values())
+        self.routes.display = bool(self._routes)
 
     def cells(self, row: int) -> list[Cell]:
         tally = self._tallies[row]
-        latencies = map(tally.percentile, _PERCENTILES.values())
         return [
             (tally.label, "strong"),
             (f"{tally.count:,}", "plain"),
             (f"{tally.from_client:,}" if tally.from_client else "", "client"),
             (f"{tally.from_brain:,}" if tally.from_brain else "", "brain"),
             (byte_size(tally.bytes) if tally.bytes else "", "plain"),
-            *(("" if ms is None else duration(ms), "number") for ms in latencies),
+            *_latencies(tally),
+        ]
+
+    def _route_cells(self, row: int) -> list[Cell]:
+        tally = self._routes[row]
+        method, _, route = tally.label.partition(" ")
+        shown = route.replace("/brain/{tenant}/", "…/") if self.routes.width < 100 else route
+        return [
+            [(f"{method:<6} ", "plain"), (shown, "strong")],
+            (f"{tally.count:,}", "plain"),
+            (f"{tally.failed:,}" if tally.failed else "", "warning"),
+            *_latencies(tally),
         ]
 
     def describe(self) -> None:
         self.reader.show("traffic", self._draw, self._index.count)
 
-    def on_table_chosen(self) -> None:
-        if (label := self._tallies[self.table.cursor].label) != OTHER_TYPES:
+    def on_table_chosen(self, chosen: Table.Chosen) -> None:
+        if chosen.table is self.routes:
+            if (label := self._routes[self.routes.cursor].label) != OTHER_ROUTES:
+                self.post_message(Narrow(route_filter(label)))
+        elif (label := self._tallies[self.table.cursor].label) != OTHER_TYPES:
             self.post_message(Narrow(type_filter(label)))
 
     def _draw(self) -> Drawing:
@@ -73,3 +102,15 @@ class StatisticsPane(Pane):
             f"{count(sum(counts), 'event')}, {byte_size(size)} in {duration(period * len(counts))}"
         )
         yield line(total, (f" · the tallest bar is {peak:,} in {duration(period)}", "faint"))
+
+
+def _sort(table: Table, rows: list[Tally], tallies: Iterable[Tally]) -> None:
+    """The commonest first. A cursor that the user has moved stays on its tally."""
+    chosen = rows[table.cursor] if table.cursor else None
+    rows[:] = sorted(tallies, key=lambda tally: -tally.count)
+    table.reload(len(rows), rows.index(chosen) if chosen else 0)
+
+
+def _latencies(tally: Tally) -> list[Cell]:
+    latencies = map(tally.percentile, _PERCENTILES.values())
+    return [("" if ms is None else duration(ms), "number") for ms in latencies]

@@ -3,13 +3,18 @@
 from itertools import islice
 
 from vance_inspect.protocol.text import duration
+from vance_inspect.recording.events import Http
 from vance_inspect.tui.drawing.events import clock_time
 from vance_inspect.tui.drawing.lines import ARROWS, SENDERS, SIGNS, Span
 from vance_inspect.tui.model.index import KEEP_ALIVE, Index
+from vance_inspect.tui.model.routes import short_path
 from vance_inspect.tui.model.rows import Lens, Rows
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
 
-_JOINED_CHUNKS = 16
+_JOINED = 16
+"""How many events of a folded run its row tells of."""
+_ALIGNED = 100
+"""In a narrower list, the summary begins where the type ends."""
 
 
 class FrameList(Table):
@@ -105,9 +110,9 @@ class FrameList(Table):
             Column("#", max(len(str(self._furthest)), 3), right=True),
             Column("time", max(latest, 7), right=True),
             Column("c", connections),
-            Column("from", 8) if width >= 90 else Column("⇄", 1),
-            Column("type", 27 if width >= 90 else 23),
-            Column("summary"),
+            Column("from", 8) if width >= 120 else Column("⇄", 1),
+            Column("type", 27, needs=_ALIGNED),
+            Column("summary" if width >= _ALIGNED else "type and summary"),
             Column("latency", 7, right=True),
         ]
 
@@ -124,10 +129,14 @@ class FrameList(Table):
         role = "faint" if quiet else "strong" if brief.sender == "client" else "plain"
         rule: list[Span] = []
         if found and found.level != "note":
-            role, rule = found.level, [(f"{found.rule} ", found.level)]
+            role, rule = found.level, [(f"{found.rule}: ", found.level)]
         wide = self.columns[4].width > 1
         direction = (SENDERS if wide else ARROWS)[brief.sender]
         latency = "…" if index.unanswered(number) else ""
+        if brief.latency_ms is not None and self.rows.run_size(number) == 1:
+            latency = duration(brief.latency_ms)
+        if self.width < _ALIGNED:
+            rule.insert(0, (f"{brief.label} ", "strong" if role == "plain" else role))
         return [
             (SIGNS[level], level) if level else BLANK,
             (str(number), "faint"),
@@ -136,7 +145,7 @@ class FrameList(Table):
             (direction, brief.sender or "plain"),
             (brief.label, role),
             [*rule, *self._summary(number)],
-            (latency if brief.latency_ms is None else duration(brief.latency_ms), "number"),
+            (latency, "number"),
         ]
 
     def _summary(self, number: int) -> list[Span]:
@@ -148,6 +157,12 @@ class FrameList(Table):
             tags.append((f"[held {duration(brief.held_ms)}] ", "altered"))
         if (size := self.rows.run_size(number)) == 1:
             return [*tags, (brief.summary, "plain")]
-        chunks = map(index.entry, islice(self.rows.run(number), _JOINED_CHUNKS))
-        text = "".join((chunk.message.text("chunk") or "")[:200] for chunk in chunks)
-        return [*tags, (f"×{size:,} ", "heading"), (text + "…" * (size > _JOINED_CHUNKS), "plain")]
+        tags.append((f"×{size:,} ", "heading"))
+        run = list(map(index.entry, islice(self.rows.run(number), _JOINED)))
+        if calls := [entry.event for entry in run if isinstance(entry.event, Http)]:
+            failed = self.rows.failed_in(number)
+            tags += [(f"{failed:,} failed ", "warning")] * bool(failed)
+            text = ", ".join(dict.fromkeys(short_path(call.url) for call in calls))
+        else:
+            text = "".join((chunk.message.text("chunk") or "")[:200] for chunk in run)
+        return [*tags, (text + "…" * (size > _JOINED), "plain")]

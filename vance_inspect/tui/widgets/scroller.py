@@ -38,8 +38,8 @@ class _AcyclicStrip(Strip):
 class Scroller(ScrollView, Generic[Content], can_focus=True):
     """Its first line is a heading that does not scroll."""
 
-    def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, id: str | None = None, classes: str = "") -> None:
+        super().__init__(id=id, classes=classes)
         self.length = 0
         self.page = 1
         """The lines that fit under the heading."""
@@ -126,7 +126,7 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
         bar = Segment("▐" if in_thumb else " ", base + styles["faint"])
         strip = Strip([*self.draw(content, base), bar], self.width + 1)
         for line_filter in self.get_line_filters():
-            if not isinstance(line_filter, ANSIToTruecolor):  # Ours are true colours already.
+            if not isinstance(line_filter, ANSIToTruecolor):  # Ours need no converting.
                 strip = strip.apply_filter(line_filter, self.background_colors[1])
         return _AcyclicStrip(strip, self.width + 1)
 

@@ -20,6 +20,7 @@ from vance_inspect.tui.widgets.scroller import Scroller
 
 Cell = Span | list[Span]
 BLANK: Span = ("", "plain")
+_CURSORS = {"cursor": "▌", "resting-cursor": "›"}
 
 
 class Column(NamedTuple):
@@ -49,12 +50,19 @@ class Table(Scroller[_Content]):
 
     @dataclass
     class Chosen(Message):
-        row: int
+        table: "Table"
 
     def __init__(
-        self, columns: Sequence[Column], cells: Callable[[int], Sequence[Cell]], empty: str = ""
+        self,
+        columns: Sequence[Column],
+        cells: Callable[[int], Sequence[Cell]],
+        empty: str = "",
+        *,
+        leads: bool = True,
     ) -> None:
-        super().__init__()
+        """The table that `leads` its pane takes the focus when it comes into sight."""
+        super().__init__(classes="" if leads else "second")
+        self._leads = leads
         self.columns, self.cells, self.empty = columns, cells, empty
         self.cursor = 0
         self.moved: Callable[[], None] = lambda: None
@@ -98,7 +106,7 @@ class Table(Scroller[_Content]):
 
     def action_choose(self) -> None:
         if self.length:
-            self.post_message(self.Chosen(self.cursor))
+            self.post_message(self.Chosen(self))
 
     def on_click(self, event: events.Click) -> None:
         if event.y and event.x < self.width and (row := self.top + event.y - 1) < self.length:
@@ -108,7 +116,7 @@ class Table(Scroller[_Content]):
 
     def on_show(self) -> None:
         """While it was hidden, the focus had gone to the reader, or nowhere."""
-        if self.screen.focused is None or self.screen.focused in self.siblings:
+        if self._leads and self.screen.focused in (None, *self.siblings):
             self.screen.set_focus(self)
 
     def resized(self) -> None:
@@ -131,7 +139,8 @@ class Table(Scroller[_Content]):
     def _content(self, y: int) -> _Content:
         row, columns = self.top + y - 1, tuple(self.columns)
         if y == 0:
-            return columns, tuple(((column.title, "columns"),) for column in columns), "columns"
+            role = "focused-columns" if self.has_focus else "columns"
+            return columns, tuple(((column.title, role),) for column in columns), role
         if row >= self.length:
             words = f" {self.empty}" * (y == 2 and not self.length)
             return (Column(""),), (((words, "faint"),),), "plain"
@@ -144,7 +153,7 @@ class Table(Scroller[_Content]):
         styles = _roles_on(self.app.theme, base, background)
         shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= width]
         spare = width - 1 - sum(column.width + 1 for column, _ in shown)
-        drawn = [Segment("▌" if background.endswith("cursor") else " ", styles["heading"])]
+        drawn = [Segment(_CURSORS.get(background, " "), styles["heading"])]
         for column, cell in shown:
             fitted = _fitted(cell, column.width or max(spare, 0), column.right)
             drawn += [Segment(text, styles[role]) for text, role in fitted]

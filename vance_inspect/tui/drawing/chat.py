@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
+from vance_inspect.conversation.timings import Span, TurnTiming
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.blocks import find_blocks
-from vance_inspect.protocol.catalog import CHUNKS
 from vance_inspect.protocol.text import clip, count, duration, quote
 from vance_inspect.tui.drawing.blocks import draw_blocks
 from vance_inspect.tui.drawing.lines import SIGNS, Cue, Drawing, indented, line, link, prose
 from vance_inspect.tui.model.index import Index
 
-_THINKING = "chat-message-thinking-chunk"
-
 
 def draw_turn(index: Index, turn: int) -> Drawing:
-    return _Transcript(index).draw(index.turns.events(turn))
+    timing = None if index.turns.is_message(turn) else index.turns.timing(turn)
+    return _Transcript(index).draw(index.turns.events(turn), timing)
 
 
 class _Transcript:
@@ -28,36 +27,40 @@ class _Transcript:
         self._asked: str | None = None
         self._speaker = ""
 
-    def draw(self, numbers: Iterator[int]) -> Drawing:
-        timed: Entry | None = None
+    def draw(self, numbers: Iterator[int], timing: TurnTiming | None) -> Drawing:
+        spans = timing.spans if timing else []
+        delegated = {span.part_of for span in spans if span.kind == "client"}
+        on_brain = {s.event: s for s in spans if s.kind == "tool" and s not in delegated}
         for number in numbers:
+            if tool := on_brain.get(number):
+                yield from self._flush()
+                yield from _brain_tool(tool)
             entry = self._index.entry(number)
-            yield from self._frame(entry)
-            if entry.total_ms is not None or (timed is None and entry.first_chunk_ms is not None):
-                timed = entry
+            if not entry.copy:
+                yield from self._frame(entry)
             yield Cue.BREATHE
         yield from self._flush()
-        if timed or self._asked is not None:
-            yield indented(line((self._timing(timed), "faint")))
+        if timing:
+            yield indented(line((self._summary(timing), "faint")))
 
     def _frame(self, entry: Entry) -> Drawing:
-        message = entry.message
-        if entry.type in CHUNKS:
+        message, traits = entry.message, entry.traits
+        if "streams" in traits:
             yield from self._speak(message.text("processName") or "assistant", "brain", entry)
             self._chunks += 1
-            stream = self._thoughts if entry.type == _THINKING else self._words
+            stream = self._thoughts if "thinking" in traits else self._words
             stream.append(message.text("chunk") or "")
             self._streamed_blocks += [entry] * any(find_blocks(message.data))
-        elif entry.type == "process-steer" and entry.sender == "client":
+        elif "starts-turn" in traits and entry.sender == "client":
             connection = self._index.connections.of(entry.number)
             self._asked = message.text("content") or ""
             yield from self._say((connection and connection.user) or "user", "client", entry)
-        elif entry.type == "chat-message-appended":
+        elif "stores-message" in traits:
             yield from self._appended(entry)
-        elif entry.type == "client-tool-invoke":
+        elif "calls-tool" in traits:
             yield from self._flush()
             yield from self._tool_call(entry)
-        elif entry.type == "error":
+        elif "error" in traits:
             yield from self._flush()
             problem = f"{SIGNS['error']} error {self._index.brief(entry.number).summary} "
             yield indented(line((problem, "error"), link(entry.number)))
@@ -112,12 +115,20 @@ class _Transcript:
         outcome = (f"failed: {clip(error, 300)}", "error") if error else (f"→ {value}", "faint")
         yield indented(line(outcome, took, link(number)), 4)
 
-    def _timing(self, timed: Entry | None) -> str:
+    def _summary(self, timing: TurnTiming) -> str:
         words = [count(self._chunks, "chunk")] * bool(self._chunks)
-        if timed and timed.first_chunk_ms is not None:
-            words.append(f"first after {duration(timed.first_chunk_ms)}")
-        total = timed.total_ms if timed else None
+        if timing.first_chunk_ms is not None:
+            words.append(f"first after {duration(timing.first_chunk_ms)}")
+        total = timing.total_ms
         return " · ".join([*words, "not ended" if total is None else f"turn {duration(total)}"])
+
+
+def _brain_tool(tool: Span) -> Drawing:
+    took = "no end" if tool.ms is None else duration(tool.ms)
+    title = (f"Tool {clip(tool.name)} ", "drift")
+    yield indented(line(title, (f"on the Brain, {took} ", "faint"), link(tool.event)))
+    if tool.error:
+        yield indented(line((f"failed: {tool.error}", "error")), 4)
 
 
 def _blocks(entry: Entry) -> Drawing:
