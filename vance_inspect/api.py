@@ -23,15 +23,22 @@ from vance_inspect.report.findings import Report
 __all__ = ["Brain", "Finding", "InspectError", "Message", "Report", "check", "connect"]
 
 
-def check(path: str | Path, *, ignore: Iterable[str] = (), catalog: Paths | None = None) -> Report:
+def check(
+    path: str | Path,
+    *,
+    ignore: Iterable[str] = (),
+    catalog: Paths | None = None,
+    webhooks: Iterable[str] = (),
+) -> Report:
     """Inspect a recording, a HAR or a flow file, leaving out the rules named in `ignore`.
 
     `catalog` is one or several catalog files; the default is those in VANCE_INSPECT_CATALOG.
+    `webhooks` are paths; the blocks in what was posted to them are validated.
     Raises InspectError if a file cannot be read or a rule is unknown.
     """
     ignored = rule_names(_several(ignore))
     with using(load_catalog(catalog)):
-        return Report(str(path), *inspect(read_events(path), ignored))
+        return Report(str(path), *inspect(read_events(path, webhooks=_several(webhooks)), ignored))
 
 
 def connect(

@@ -15,10 +15,10 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.proxy import direction
-from vance_inspect.proxy.deframer import Deframer
 from vance_inspect.proxy.faults.fault import Fault
 from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.relay import Relay
+from vance_inspect.recording.deframer import Deframer
 from vance_inspect.recording.events import Close, Control, Frame, Framing, Hold
 
 PING = encode("ping", {"clientTimestamp": 1}, id="p")

@@ -1,13 +1,21 @@
 """Flow files, written by mitmproxy's own writer."""
 
 import io
+import os
+import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 from mitmproxy.io import FlowWriter
+from mitmproxy.tcp import TCPMessage
 from mitmproxy.test import tflow
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 
-from tests.support.conversation import SIGNATURE, token
+from tests.support.command import BIN, run
+from tests.support.conversation import ROOT, SIGNATURE, token
+from tests.support.live import background, client, recorded, until
+from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Close, Frame
 from vance_inspect.recording.sources import read_events
@@ -100,3 +108,44 @@ def test_a_cut_off_end_is_a_warning(read):
 def test_a_refusal_names_its_cause(read, content, cause):
     with pytest.raises(InspectError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("compression", [None, "deflate"])
+async def test_what_mitmdump_saves_beside_our_addon_reads_as_its_recording(tmp_path, compression):
+    tape, saved = tmp_path / "a.jsonl", tmp_path / "a.mitm"
+    async with (
+        StandInBrain() as brain,
+        background(
+            *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "-w", saved),
+            *("--listen-host", "127.0.0.1", "--listen-port", 0, "--mode", f"reverse:{brain.url}"),
+            *("--set", f"vance_record={tape}", "--set", f"confdir={tmp_path}"),
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            ready=r"listening at 127\.0\.0\.1:(\d+)",
+        ) as running,
+        AsyncExitStack() as still_open,
+    ):
+        async with client(running.url, brain.token(), bind=True, compression=compression) as peer:
+            await (await peer.socket.ping())
+            await peer.ask("ping", {"clientTimestamp": int(time.time() * 1000), "x": "ä" * 99_000})
+        await until(lambda: recorded(tape, "close"))
+        async with client(running.url, brain.token(), compression=compression) as peer:
+            peer.socket.transport.abort()
+        await until(lambda: len(recorded(tape, "close")) == 2)
+        await still_open.enter_async_context(client(running.url, brain.token()))
+        await running.stop()
+
+    def told(path):
+        events = (e for e in read_events(path) if e.kind not in ("tick", "handshake"))
+        return [replace(e, at=0) for e in events if (e.kind, e.connection) != ("close", 3)]
+
+    assert told(saved) == told(tape)
+    assert {e.kind for e in told(saved)} == {"frame", "control", "close"}
+    assert run("check", saved).returncode == 0
+
+
+def test_an_earlier_addon_kept_only_the_last_bytes(read):
+    upgrade, stream = socket(), tflow.ttcpflow(messages=[TCPMessage(False, b"\x88\2\3\xe8")])
+    upgrade.websocket, stream.client_conn.id = None, upgrade.client_conn.id
+    with pytest.raises(InspectError, match="handshake and no frames"):
+        read(dump(upgrade, stream))
+    assert "an earlier version of the addon" in read.warnings[0]

@@ -110,6 +110,14 @@ async def test_blocks_are_drawn_with_their_faults(talk, tmp_path):
         assert re.search(r"│ Title +│ │ Title +│", user.screen)
 
 
+async def test_a_webhooks_blocks_are_drawn(talk, tmp_path):
+    body = json.dumps([{"a": {"blocks": [{"type": "buttons", "buttons": [{"payload": "X"}]}]}}])
+    talk.add(Http(talk.now, "POST", "http://h/hook", 200, request_body=body, webhook=True))
+    async with viewing(talk.save(tmp_path / "a.jsonl"), size=(100, 70)) as user:
+        await user.press("G", "enter")
+        await user.sees("[ ✖ no title ]", "0.a.blocks.0.buttons.0.title")
+
+
 async def test_hostile_traffic_stays_text_everywhere(talk, tmp_path):
     line = talk.bound(user=HOSTILE, profile=HOSTILE)
     line.steer(HOSTILE, blocks=[{"type": "card", "title": HOSTILE}, {"type": HOSTILE}])

@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 @options.output_format("text", "json", "junit")
 @options.fail_on
 @options.ignore
-def command(files: tuple[str, ...], output: str, fail_on: "Level", ignore: frozenset[str]) -> None:
+@options.webhook
+def command(
+    files: tuple[str, ...],
+    output: str,
+    fail_on: "Level",
+    ignore: frozenset[str],
+    webhook: tuple[str, ...],
+) -> None:
     """Say what is wrong in recordings, HARs or flow files."""
     with exempt_from_gc():
         from vance_inspect.api import check
@@ -28,7 +35,7 @@ def command(files: tuple[str, ...], output: str, fail_on: "Level", ignore: froze
     reports, unread = [], {}
     for file in files:
         try:
-            reports.append(check(file, ignore=ignore))
+            reports.append(check(file, ignore=ignore, webhooks=webhook))
         except InspectError as error:
             unread[file] = str(error)
             click.echo(f"vance-inspect: {error}", err=True)

@@ -49,6 +49,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 @click.option("--scrub", is_flag=True, help="Replace chats, files, names and all other content.")
 @options.redact
 @options.keep_body
+@options.webhook
 @options.force
 def command(
     file: str,
@@ -59,6 +60,7 @@ def command(
     scrub: bool,
     redact: tuple[str, ...],
     keep_body: tuple[str, ...],
+    webhook: tuple[str, ...],
     force: bool,
 ) -> None:
     """Write a bug report, a HAR or a part of a recording."""
@@ -71,12 +73,11 @@ def command(
     for each in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, signal.default_int_handler)
     exported = export(
-        read_events(file, keep_bodies=keep_body),
+        read_events(file, keep_bodies=keep_body, webhooks=webhook),
         output,
         selection=Selection(filter_, frozenset(connections), *span),
         scrub=scrub,
         redact=redact,
-        keep_bodies=keep_body,
         force=force,
         source=file,
     )

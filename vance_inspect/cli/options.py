@@ -137,6 +137,13 @@ keep_body = click.option(
     help="Also keep the values in the REST bodies of this route, such as '/brain/*/reports/*'. "
     "May be repeated.",
 )
+webhook = click.option(
+    "--webhook",
+    multiple=True,
+    metavar="PATH",
+    help="Keep the JSON that is posted to this path, and validate the blocks in it. "
+    "May be repeated.",
+)
 allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listening beyond loopback.")
 headless = click.option(
     "--headless", is_flag=True, help="Print a line for each event. The default without a terminal."

@@ -41,6 +41,7 @@ def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
         options.ignore,
         options.redact,
         options.keep_body,
+        options.webhook,
         fault_options,
         dialing.gateway,
         _rewrite_host,
@@ -66,5 +67,5 @@ def settings_of(brain_url: str, given: dict[str, Any]) -> "Settings":
 
         for fault in faults:
             CompiledFault.of(fault)
-    given |= {name: list(given[name]) for name in ("ignore", "redact", "keep_body")}
+    given |= {name: list(given[name]) for name in ("ignore", "redact", "keep_body", "webhook")}
     return Settings(str(parse_brain(brain_url)), host, port, faults=faults, **given)

@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 @options.filter_
 @options.output_format("text", "jsonl")
 @options.ignore
-def command(file: str, filter_: "Filter | None", output: str, ignore: frozenset[str]) -> None:
+@options.webhook
+def command(
+    file: str,
+    filter_: "Filter | None",
+    output: str,
+    ignore: frozenset[str],
+    webhook: tuple[str, ...],
+) -> None:
     """Print the events of a file, a line each."""
     from vance_inspect.inspection.review import review
     from vance_inspect.protocol.text import count
@@ -28,7 +35,7 @@ def command(file: str, filter_: "Filter | None", output: str, ignore: frozenset[
     from vance_inspect.report.events import EventLines, to_json_line
 
     lines, total, shown = None, 0, 0
-    for entry in undamaged(review(read_events(file), ignore), file):
+    for entry in undamaged(review(read_events(file, webhooks=webhook), ignore), file):
         lines, total = lines or EventLines(painter(), entry.event.at), entry.number
         if filter_ is None or filter_(entry):
             shown += 1

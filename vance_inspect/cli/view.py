@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 @click.argument("file", type=options.FILE)
 @click.option("--follow", is_flag=True, help="Keep reading a recording that is being written.")
 @options.ignore
-def command(file: str, follow: bool, ignore: frozenset[str]) -> None:
+@options.webhook
+def command(file: str, follow: bool, ignore: frozenset[str], webhook: tuple[str, ...]) -> None:
     """Open a recording, HAR or mitmproxy flow file in the terminal UI.
 
     FILE may be - for stdin. It is never modified.
@@ -27,7 +28,7 @@ def command(file: str, follow: bool, ignore: frozenset[str]) -> None:
 
     if file == "-" and sys.stdin.isatty():
         raise InspectError("- reads stdin, but nothing is piped into it")
-    with Loader(file, follow=follow, ignore=ignore) as loader:
+    with Loader(file, follow=follow, ignore=ignore, webhooks=webhook) as loader:
         if file == "-":
             _take_keys_from_terminal()
         if not has_terminal():

@@ -21,7 +21,7 @@ from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import (
     LOST,
-    MAX_BODY_BYTES,
+    MAX_REFUSAL_BYTES,
     Close,
     Control,
     Event,
@@ -110,7 +110,7 @@ class Connection:
             handshake.status = refusal.response.status_code
             handshake.response_headers = list(refusal.response.headers.raw_items())
             body = refusal.response.body or b""
-            handshake.body = body[:MAX_BODY_BYTES].decode(errors="replace") or None
+            handshake.body = body[:MAX_REFUSAL_BYTES].decode(errors="replace") or None
         except (OSError, ValueError, WebSocketException) as error:
             handshake.error = cause(error)
         else:

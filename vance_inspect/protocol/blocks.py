@@ -91,6 +91,29 @@ def find_blocks(data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield f"{key}.blocks", holder["blocks"]
 
 
+def find_blocks_anywhere(body: object) -> Iterator[tuple[str, Any]]:
+    """Each non-null `blocks` at any depth of a webhook's body, with its path."""
+    path: list[object] = []
+    open_values = [_members(body)]
+    while open_values:
+        for key, value in open_values[-1]:
+            if key == "blocks" and value is not None:
+                yield ".".join(map(str, [*path, key])), value
+            elif isinstance(value, dict | list):
+                path.append(key)
+                open_values.append(_members(value))
+                break
+        else:
+            open_values.pop()
+            del path[-1:]
+
+
+def _members(value: object) -> Iterator[tuple[object, Any]]:
+    if isinstance(value, dict):
+        return iter(value.items())
+    return enumerate(value if isinstance(value, list) else ())
+
+
 def has_blocks(data: dict[str, Any]) -> bool:
     """Whether there is something in `blocks`, valid or not, to stand in for the text."""
     return any(blocks != [] for _, blocks in find_blocks(data))

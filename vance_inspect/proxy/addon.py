@@ -34,6 +34,7 @@ _OPTIONS: dict[str, tuple[object, object, str]] = {
     "ignore": (Sequence[str], [], "Rules to leave out."),
     "redact": (Sequence[str], [], "Regular expressions for further secrets."),
     "keep_body": (Sequence[str], [], "Globs for further REST routes whose bodies are kept."),
+    "webhook": (Sequence[str], [], "Paths of webhooks, whose blocks are validated."),
 }
 _ROUTE_OPTIONS: dict[str, tuple[object, object, str]] = {
     "prefix": (str, "", "In reverse mode, put this before the path of every request."),
@@ -139,9 +140,14 @@ class VanceAddon:
             self.proxy.upgraded(flow)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
-        del flow.messages[:-1]
+        if not getattr(ctx.options, "save_stream_file", None):  # mitmdump's -w saves them.
+            del flow.messages[:-1]
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
-            websocket.pump(flow.messages[0])
+            websocket.pump(flow.messages[-1])
+
+    def tcp_end(self, flow: tcp.TCPFlow) -> None:
+        if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
+            websocket.note_end()
 
 
 def _settings_from_options() -> Settings:

@@ -16,7 +16,7 @@ from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.recorder import Recorder, now
 from vance_inspect.proxy.relay import Relay
-from vance_inspect.proxy.settings import Settings, brain_origin
+from vance_inspect.proxy.settings import Settings, brain_origin, parse_brain
 from vance_inspect.proxy.signatures import JwtKey
 from vance_inspect.proxy.transport import Transport
 from vance_inspect.recording.events import LOST, Handshake
@@ -42,7 +42,10 @@ class Proxy:
         self._upgrading: dict[str, Relay] = {}
         self._connections = 0
         inspector = Inspector(rule_names(settings.ignore))
-        redactor = Redactor(settings.redact, settings.keep_body)
+        # A request is recorded under the path that the Brain gets.
+        prefix = parse_brain(settings.brain).prefix if settings.brain else ""
+        webhooks = [f"{prefix}/{path.lstrip('/')}" for path in settings.webhook]
+        redactor = Redactor(settings.redact, settings.keep_body, [*settings.webhook, *webhooks])
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
         self.recorder = Recorder(journal, inspector, redactor)
 

@@ -18,8 +18,8 @@ from websockets.frames import Close as CloseFrame
 
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size
-from vance_inspect.proxy import deframer
-from vance_inspect.proxy.deframer import Deframer, Segment, serialize
+from vance_inspect.recording import deframer
+from vance_inspect.recording.deframer import Deframer, Segment, serialize
 from vance_inspect.recording.events import Close, Control, Event, Frame, Framing
 
 MAX_HELD_FRAMES = 10_000

@@ -11,7 +11,13 @@ from vance_inspect.addresses import address
 from vance_inspect.client.gateway import Gateway, advice_on
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
-from vance_inspect.recording.events import MAX_BODY_BYTES, Handshake, Headers, Http
+from vance_inspect.recording.events import (
+    MAX_BODY_BYTES,
+    MAX_REFUSAL_BYTES,
+    Handshake,
+    Headers,
+    Http,
+)
 
 _IMPATIENT_MS = 5000
 _CANCELLED = "Client disconnected."
@@ -22,14 +28,18 @@ class _Tap:
     """Passes a streamed body on, and keeps a copy unless it is too large to record."""
 
     def __init__(self) -> None:
-        self._copy = b""
+        self._copy, self._size = bytearray(), 0
 
     def __call__(self, chunk: bytes) -> bytes:
-        self._copy += chunk[: MAX_BODY_BYTES + 1 - len(self._copy)]
+        self._size += len(chunk)
+        if self._size <= MAX_BODY_BYTES:
+            self._copy += chunk
+        else:
+            self._copy.clear()
         return chunk
 
     def text(self, message: http.Message | None) -> str | None:
-        body = self._copy
+        body = bytes(self._copy)
         try:
             if message and message.headers.get("content-encoding", "").lower() in (
                 "gzip",
@@ -96,7 +106,7 @@ class Exchange:
             _headers(response),
             response.status_code if response else None,
             address(*peer[:2]),
-            self._response.text(response),
+            (self._response.text(response) or "")[:MAX_REFUSAL_BYTES] or None,
             self._error(),
             fault=self.fault,
         )

@@ -11,7 +11,7 @@ from vance_inspect.proxy.faults.fault import ENDING, Fault
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.transport import Transport
-from vance_inspect.recording.events import LOST
+from vance_inspect.recording.events import ENDED, LOST
 
 _CLOSE_GRACE_SECONDS = 1.0
 
@@ -31,6 +31,11 @@ class WebSocketFlow:
         self._woken: dict[Side, list[Callable[[], object]]] = {"client": [], "brain": []}
         self._changed = asyncio.Event()
         transport.watch_ends(self._before_end)
+
+    def note_end(self) -> None:
+        """mitmproxy saves a TCP flow without saying who ended it."""
+        by = next(iter(self._transport.gone), "client")
+        self._flow.metadata[ENDED] = {"by": by, "at": now()}
 
     def pump(self, message: tcp.TCPMessage) -> None:
         sender: Side = "client" if message.from_client else "brain"

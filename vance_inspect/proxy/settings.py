@@ -26,6 +26,7 @@ class Settings:
     ignore: list[str] = field(default_factory=list)
     redact: list[str] = field(default_factory=list)
     keep_body: list[str] = field(default_factory=list)
+    webhook: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     journal_fd: int | None = None
     """Where to write the journal, if another process follows it."""

@@ -15,6 +15,8 @@ LOST = 1006
 """The code of a connection that ended without a close frame."""
 OWN_ERROR = "vance-inspect "
 """An `Http.error` that begins so says what the proxy would not do for its client."""
+ENDED = "vance_ended"
+"""The key of a TCP flow's metadata under which the addon notes who ended it, and when."""
 MAX_MESSAGE_BYTES = 64 << 20
 """A larger message passes uninspected, and is recorded by its size alone."""
 MAX_BODY_BYTES = 4 << 20

@@ -1,20 +1,26 @@
 """Importing a mitmproxy flow file. This module imports mitmproxy, so import it late."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import orjson
-from mitmproxy import flow, http, websocket
+from mitmproxy import flow, http, tcp, websocket
 from mitmproxy.io import FlowReader
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.catalog import Side, traits_of
+from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.text import clip
+from vance_inspect.recording import deframer
 from vance_inspect.recording.events import (
+    ENDED,
     LOST,
     MAX_BODY_BYTES,
     Close,
+    Control,
     Event,
+    Frame,
+    Framing,
     Handshake,
     Headers,
     Http,
@@ -36,8 +42,14 @@ _ADVICE = "mitmproxy saves a socket when it closes, or when mitmproxy is shut do
 def read_flows(content: bytes, imported: Import) -> Iterator[Event]:
     name, warn = imported.name, imported.warn
     try:
-        for each in _each_once(_flows(content, name, warn)):
-            _add(imported, each)
+        flows = _each_once(_flows(content, name, warn))
+        streams = {each.client_conn.id: each for each in flows if isinstance(each, tcp.TCPFlow)}
+        clients = {each.client_conn.id for each in flows if isinstance(each, http.HTTPFlow)}
+        for each in flows:
+            if isinstance(each, http.HTTPFlow):
+                _add(imported, each, streams)
+            elif each.client_conn.id not in clients:
+                imported.other.add(f"raw {each.type.upper()} flow")
         # mitmproxy's reader does not check types, so see that a recording could hold these.
         lines = map(to_line, imported.events(_ADVICE))
         return filter(None, [from_record(orjson.loads(line)) for line in lines])
@@ -45,13 +57,18 @@ def read_flows(content: bytes, imported: Import) -> Iterator[Event]:
         raise InspectError(f"{name} is a damaged flow file: {clip(str(error), 200)}") from None
 
 
-def _add(imported: Import, each: flow.Flow) -> None:
-    if not isinstance(each, http.HTTPFlow):
-        imported.other.add(f"raw {each.type.upper()} flow")
-    elif each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket":
-        imported.add_socket(_handshake(each), _socket_events(each.websocket))
-    else:
+def _add(imported: Import, each: http.HTTPFlow, streams: dict[str, tcp.TCPFlow]) -> None:
+    """With mitmproxy's WebSocket layer off, as our addon has it, a socket is a TCP flow."""
+    if not (each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket"):
         imported.add_call(_call(each))
+        return
+    handshake = _handshake(each)
+    stream = streams.get(each.client_conn.id) if handshake.status == 101 else None
+    if stream and each.response and not each.websocket:
+        deflate = "permessage-deflate" in each.response.headers.get("sec-websocket-extensions", "")
+        imported.add_socket(handshake, _stream_events(stream, imported, deflate=deflate))
+    else:
+        imported.add_socket(handshake, _socket_events(each.websocket))
 
 
 def _flows(content: bytes, name: str, warn: Warn) -> list[flow.Flow]:
@@ -76,7 +93,7 @@ def _flows(content: bytes, name: str, warn: Warn) -> list[flow.Flow]:
     return flows
 
 
-def _each_once(flows: list[flow.Flow]) -> Iterable[flow.Flow]:
+def _each_once(flows: list[flow.Flow]) -> Collection[flow.Flow]:
     """Old versions stored a socket without its frames, then with them, and at times again."""
     by_id: dict[str, flow.Flow] = {}
     upgraded: dict[str, str] = {}
@@ -122,6 +139,49 @@ def _socket_events(socket: websocket.WebSocketData | None) -> Iterator[SocketEve
         sender = "client" if socket.closed_by_client else "brain"
         reason = _text(socket.close_reason or "")
         yield Close(_ms(socket.timestamp_end), 0, sender, socket.close_code or LOST, reason)
+
+
+def _stream_events(
+    stream: tcp.TCPFlow, imported: Import, *, deflate: bool
+) -> Iterator[SocketEvent]:
+    sides: dict[bool, Side] = {True: "client", False: "brain"}
+    readers = {masked: deframer.Deframer(masked=masked, deflate=deflate) for masked in sides}
+    if len(stream.messages) == 1 and not _is_greeting(stream.messages[0], deflate=deflate):
+        # Earlier versions of the addon kept only the last bytes.
+        imported.warn(
+            f"{imported.name} lacks the frames of a socket, which an earlier version of the addon "
+            "did not keep; save it again"
+        )
+        return
+    closed = False
+    for message in stream.messages:
+        for segment in readers[message.from_client].feed(message.content, keep=False):
+            event = _event_of(segment, _ms(message.timestamp), sides[message.from_client])
+            if event and not (closed and isinstance(event, Close)):  # The answer to the close.
+                closed |= isinstance(event, Close)
+                yield event
+    if not closed and (end := stream.metadata.get(ENDED)):
+        yield Close(end["at"], 0, end["by"], LOST)
+
+
+def _is_greeting(message: tcp.TCPMessage, *, deflate: bool) -> bool:
+    segments = deframer.Deframer(masked=False, deflate=deflate).feed(message.content, keep=True)
+    first = decode(segments[0].payload.decode(errors="replace") if segments else "")
+    return "greets" in traits_of(first.channel, first.type)
+
+
+def _event_of(segment: deframer.Segment, at: float, sender: Side) -> SocketEvent | None:
+    kind, payload = segment.kind, segment.payload
+    if kind in (deframer.TEXT, deframer.BINARY):
+        return frame_of(at, sender, kind, payload)
+    if kind in (deframer.PING, deframer.PONG):
+        return Control(at, 0, sender, "ping" if kind == deframer.PING else "pong")
+    if kind == deframer.CLOSE:
+        code = int.from_bytes(payload[:2]) if len(payload) > 1 else 1005
+        return Close(at, 0, sender, code, payload[2:].decode(errors="replace"))
+    if kind == deframer.OVERSIZE:
+        return Frame(at, 0, sender, size=int(payload))
+    return Framing(at, 0, sender, payload.decode()) if kind == deframer.BROKEN else None
 
 
 def _call(exchange: http.HTTPFlow) -> Http:

@@ -82,9 +82,13 @@ def read_events(
     routes = NamedRoutes(keep_bodies, webhooks)
     try:
         with io.BufferedReader(source := Input(str(path), name, follow), _HEAD_BYTES) as file:
-            yield from _Reader(source, name, warn, routes).file(file)
-        for webhook in routes.unseen_webhooks:
-            warn(f"{name} holds nothing that was posted to the webhook {webhook}")
+            try:
+                yield from _Reader(source, name, warn, routes).file(file)
+            finally:
+                for path in routes.blanked:
+                    warn(f"{name} was recorded without --webhook {path}, so its blocks are lost")
+        for path in routes.unseen:
+            warn(f"{name} holds nothing that was posted to the webhook {path}")
     except EOFError:
         raise InspectError(f"{name} is a gzip file whose end is cut off") from None
     except zlib.error as error:

@@ -31,7 +31,6 @@ def export(
     selection: Selection = EVERYTHING,
     scrub: bool = False,
     redact: Collection[str] = (),
-    keep_bodies: Collection[str] = (),
     force: bool = False,
     source: str | Path | None = None,
 ) -> int:
@@ -44,7 +43,7 @@ def export(
     suffix, packed = _format_of(path)
     if source is not None and _is_same(source, path):
         raise InspectError(f"{path} is the file being exported; choose another name")
-    given = _Counted(map(Redactor(redact, keep_bodies), events))
+    given = _Counted(map(Redactor(redact), events))
     with _new_file(path, force) as file:
         if suffix == ".md":
             name = attachment_name(path, source, scrub=scrub, redact=bool(redact))

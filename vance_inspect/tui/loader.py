@@ -26,7 +26,14 @@ _REPORT_SECONDS = 0.05
 class Loader:
     """The parent's end. It imports little, so the child starts while the TUI is still loading."""
 
-    def __init__(self, path: str, *, follow: bool = False, ignore: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        path: str,
+        *,
+        follow: bool = False,
+        ignore: Iterable[str] = (),
+        webhooks: Iterable[str] = (),
+    ) -> None:
         self.path, self.follow = path, follow
         self.progress: float | None = None
         self.warnings: list[str] = []
@@ -38,7 +45,9 @@ class Loader:
         self._reports, reports = os.pipe()
         for descriptor in (lifeline, self.journal.fileno()):
             os.set_inheritable(descriptor, True)
-        job = orjson.dumps([follow, sorted(ignore), self.journal.fileno(), lifeline])
+        job = orjson.dumps(
+            [follow, sorted(ignore), list(webhooks), self.journal.fileno(), lifeline]
+        )
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, path, job],
             stdout=reports,
@@ -94,7 +103,9 @@ def _report(kind: str, value: Any) -> None:
     os.write(1, orjson.dumps([kind, value]) + b"\n")
 
 
-def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline: int) -> None:
+def _load(
+    path: str, follow: bool, ignore: list[str], webhooks: list[str], descriptor: int, lifeline: int
+) -> None:
     with exempt_from_gc():
         from vance_inspect.inspection.inspector import Inspector
         from vance_inspect.inspection.journal import journal_lines
@@ -128,7 +139,10 @@ def _load(path: str, follow: bool, ignore: list[str], descriptor: int, lifeline:
 
     threading.Thread(target=keep_up, daemon=True).start()
     events = read_events(
-        path, lambda text: _report("warning", text), follow=idle if follow else None
+        path,
+        lambda text: _report("warning", text),
+        follow=idle if follow else None,
+        webhooks=webhooks,
     )
     try:
         try:

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from vance_inspect.inspection.findings import Family, Rule, Violation
-from vance_inspect.protocol.blocks import BLOCKS, find_blocks, has_blocks
+from vance_inspect.protocol.blocks import BLOCKS, find_blocks, find_blocks_anywhere, has_blocks
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.problems import MAX_PROBLEMS, did_you_mean, find_problems, stand_in_for
@@ -97,6 +97,11 @@ def check_message(data: dict[str, Any], prefix: str, sender: Side, text: str) ->
         message = f"{prefix}{text} is {state}, and there are no blocks{instead}."
         found.append(Violation(EMPTY_MESSAGE, message, prefix + text))
     return found
+
+
+def check_webhook(body: object) -> list[Violation]:
+    every = (v for path, blocks in find_blocks_anywhere(body) for v in _list(blocks, path, "brain"))
+    return list(islice(every, MAX_PROBLEMS))
 
 
 def _list(blocks: object, path: str, sender: Side) -> Iterator[Violation]:

@@ -6,10 +6,12 @@ from typing import Any
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.ledger import Ledger
-from vance_inspect.inspection.rules.blocks import check_message
+from vance_inspect.inspection.rules.blocks import check_message, check_webhook
 from vance_inspect.inspection.rules.proxying import check_proxying
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
+from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.text import clip, quote
 from vance_inspect.recording.events import Http, outcome_is_planted
 
@@ -55,6 +57,9 @@ def check_http(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
         ledger.flag(LOGIN_REFUSED, call, message, "client")
     if MESSAGES_ENDPOINT.match(event.url):
         _check_blocks(ledger, call, event)
+    elif event.webhook:
+        for rule, message, path, _ in check_webhook(decode(event.request_body or "").root):
+            ledger.flag(rule, call, f"Webhook: {message}", "brain", path=path)
 
 
 def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
@@ -62,12 +67,16 @@ def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     headers = ((name.lower(), value) for name, value in event.response_headers)
     if not event.status or any(n == "server" and v.startswith("mitmproxy") for n, v in headers):
         return
+    # The Brain is what calls a webhook.
+    server: Side = "client" if event.webhook else "brain"
     if 500 <= event.status <= 599:
-        message = f"The Brain answered a REST call with {event.status}."
-        ledger.flag(SERVER_ERROR, call, message, "brain")
+        who = (
+            "The receiver answered a webhook" if event.webhook else "The Brain answered a REST call"
+        )
+        ledger.flag(SERVER_ERROR, call, f"{who} with {event.status}.", server)
     elif event.error and not _CLIENT_GAVE_UP.search(event.error):
         message = f"The {event.status} response broke off: {clip(event.error, 160)}"
-        ledger.flag(BROKEN_OFF, call, message, "brain")
+        ledger.flag(BROKEN_OFF, call, message, server)
 
 
 def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:

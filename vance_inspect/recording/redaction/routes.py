@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from vance_inspect.recording.events import Event, Http
+from vance_inspect.recording.tokens import REDACTED
 
 # Routes are what follows /brain/{tenant}/.
 _USERS_WORK = re.compile(
@@ -20,6 +21,7 @@ _STARTING_LISTS = re.compile(
     r"profile|projects|teams|projects/[^/]+/recipes/listed|wizards|templates|help/.*|/face/addons"
 )
 _LOGIN = re.compile(r"access/[^/]+|refresh")
+_BLANK_BLOCK = re.compile(rf'"type"\s*+:\s*+"{REDACTED}"')
 _PATH = re.compile(r"(?:[^/?#]*//[^/?#]*)?([^?#]*)")
 # A gateway may put a prefix before either.
 _ROUTE = re.compile(r".*?(?:/brain/[^/]+/(.*)|(/(?:api/conversations|face/addons).*))", re.DOTALL)
@@ -46,6 +48,7 @@ class NamedRoutes:
         self._kept = [glob.rstrip("/") for glob in keep_bodies]
         self._webhooks = {"/" + path_of(path).lstrip("/"): path for path in webhooks}
         self._seen: set[str] = set()
+        self._blank: set[str] = set()
 
     def mark(self, call: Http) -> Http:
         path, address = path_of(call.url), call.url.partition("?")[0].rstrip("/")
@@ -58,7 +61,9 @@ class NamedRoutes:
         hooks = {glob for glob in self._webhooks if fnmatchcase(path or "/", glob)}
         if hooks and call.method.upper() == "POST":
             self._seen |= hooks
-            call = replace(call, webhook=True)
+            if call.webhook or not _BLANK_BLOCK.search(call.request_body or ""):
+                return replace(call, webhook=True)
+            self._blank |= hooks
         return call
 
     def mark_all(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -67,8 +72,14 @@ class NamedRoutes:
         return (self.mark(each) if isinstance(each, Http) else each for each in events)
 
     @property
-    def unseen_webhooks(self) -> list[str]:
+    def unseen(self) -> list[str]:
+        """The webhooks to which nothing was posted."""
         return [given for glob, given in self._webhooks.items() if glob not in self._seen]
+
+    @property
+    def blanked(self) -> list[str]:
+        """The webhooks whose bodies had lost their strings already, and so cannot be judged."""
+        return [given for glob, given in self._webhooks.items() if glob in self._blank]
 
 
 def keeps_values(method: str, url: str) -> bool:

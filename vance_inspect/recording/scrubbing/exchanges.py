@@ -11,7 +11,13 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, SPEC_PREFIX
 from vance_inspect.recording.events import Handshake, Headers, Http
 from vance_inspect.recording.scrubbing.aliases import Aliases
-from vance_inspect.recording.scrubbing.shapes import CLIENT_CONTEXT, Shape, body_shape, scrub_json
+from vance_inspect.recording.scrubbing.shapes import (
+    CLIENT_CONTEXT,
+    Shape,
+    body_shape,
+    scrub_json,
+    webhook_shape,
+)
 
 Exchange = TypeVar("Exchange", Handshake, Http)
 Scrub = Callable[[Aliases, str], str]
@@ -106,7 +112,7 @@ def scrub_http(event: Http, aliases: Aliases) -> Http:
     known = event.method.upper() in HTTPMethod.__members__
     exchange = _exchange(event, aliases)
     sent, received = (
-        body and scrub_document(body, body_shape(), aliases)
+        body and scrub_document(body, webhook_shape() if event.webhook else body_shape(), aliases)
         for body in (event.request_body, event.response_body)
     )
     method = event.method if known else aliases.name(event.method)

@@ -119,6 +119,14 @@ def body_shape() -> Shape:
     return body
 
 
+@cache
+def webhook_shape() -> Shape:
+    """Its blocks may stand anywhere."""
+    body = Shape({"blocks": _blocks()["blocks"]})
+    body.others = body
+    return body
+
+
 CLIENT_CONTEXT = Shape(
     dict.fromkeys(("shell", "cwd", "sandboxEnabled", "timezone"), FREE)
     | {"os": Shape(words=("linux", "macos", "windows"))}

@@ -66,7 +66,7 @@ def export_form(source: Source, lens: Lens) -> Form:
 def frame_form(source: Source, number: int) -> Form:
     async def submit(answers: Answers) -> str:
         path, entry = _path(answers), source.index.entry(number)
-        event = Redactor((), _kept_bodies(source))(entry.event)
+        event = Redactor()(entry.event)
         try:
             if source.path and os.path.exists(path) and Path(path).samefile(source.path):
                 raise InspectError(f"{path} is the file that is open; choose another name")
@@ -97,10 +97,6 @@ def comment_form(source: Source, number: int) -> Form:
     return Form(title, [Ask("text", "Comment")], "Add", submit, note)
 
 
-def _kept_bodies(source: Source) -> list[str]:
-    return source.proxy.settings.keep_body if isinstance(source, LiveSource) else []
-
-
 def _path(answers: Answers) -> str:
     if not (path := answers["path"].strip()):
         raise InspectError("the file needs a name")
@@ -124,10 +120,7 @@ async def _export(
 
     events = await source.snapshot(on_progress)
     source.saving = (0, stop)
-    kept = _kept_bodies(source)
-    write = partial(
-        export, selection=selection, scrub=scrub, keep_bodies=kept, force=force, source=source.path
-    )
+    write = partial(export, selection=selection, scrub=scrub, force=force, source=source.path)
     work = asyncio.ensure_future(asyncio.to_thread(write, events, path))
     work.add_done_callback(lambda _: setattr(source, "saving", None))
     try:

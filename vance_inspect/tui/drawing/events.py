@@ -2,13 +2,14 @@
 
 from base64 import b64decode
 from datetime import datetime
+from itertools import islice
 
 from rich.text import Text
 
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import closes, jsontext
-from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT, find_blocks
+from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT, find_blocks, find_blocks_anywhere
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.text import byte_size, clip, duration, quote
@@ -38,6 +39,8 @@ _ACTIONS = {
     "dropped": "Dropped by you: it was never delivered.",
     "withheld": "The reply to a frame that you injected; kept from the peer that never asked.",
 }
+_MAX_LISTS = 50
+"""Of blocks, in one webhook."""
 _MAX_HEX_BYTES = 64 << 10
 
 
@@ -182,6 +185,9 @@ def _http(entry: Entry, event: Http) -> Drawing:
             yield from heading(f"{title} body")
             if MESSAGES_ENDPOINT.match(event.url) and isinstance(root := decode(body).root, dict):
                 for path, blocks in find_blocks(root):
+                    yield from draw_blocks(blocks, path, entry.findings)
+            elif event.webhook and title == "Request":
+                for path, blocks in islice(find_blocks_anywhere(decode(body).root), _MAX_LISTS):
                     yield from draw_blocks(blocks, path, entry.findings)
             yield from draw_text(body)
     yield from _headers("Request", event.request_headers)

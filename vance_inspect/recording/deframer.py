@@ -11,8 +11,8 @@ from typing import NamedTuple
 from websockets.frames import Frame, Opcode
 from websockets.speedups import apply_mask
 
-from vance_inspect.proxy.inflater import Inflater
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES
+from vance_inspect.recording.inflater import Inflater
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 PART, OVERSIZE, BROKEN = -1, -2, -3
@@ -182,7 +182,7 @@ class Deframer:
         self._payload += plain
         if self._size <= self._limit and len(self._kept) <= 2 * self._limit:
             return
-        # History the limit, nothing more is kept.
+        # Past the limit, nothing more is kept.
         if self._compressed and self.window_broken:
             self._reframe(fin=False)
         elif not self._passing:
