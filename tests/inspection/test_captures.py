@@ -1,4 +1,4 @@
-"""The real Brain's traffic, and the written specs' examples. Skipped where they are not at hand."""
+"""Captured traffic and the specs' examples: our own, and the real ones where they are at hand."""
 
 import json
 import re
@@ -6,7 +6,8 @@ import re
 import pytest
 
 import vance_inspect
-from tests.support.conversation import SHARED, captures, needs_shared
+from tests.support.conversation import OWN, captures, own_and_shared
+from vance_inspect.protocol.envelope import MAX_CHARACTERS
 
 # Model-labelled: the rule, the event and who is at fault.
 FAULTS = {
@@ -32,13 +33,23 @@ FAULTS = {
     "lease-lapse": [("lease-lapsed", 9, "client")],
     "takeover-loop": [("takeover-loop", 29, "client")],
     "foot-pause": [("brain-stopped-reading", 15, "brain")],
-}
-
-
-HARD_FAULTS = {
     "stop-long-turn": [("brain-stopped-reading", 14, "brain")],
     "pause-during-tool": [("brain-stopped-reading", 17, "brain")],
     "dead-turn-beside-worker": [("turn-stalled", 10, "brain")],
+}
+# Where the same fault lies in our own capture of that name, if that is elsewhere.
+OWN_EVENTS = {
+    "no-envelope": 9,
+    "binary-frame": 9,
+    "no-type": 9,
+    "corrupt-upload": 11,
+    "blocked-reader": 17,
+    "dead-turn": 12,
+    "lease-lapse": 12,
+    "takeover-loop": 37,
+    "foot-pause": 21,
+    "stop-long-turn": 12,
+    "dead-turn-beside-worker": 12,
 }
 
 
@@ -47,16 +58,28 @@ def test_healthy_traffic_has_no_error_and_no_warning(path):
     assert vance_inspect.check(path).problems == []
 
 
-@needs_shared
-@pytest.mark.parametrize("name", FAULTS | HARD_FAULTS)
-def test_each_fault_is_found_and_nothing_else(name):
-    (path,) = SHARED.glob(f"*captures/faulty/{name}.jsonl")
-    report = vance_inspect.check(path)
-    assert [(f.rule, f.event, f.blame) for f in report.problems] == (FAULTS | HARD_FAULTS)[name]
+@pytest.mark.parametrize("path", captures("faulty/*.jsonl"))
+def test_each_fault_is_found_and_nothing_else(path):
+    expected = FAULTS[path.stem]
+    if path.is_relative_to(OWN) and path.stem in OWN_EVENTS:
+        expected = [(rule, OWN_EVENTS[path.stem], blame) for rule, _, blame in expected]
+    assert [(f.rule, f.event, f.blame) for f in vance_inspect.check(path).problems] == expected
 
 
-def examples(name):
-    text = (SHARED / "spec" / name).read_text()
+def test_a_huge_tool_result(talk, tmp_path):
+    """Our own counterpart of that capture, which is too large to keep."""
+    line = talk.bound()
+    line.register()
+    line.steer()
+    line.invoke()
+    result = line.result(result={"text": "x" * MAX_CHARACTERS})
+    line.close("brain", 1009)
+    problems = vance_inspect.check(talk.save(tmp_path / "huge.jsonl")).problems
+    assert [(f.rule, f.event, f.blame) for f in problems] == [("frame-too-large", result, "client")]
+
+
+def examples(path):
+    text = path.read_text()
     for start in re.finditer(r"^\{", text, re.MULTILINE):
         try:
             yield json.JSONDecoder().raw_decode(text, start.start())[0]
@@ -64,9 +87,9 @@ def examples(name):
             continue  # A sketch with "…" in it.
 
 
-@needs_shared
-def test_the_protocol_specs_examples_are_healthy(talk):
-    welcome, ping, pong, logout, error = examples("websocket-protocol.txt")
+@pytest.mark.parametrize("spec", own_and_shared("spec", "spec"))
+def test_the_protocol_specs_examples_are_healthy(talk, spec):
+    welcome, ping, pong, logout, error = examples(spec / "websocket-protocol.txt")
     headers = {"X-Vance-Client-Version": None, "X-Vancetope-Client-Version": "0.1.0"}
     line = talk.upgrade(headers, user=welcome["data"]["userId"])
 
@@ -84,9 +107,9 @@ def test_the_protocol_specs_examples_are_healthy(talk):
     assert talk.rules == ["error-reply"]
 
 
-@needs_shared
-def test_the_blocks_specs_examples_are_healthy(talk):
-    message, *blocks = examples("message-blocks.txt")
+@pytest.mark.parametrize("spec", own_and_shared("spec", "spec"))
+def test_the_blocks_specs_examples_are_healthy(talk, spec):
+    message, *blocks = examples(spec / "message-blocks.txt")
     line = talk.bound()
     line.ask("process-steer", {"processName": "chat"} | message)
     line.appended(blocks=blocks)

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import pytest
 
-from tests.support.conversation import SHARED, START, needs_shared
+from tests.captures.pinned import catalog_lines
+from tests.support.conversation import OWN, SHARED, START, needs_shared
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import CATALOG, OTHER
 from vance_inspect.protocol.envelope import decode, encode
@@ -42,6 +43,11 @@ def type_name(annotation, enums):
 @pytest.fixture(scope="module")
 def reference():
     return json.loads((SHARED / "protocol" / "catalog.json").read_text())
+
+
+def test_the_messages_and_fields_are_as_pinned():
+    """After a deliberate change, run `python -m tests.captures.generate catalog`."""
+    assert list(catalog_lines()) == (OWN / "catalog.txt").read_text().splitlines()
 
 
 @needs_shared

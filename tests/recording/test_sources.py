@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.support.command import run
-from tests.support.conversation import SHARED, needs_shared
+from tests.support.conversation import OWN, SHARED, captures, needs_shared
 from tests.support.medley import medley, save
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Damage, Http
@@ -199,11 +199,33 @@ def test_other_products_files_say_what_they_hold(name, held):
         list(read_events(SHARED / "foreign-captures" / name))
 
 
-@needs_shared
-@pytest.mark.parametrize(("name", "events"), [("web-chat.har", 51), ("foot-chat.mitm", 73)])
-def test_real_imports_are_healthy_and_redacted(name, events):
-    done = run("show", SHARED / "captures" / name, "--format", "jsonl")
-    assert len(done.stdout.splitlines()) == events
+@pytest.mark.parametrize("name", ["echo.har", "echo.mitm"])
+def test_another_protocols_socket_is_named(name):
+    with pytest.raises(InspectError, match=r"no Vancetope traffic, only 1 WebSocket \(.*/echo\)"):
+        list(read_events(OWN / "foreign" / name))
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "encoding"),
+    [("GET", 200, "utf-8"), ("GET", 0, "utf-8"), ("CONNECT", 200, "utf-8-sig")],
+)
+def test_a_har_without_a_socket_says_what_it_holds(method, status, encoding, tmp_path):
+    har = json.loads((OWN / "foreign" / "echo.har").read_text())
+    (entry,) = har["log"]["entries"]
+    del entry["_webSocketMessages"], entry["_resourceType"]
+    entry["startedDateTime"] = "2026-08-01T20:00:00.1234567+02:00"
+    entry["request"] |= {"method": method, "headers": []}
+    entry["response"] |= {"status": status, "headers": []}
+    (path := tmp_path / "plain.har").write_text(json.dumps(har), encoding)
+    with pytest.raises(InspectError, match="no Vancetope traffic, only 1 HTTP request"):
+        list(read_events(path))
+
+
+@pytest.mark.parametrize("path", captures("*-chat.*"))
+def test_imports_are_healthy_and_redacted(path):
+    events = {".har": 40, ".mitm": 41} if path.parent == OWN else {".har": 51, ".mitm": 73}
+    done = run("show", path, "--format", "jsonl")
+    assert len(done.stdout.splitlines()) == events[path.suffix]
     for unwanted in ("password-marker", "c2lnbmF0dXJl", '"level":"error"', '"level":"warning"'):
         assert unwanted not in done.stdout
 

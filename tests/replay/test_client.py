@@ -470,7 +470,7 @@ async def test_a_transfer_is_played_under_its_live_id(talk):
 @pytest.mark.parametrize("path", captures("healthy/*.jsonl"))
 async def test_a_capture_replays_against_itself(path):
     events = list(read_events(path))
-    users = {name: Login(f"new.{name}", "x") for name in ("wile.coyote", "road.runner")}
+    users = {name: Login(f"new.{name}", "x") for name in ("wile.coyote", "road.runner", "ada")}
     async with RecordedBrain(events, speed=100, allow_tools=True) as brain:
         played = await play(brain, events, users)
     assert played.differences == []
@@ -478,7 +478,12 @@ async def test_a_capture_replays_against_itself(path):
 
 
 @pytest.mark.parametrize(
-    "path", [*captures("pair/*"), *captures("healthy/[stw]*"), *captures("healthy/foot-long*")]
+    "path",
+    [
+        path
+        for name in ("pair/*", "*/shared-*", "*/takeover.*", "*/web-*", "*/foot-long*")
+        for path in captures(name)
+    ],
 )
 async def test_the_stand_in_behaves_like_the_real_brain(path, brain):
     users = {name: Login(name, "x") for name in ("wile.coyote", "road.runner")}

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.conversation import SESSION, SHARED, Conversation, needs_shared
+from tests.support.conversation import SESSION, Conversation, own_and_shared
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
@@ -35,10 +35,10 @@ def differences(a, b, **criteria):
     return [(d.kind, d.path) for d in compare(a, b, Criteria(**criteria)).differences]
 
 
-@needs_shared
+@pytest.mark.parametrize("pair", own_and_shared("pair", "captures/pair"))
 @pytest.mark.parametrize("exact", [False, True])
-def test_the_same_work_twice_on_the_real_brain(exact):
-    runs = map(read_events, sorted((SHARED / "captures/pair").iterdir()))
+def test_the_same_work_twice(pair, exact):
+    runs = map(read_events, sorted(pair.iterdir()))
     comparison = compare(*runs, Criteria(exact))
     assert (comparison.differences, comparison.requests) == ([], 6)
 

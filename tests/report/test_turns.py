@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.command import run
-from tests.support.conversation import PROCESS, SHARED, needs_shared
+from tests.support.conversation import OWN, PROCESS, SHARED, needs_shared
 from tests.support.turns import WORKER, model_call, tool_end, tool_start, whole_turn
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.sources import read_events
@@ -240,6 +240,20 @@ REAL = {
         (11, "done", 13, 15, 141, 1, []),
     ],
 }
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("pair/foot-chat", [("done", 1, 0), ("done", 2, 1)]),
+        ("healthy/queued-steers", [("done", 1, 0), ("done", 1, 0)]),
+        ("faulty/pause-during-tool", [("paused", 1, 1)]),
+        ("faulty/dead-turn-beside-worker", [("open", None, 0), ("done", 1, 0)]),
+    ],
+)
+def test_own_captures(name, expected):
+    found = turns(read_events(OWN / f"{name}.jsonl"), "outcome", "modelCalls", "tools")
+    assert [(outcome, calls, len(tools)) for outcome, calls, tools in found] == expected
 
 
 @needs_shared

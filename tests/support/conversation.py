@@ -13,6 +13,7 @@ from vance_inspect.recording.writer import RecordingWriter
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+OWN = ROOT / "tests" / "captures"
 START = 1_800_000_000_000
 SESSION = "sess_" + "a1" * 16
 PROCESS = "b2" * 12
@@ -22,10 +23,19 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no reference mate
 
 
 def captures(pattern):
-    """For parametrize, which skips the test where there are none."""
+    """For parametrize: our own captures, and the real Brain's where they are at hand."""
+    folders = {"own": OWN, "real": SHARED / "captures", "hard": SHARED / "hard-captures"}
     return [
-        pytest.param(path, id=path.name) for path in sorted((SHARED / "captures").glob(pattern))
+        pytest.param(path, id=f"{origin}-{path.name}")
+        for origin, folder in folders.items()
+        for path in sorted(folder.glob(pattern))
     ]
+
+
+def own_and_shared(own, shared):
+    """For parametrize: a file or folder of ours, and its counterpart where that is at hand."""
+    paths = {"own": OWN / own, "real": SHARED / shared}
+    return [pytest.param(path, id=id) for id, path in paths.items() if id == "own" or path.exists()]
 
 
 def token(**claims):

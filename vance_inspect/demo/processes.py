@@ -30,9 +30,10 @@ def close(session: Session, process: Process) -> None:
     session.set_status(process, "CLOSED")
 
 
-def _halt(session: Session, halted: list[Process], verb: str) -> None:
+def _halt(session: Session, halted: list[Process], verb: str, status: str) -> None:
     for process in halted:
         session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} {verb} requested")
+        process.halted_as = status
         process.halt.set()
 
 
@@ -91,7 +92,7 @@ async def _pause(client: Client, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     running = [each for each in session.processes.values() if each.status == "RUNNING"]
     paused = [session.process(name)] if name else running
-    _halt(session, paused, "pause")
+    _halt(session, paused, "pause", "PAUSED")
     for process in paused:
         async with process.turn:
             session.push_status(process, "ENGINE_PAUSED", f"{process.name} paused")
@@ -112,7 +113,7 @@ async def _resume(client: Client, data: Data) -> Data:
 async def _stop(client: Client, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     stopped = [session.process(name)] if name else session.workers
-    _halt(session, stopped, "stop")
+    _halt(session, stopped, "stop", "CLOSED")
     for process in stopped:
         async with process.turn:
             close(session, process)

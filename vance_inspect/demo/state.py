@@ -119,6 +119,7 @@ class Process:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     halt: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by a pause or stop. The running turn then begins no further model call."""
+    halted_as: str = "PAUSED"
 
     @property
     def summary(self) -> Data:

@@ -23,8 +23,8 @@ async def run(client: Client, session: Session, process: Process, content: str) 
         session.push_status(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
         session.append(process, "USER", content, senderUserId=client.user)
-        await _Turn(client, session, process).answer(content)
-        session.set_status(process, "BLOCKED")
+        answered = await _Turn(client, session, process).answer(content)
+        session.set_status(process, "BLOCKED" if answered else process.halted_as)
         session.push_status(process, "ENGINE_TURN_END", f"{process.name} turn end")
 
 
@@ -33,14 +33,15 @@ class _Turn:
         self.brain, self.session, self.process = client.brain, session, process
         self.began = time.monotonic()
 
-    async def answer(self, content: str) -> None:
+    async def answer(self, content: str) -> bool:
+        """False if a pause or a stop came before the answer's model call."""
         if bugs.DEAD_TURN in self.brain.bugs and _HANG.search(content):
             await asyncio.Event().wait()
         slow = _SLOW.search(content)
         if seconds := float(slow[1]) if slow else self.brain.turn_seconds:
             await self._prepare(seconds)
             if self.process.halt.is_set():
-                return
+                return False
             await self._think(seconds)
         if call := answers.tool_call(content):
             name, params = call
@@ -48,7 +49,7 @@ class _Turn:
             self._report_model_call()
             answer = answers.to_tool_result(name, await self._call_tool(name, params))
             if self.process.halt.is_set():
-                return
+                return False
         else:
             answer = answers.to_prompt(content)
         await self._stream("chat-message-thinking-chunk", answer.thinking)
@@ -62,6 +63,7 @@ class _Turn:
             meta={"actionType": "ANSWER"},
             blocks=answer.blocks,
         )
+        return True
 
     async def _prepare(self, seconds: float) -> None:
         """The moment before the model call, in which a pause still ends the turn at once."""
