@@ -13,8 +13,10 @@ import vance_inspect
 from tests.support.command import run
 from tests.support.live import client, proxy, recorded, until
 from vance_inspect.demo.brain import StandInBrain
+from vance_inspect.inspection.review import review
 from vance_inspect.proxy.control.client import ControlClient
 from vance_inspect.proxy.faults.fault import Fault
+from vance_inspect.recording.sources import read_events
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -237,6 +239,31 @@ async def test_a_client_may_give_up_on_a_frozen_connection_and_take_its_session_
             assert (await again.ask("project-list")).type == "project-list"
     await lab.settle()
     assert vance_inspect.check(lab.tape).problems == []
+
+
+async def test_a_copy_of_an_invoke_leaves_the_result_to_the_original(lab):
+    await lab.plant(("duplicate", "type:client-tool-invoke"))
+    async with lab.client(bind=True) as peer:
+        await peer.ask("client-tool-register", {"tools": [{"name": "client_echo"}]})
+        steer = await peer.send("process-steer", STEER | {"content": "Please call client_echo {}"})
+        while (invoke := await peer.next()).type != "client-tool-invoke":
+            pass
+        await peer.send("client-tool-result", {"correlationId": invoke.text("correlationId")})
+        await peer.reply(steer)
+    assert await lab.findings() == []
+    assert not any(entry.unanswered for entry in review(read_events(lab.tape)))
+
+
+async def test_an_eviction_during_a_freeze_is_nobodys_fault(tape):
+    async with (
+        StandInBrain(bugs={"eviction"}, clock=40) as brain,
+        proxy(brain.url, "--record", tape, "--freeze", 3000, "type:project-list") as running,
+        client(running.url, brain.token()) as peer,
+    ):
+        await peer.send("project-list")
+        await until_closed(peer)
+    assert peer.socket.close_code == 4500
+    assert vance_inspect.check(tape).problems == []
 
 
 async def test_a_delayed_failure_keeps_its_place(lab):

@@ -205,6 +205,45 @@ def test_a_delay_keeps_the_order_and_the_close_comes_last():
     assert Close(500, 1, "client", 1005) in bench.events
 
 
+@pytest.mark.parametrize("deflate", [False, True])
+def test_a_freeze_keeps_back_every_byte_and_then_gives_them_all(deflate):
+    bench = Bench(("freeze", "type:project-list", "500"), deflate=deflate)
+    stream = bench.wire(LIST) + bench.wire(PING) + bench.wire("p", Opcode.PING)
+    stream += bench.wire(LIST) + bench.wire("one ", fin=False) + bench.wire("two", Opcode.CONT)
+    out = b"".join(bench.relay.receive("client", p, 100) for p in cut(stream, random.Random(1)))
+    assert (out, bench.relay.receive("brain", wire(WHO), 200)) == (b"", b"")
+    bench.relay.advance(600)
+    assert (len(bench.frames()), bench.relay.next_due) == (2, 1100)
+    out = bench.relay.receive("client", b"", 600)
+    bench.relay.advance(1100)
+    assert out + bench.relay.receive("client", b"", 1100) == stream
+    assert bench.relay.receive("brain", b"", 1100) == wire(WHO)
+    assert [frame.held_ms for frame in bench.frames()] == [500, 500, 1000, 1000, 900]
+    assert [event.holding for event in bench.events if isinstance(event, Hold)] == [True, False]
+
+
+def test_past_the_limit_a_freeze_ends_early(monkeypatch, caplog):
+    monkeypatch.setattr(direction, "MAX_HELD_FRAMES", 3)
+    bench = Bench(("freeze", "type:project-list", "500"))
+    assert bench.send(LIST, WHO, WHO) == []
+    assert bench.send(WHO, WHO) == [LIST, WHO, WHO, WHO, WHO]
+    assert "released" in caplog.text
+
+
+@pytest.mark.parametrize("fault", [("cut", "type:project-list"), ("close", "project-list", "1005")])
+def test_nothing_passes_behind_the_frame_at_which_a_connection_ends(fault):
+    bench = Bench(fault)
+    assert bench.send(WHO, LIST, WHO) == [WHO, *[""] * (fault[0] == "close")]
+    assert bench.relay.receive("brain", wire(WHO), 0) == b"\x88\x00" * (fault[0] == "close")
+
+
+def test_an_edit_that_does_not_fit_is_said_and_changes_nothing(caplog):
+    bench = Bench(("edit", "from:client", "type.x=1"))
+    assert bench.send(LIST, "{broken") == [LIST, "{broken"]
+    assert [frame.fault for frame in bench.frames()] == [None, None]
+    assert "no place for x" in caplog.text
+
+
 def test_a_keep_alive_is_held_when_the_filter_names_it():
     assert Bench(("hold", "type:ping")).send(PING) == []
 

@@ -6,6 +6,7 @@ from itertools import islice
 from vance_inspect.conversation.linked import LinkedEvent, Transfer
 from vance_inspect.conversation.session import Operation, Session, Turn
 from vance_inspect.conversation.window import SHARED_WINDOW, WINDOW, Window
+from vance_inspect.recording.events import faults_of
 
 _CANDIDATES = 20
 """How many of a session's busy processes are searched for the one that runs a tool."""
@@ -40,6 +41,9 @@ class ToolCalls:
     def invoke(self, frame: LinkedEvent, session: Session, at_work: Session) -> None:
         if (id := frame.message.text("correlationId")) is None:
             frame.pairing = "unknown"
+            return
+        if frame.action == "injected" and "duplicate" in faults_of(frame.event):
+            frame.pairing = "second"  # The result is the original's.
             return
         session.calls.put(id, self.open.put(id, frame))
         frame.turn, frame.operation = _caller(at_work, frame.message.text("name") or "")

@@ -1,5 +1,7 @@
 """Remembering what the user changed, so that no peer is blamed for what follows."""
 
+import math
+
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Topic
 from vance_inspect.protocol.catalog import traits_of
@@ -37,11 +39,15 @@ class Alterations:
 
     def __init__(self) -> None:
         self.latest: LinkedEvent | None = None
+        self.thawed_at = -math.inf
+        """When the latest freeze ended."""
         self._by_topic: dict[Topic, LinkedEvent] = {}
 
     def add(self, linked: LinkedEvent, frame: Frame) -> None:
         """Take a frame that the user has acted on or held."""
         faults = faults_of(frame)
+        if "freeze" in faults:
+            self.thawed_at = frame.at
         waited = "freeze" in faults or (frame.held_ms or 0) > _NOTICEABLE_HOLD_MS
         if waited or (frame.action and not linked.mocked):
             self.latest = linked

@@ -61,6 +61,7 @@ UNEXPLAINED = rule(
 
 _ALTERED_MS = 15_000
 """Long enough for foot to give up on a `pong` that the user dropped."""
+_THAW_MS = 5000
 _SLOW_CAUSE_MS = 180_000
 """An eviction or a lost lease comes long after its cause."""
 
@@ -98,7 +99,9 @@ class Closing(Watcher):
             return
         if (rule := _rule_for(close, waiting)) is None:
             return
-        cause, too_large = self._cause(linked, close, rule, waiting), False
+        # After a freeze, pings and the close that they led to arrive all at once.
+        thawed = close.at - self.report.alterations.thawed_at <= _THAW_MS
+        cause, too_large = None if thawed else self._cause(linked, close, rule, waiting), False
         if cause is None and rule.level == "warning":
             if self.clock.holding:
                 rule, message = ALTERED, f"{message} You were holding frames of this connection."

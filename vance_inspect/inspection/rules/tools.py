@@ -82,7 +82,8 @@ class Tools(Watcher):
         elif (call := frame.message.text("correlationId")) is None:
             report.mark_unusable(frame.sender, frame.type, report.first_problem(frame))
         elif "calls-tool" in traits:
-            self._invoke(frame, call)
+            if frame.awaits:
+                self._invoke(frame, call)
         elif frame.request:
             self._result(frame, frame.request, call)
         else:
