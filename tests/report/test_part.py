@@ -13,8 +13,12 @@ from vance_inspect.recording.sources import read_events
 from vance_inspect.report.part import Selection, part_of
 
 # Without its tool call a deaf client is still deaf, and a loop without its start is still a loop.
-# A part may say so, at an event that the whole's finding lists as related.
+# Without the frame that blocked the Brain, a ping is still unanswered. A part that ends within a
+# slow turn says what a recording would that had ended there.
+# A part may say so, at an event that the whole's finding is on or lists as related.
 STILL_TRUE = {
+    "brain-stopped-reading": "ping-unanswered",
+    "answer-slow": "turn-stalled",
     "client-blocked-by-tool": "control-ping-unanswered",
     "retry-loop": "retry-loop",
     "takeover-loop": "takeover-loop",
@@ -51,7 +55,9 @@ def test_a_parts_problems_are_among_the_wholes(source):
     known = {(finding.rule, finding.event) for finding in findings}
     for finding in findings:
         if finding.rule in STILL_TRUE:
-            known |= {(STILL_TRUE[finding.rule], event) for event in finding.related}
+            known |= {
+                (STILL_TRUE[finding.rule], event) for event in (finding.event, *finding.related)
+            }
     for chosen in choices([entry for entry in entries if entry.number], random.Random(7)):
         cut, numbers = part_of(entries, lambda e, c=chosen: e.number in c), sorted(chosen)
         assert {(f.rule, numbers[f.event - 1]) for f in problems(cut)} <= known, numbers
@@ -134,7 +140,7 @@ def test_a_tool_call_may_have_been_cancelled_on_a_connection_that_was_cut(talk):
 
 
 NOISE = [
-    "type:*-chunk",
+    "type:chat-*-chunk",
     "is:keepalive",
     "type:process-progress",
     "type:process-counts",

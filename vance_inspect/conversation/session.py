@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Operation:
     """A tool's run as the Brain reports it, from TOOL_START to TOOL_END."""
 
+    began: int
     began_at: float
     text: str
     invoke: int = 0

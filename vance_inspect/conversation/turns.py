@@ -153,7 +153,7 @@ def _status(frame: LinkedEvent, turn: Turn, status: dict[str, Any]) -> None:
     elif tag == "ENGINE_PAUSED":
         turn.paused = True
     elif tag == "TOOL_START" and not frame.copy:
-        frame.operation = turn.operations.put(id, Operation(frame.at, text))
+        frame.operation = turn.operations.put(id, Operation(frame.number, frame.at, text))
     elif tag == "TOOL_END" and (operation := turn.operations.pop(id, None)):
         frame.operation, operation.ended = operation, frame.number
         operation.failed = status.get("detail") is not None or " failed" in text

@@ -87,4 +87,5 @@ class BrainReading(Watcher):
         unread = connection == self.connection.number and end.at - sent_at > _READ_MS
         if timed_out and unread and (blocker := self.blocker(before=result)):
             symptom = f"the tool result at #{result} lay unread until the call timed out"
-            self.blame(blocker, symptom, [operation.invoke, result, end.number])
+            began = [end.turn.started, operation.began] if end.turn else []
+            self.blame(blocker, symptom, [*began, operation.invoke, result, end.number])
