@@ -203,7 +203,7 @@ async def test_a_scrubbed_recording_replays(tmp_path, talk):
     async with StandInBrain() as brain:
         target = ("--to", brain.url, "--token", brain.token())
         await asyncio.to_thread(run, "replay", script, *target, "--record", real)
-        assert export(read_events(real), clean, scrub=True) > 10
+        assert export(read_events(real), clean, scrub=True).count > 10
         done = await asyncio.to_thread(run, "replay", clean, *target)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -42,7 +42,7 @@ def test_conditions_combine(tmp_path, source):
 def test_a_redacted_report_does_not_ask_for_its_source(tmp_path):
     export(medley(), out := tmp_path / "report.md", redact=["ACME-[0-9]+"], source="ACME-7.jsonl")
     assert "ACME-7" not in out.read_text()
-    assert "replay report.jsonl" in out.read_text()
+    assert "reproduce report.redacted.jsonl" in out.read_text()
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

@@ -62,6 +62,7 @@ def test_a_report_has_all_that_a_maintainer_asks_for(report, talk):
     ]
     assert json.loads(talk.events[-3].text) in map(json.loads, fences(text, "json"))
     assert "vance-inspect replay 'my bug.har' --to " in fences(text, "sh")[0]
+    assert text.splitlines()[-2].startswith("vance-inspect reproduce 'my bug.har' --to ")
 
 
 def test_a_selection_keeps_the_wholes_numbers_and_findings(report, talk):

@@ -1,5 +1,6 @@
 import re
 import signal
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -8,6 +9,7 @@ from vance_inspect.cli import options
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.filter import Filter
+    from vance_inspect.report.export import Exported
 
 
 def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int | None]:
@@ -25,6 +27,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 @click.command(
     epilog=options.example(
         "export bug.jsonl -o report.md --scrub",
+        "export bug.jsonl -o small.jsonl --finding 17 --scrub --keep event:12",
         "export bug.har -o part.jsonl --connection 2 --events 20-80",
     )
 )
@@ -46,7 +49,16 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     callback=_range,
     help="Only the events with these numbers. Either end may be left out.",
 )
+@click.option(
+    "--finding",
+    "findings",
+    type=click.IntRange(min=1),
+    multiple=True,
+    metavar="N",
+    help="Only the finding on event N, and the events that it depends on. May be repeated.",
+)
 @click.option("--scrub", is_flag=True, help="Replace chats, files, names and all other content.")
+@options.filter_option("--keep", "keep", "With --scrub: leave the events that match as they are.")
 @options.redact
 @options.keep_body
 @options.webhook
@@ -57,17 +69,26 @@ def command(
     filter_: "Filter | None",
     connections: tuple[int, ...],
     span: tuple[int, int | None],
+    findings: tuple[int, ...],
     scrub: bool,
+    keep: "Filter | None",
     redact: tuple[str, ...],
     keep_body: tuple[str, ...],
     webhook: tuple[str, ...],
     force: bool,
 ) -> None:
     """Write a bug report, a HAR or a part of a recording."""
-    from vance_inspect.protocol.text import count
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.report.export import attachment_name, export
-    from vance_inspect.report.part import Selection
+    from vance_inspect.report.export import export
+    from vance_inspect.report.part import EVERYTHING, Selection
+
+    selection = Selection(filter_, frozenset(connections), *span)
+    if findings and selection != EVERYTHING:
+        raise click.UsageError(
+            "--finding chooses the events itself; leave out --filter, --connection and --events"
+        )
+    if keep and not scrub:
+        raise click.UsageError("--keep spares events from --scrub; give that too")
 
     # As an exception, a signal leaves no unfinished file behind.
     for each in (signal.SIGTERM, signal.SIGHUP):
@@ -75,14 +96,33 @@ def command(
     exported = export(
         read_events(file, keep_bodies=keep_body, webhooks=webhook),
         output,
-        selection=Selection(filter_, frozenset(connections), *span),
+        selection=selection,
+        findings=findings,
         scrub=scrub,
+        keep=keep,
         redact=redact,
         force=force,
         source=file,
     )
+    options_too = "the same options" + ", but all events" * (selection != EVERYTHING)
+    for line in _account(exported, output, scrub=scrub, keep=keep is not None, same=options_too):
+        click.echo(line, err=True)
+
+
+def _account(
+    exported: "Exported", output: str, *, scrub: bool, keep: bool, same: str
+) -> Iterator[str]:
+    from vance_inspect.protocol.text import count
+
     state = "scrubbed" if scrub else "with chats and files as they were; --scrub replaces those"
-    click.echo(f"wrote {output}: {count(exported, 'event')}, {state}", err=True)
-    if output.lower().endswith(".md") and (scrub or redact):
-        name = attachment_name(output, file, scrub=scrub, redact=bool(redact))
-        click.echo(f"It refers to {name}: export that in the same way, to attach it.", err=True)
+    if keep:
+        spared = count(len(exported.kept), "event")
+        state += f", but kept {spared}:" if exported.kept else "; --keep matches none of them"
+    yield f"wrote {output}: {count(exported.count, 'event')}, {state}"
+    for before, now, what in exported.kept:
+        yield f"  #{before}{f' (now #{now})' * (now != before)} {what}"
+    for before, now in exported.findings.items():
+        if now != before:
+            yield f"The finding at #{before} is now at #{now}."
+    if exported.attachment:
+        yield f"It refers to {exported.attachment}: export that with {same}, to attach it."

@@ -65,6 +65,8 @@ class Dependencies:
             yield from (session.get(key) for key in ("created", "bind", "left"))
         if "calls-tool" in traits:
             yield own.get("tools") or session.get("tools")
+        if linked.operation:
+            yield session.setdefault(linked.operation, linked.number)
         if linked.transfer:
             yield own.get(linked.transfer.first)
         if turn and linked.sender == "brain":

@@ -1,6 +1,7 @@
 """The events around the first problem, gathered in one pass."""
 
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from vance_inspect.inspection.entry import Entry
@@ -23,7 +24,9 @@ class Run:
 class Context:
     """Feed it reviewed entries. Without a problem, it is the end of the conversation."""
 
-    def __init__(self) -> None:
+    def __init__(self, asked: Collection[int] = ()) -> None:
+        """The finding on one of the `asked` events is the problem, whatever its level."""
+        self._asked = asked
         self.problem: Finding | None = None
         self._recent: deque[Run] = deque(maxlen=_REMEMBERED)
         self._runs: list[Run] = []
@@ -41,7 +44,7 @@ class Context:
             return
         if self.problem:
             self._follow(entry, self.problem)
-        elif problem := next((f for f in entry.findings if f.at_least("warning")), None):
+        elif problem := next(filter(self._is_problem, entry.findings), None):
             self.problem = problem
             near = [run for run in self._recent if _is_near(run.entry, problem)][-BEFORE:]
             wanted = {*(run.entry.number for run in near), *problem.related[:RELATED]}
@@ -50,6 +53,9 @@ class Context:
             self._recent.clear()
         elif not (self._recent and _extend(self._recent[-1], entry)):
             self._recent.append(Run(entry))
+
+    def _is_problem(self, finding: Finding) -> bool:
+        return finding.event in self._asked if self._asked else finding.at_least("warning")
 
     def _follow(self, entry: Entry, problem: Finding) -> None:
         if entry.number in problem.related[:RELATED]:

@@ -3,25 +3,42 @@
 import gzip
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from array import array
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from vance_inspect.errors import InspectError, cause
+from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.review import review
-from vance_inspect.protocol.text import count
+from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import Event, Marker
 from vance_inspect.recording.format import HEADER, to_line
 from vance_inspect.recording.har.writer import har_pieces
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.scrubbing import scrubbed
+from vance_inspect.recording.spool import Spool
 from vance_inspect.recording.writer import create_private
-from vance_inspect.report.markdown import to_markdown
+from vance_inspect.report.excerpt import Excerpt
+from vance_inspect.report.markdown import Subject, to_markdown
 from vance_inspect.report.part import EVERYTHING, Numbers, Selection, part_of
 
 FORMATS = (".jsonl", ".har", ".md")
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    count: int
+    kept: list[tuple[int, int, str]]
+    """Each event that `keep` spared: its number before and now, and what it is."""
+    findings: dict[int, int]
+    """The events of the findings that were asked for, and their numbers now."""
+    attachment: str | None = None
+    """The recording that a report refers to, if that is yet to be exported."""
 
 
 def export(
@@ -29,40 +46,101 @@ def export(
     output: str | Path,
     *,
     selection: Selection = EVERYTHING,
+    findings: Collection[int] = (),
     scrub: bool = False,
+    keep: Filter | None = None,
     redact: Collection[str] = (),
     force: bool = False,
     source: str | Path | None = None,
-) -> int:
-    """Write `output` in the format that its suffix names. Returns the number of events exported.
+) -> Exported:
+    """Write `output` in the format that its suffix names.
 
     `events` are all that there are, markers included, and `source` is the file that they come
-    from, if any. On any exception, nothing has been created or changed.
+    from, if any. `findings` are event numbers, and take the place of `selection`. On any
+    exception, nothing has been created or changed.
     """
     path = Path(output)
     suffix, packed = _format_of(path)
     if source is not None and _is_same(source, path):
         raise InspectError(f"{path} is the file being exported; choose another name")
+    name = _attachment_name(path, source, scrub=scrub, redact=bool(redact))
+    attach = suffix == ".md" and name != Path(source or "-").name
     given = _Counted(map(Redactor(redact), events))
     with _new_file(path, force) as file:
-        if suffix == ".md":
-            name = attachment_name(path, source, scrub=scrub, redact=bool(redact))
-            exported = _write_report(file, given, selection, scrub, name)
+        whole: Iterable[Event] = Spool(given) if findings or keep else given
+        # A report has the numbers of the file that its commands name.
+        if suffix != ".md" or (findings and attach):
+            part, origins = _cut(whole, selection, findings)
+            shown = None
         else:
-            part = given if selection == EVERYTHING else part_of(review(given), selection)
-            kept = _Counted(scrubbed(part) if scrub else part)
-            lines = chain([HEADER], map(to_line, kept))
-            _write(file, har_pieces(kept) if suffix == ".har" else lines, packed)
-            exported = kept.count
+            whole, shown = _choose(whole, selection, findings)
+            part, origins = whole, None
+        kept = _kept(whole, origins, keep) if keep else []
+        now = {n: n if origins is None else origins.index(n) + 1 for n in findings}
+        clean = scrubbed(part, {number for _, number, _ in kept}) if scrub else part
+        if suffix == ".md":
+            subject = Subject(name, scrub, [n for _, n, _ in kept], list(now.values()), shown)
+            text, exported = to_markdown(review(clean), subject)
+            file.write(text.encode())
+        else:
+            counted = _Counted(clean)
+            lines = chain([HEADER], map(to_line, counted))
+            _write(file, har_pieces(counted) if suffix == ".har" else lines, packed)
+            exported = counted.count
         if not exported:
             if given.count and selection.filter and selection.filter.doubt:
                 raise selection.filter.doubt
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
-    return exported
+    return Exported(exported, kept, now, name if attach else None)
 
 
-def attachment_name(
+def _cut(
+    whole: Iterable[Event], selection: Selection, findings: Collection[int]
+) -> tuple[Iterable[Event], Sequence[int] | None]:
+    """A part, and the numbers that its events had. It can be read twice if the whole can."""
+    if findings:
+        assert isinstance(whole, Spool)
+        excerpt = Excerpt(whole, findings)
+        return excerpt.events, excerpt.origins
+    if selection == EVERYTHING:
+        return whole, None
+    origins = array("q")
+    part = part_of(review(whole), selection, origins)
+    return Spool(part) if isinstance(whole, Spool) else part, origins
+
+
+def _choose(
+    whole: Iterable[Event], selection: Selection, findings: Collection[int]
+) -> tuple[Iterable[Event], Container[int] | None]:
+    """The whole again, and the numbers of the events that a report is to show."""
+    if findings:
+        return whole, set(_cut(whole, selection, findings)[1] or ())
+    if selection == EVERYTHING:
+        return whole, None
+    # A filter speaks of the real content, so it has to come before the scrubbing.
+    whole, chosen = whole if isinstance(whole, Spool) else Spool(whole), Numbers()
+    for entry in review(whole):
+        if entry.number and selection(entry):
+            chosen.add(entry.number)
+    return whole, chosen
+
+
+def _kept(
+    whole: Iterable[Event], origins: Sequence[int] | None, keep: Filter
+) -> list[tuple[int, int, str]]:
+    places = None if origins is None else {number: n for n, number in enumerate(origins, 1)}
+    kept = [
+        (entry.number, now, clip(f"{label(entry)} {summary(entry)}".rstrip(), 100))
+        for entry in review(whole)
+        if (now := entry.number if places is None else places.get(entry.number)) and keep(entry)
+    ]
+    if not kept and keep.doubt:
+        raise keep.doubt
+    return kept
+
+
+def _attachment_name(
     report: str | Path, source: str | Path | None, *, scrub: bool, redact: bool = False
 ) -> str:
     """The recording that a report tells its reader to use.
@@ -93,29 +171,6 @@ def _write(file: IO[bytes], pieces: Iterable[bytes], packed: bool) -> None:
             packer.writelines(pieces)
     else:
         file.writelines(pieces)
-
-
-def _write_report(
-    file: IO[bytes], events: Iterable[Event], selection: Selection, scrub: bool, name: str
-) -> int:
-    """A report judges the whole and keeps its numbers, so that it fits the file attached to it."""
-    chosen = Numbers()
-
-    def choosing() -> Iterator[Event]:
-        # A filter speaks of the real content, so it has to come before the scrubbing.
-        for entry in review(events):
-            if entry.number and selection(entry):
-                chosen.add(entry.number)
-            yield entry.event
-
-    everything = selection == EVERYTHING
-    whole = events if everything else choosing()
-    entries = review(scrubbed(whole) if scrub else whole)
-    text, covered = to_markdown(
-        entries, lambda number: everything or bool(chosen.rank(number)), name, scrubbed=scrub
-    )
-    file.write(text.encode())
-    return covered
 
 
 def _format_of(path: Path) -> tuple[str, bool]:

@@ -7,11 +7,11 @@ nor mention a person, and `#4` does not link to an issue.
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.entry import Entry
@@ -32,10 +32,27 @@ _MOST_VERSIONS = 6
 _SERVER_KEYS = ("version", "protocolVersion")
 
 
+class Subject(NamedTuple):
+    """What a report is about."""
+
+    name: str
+    """Of the recording."""
+    scrubbed: bool = False
+    kept: Sequence[int] = ()
+    """The events that were not scrubbed."""
+    findings: Sequence[int] = ()
+    """The events whose findings were asked for."""
+    shown: Container[int] | None = None
+    """The events that it shows; None for all."""
+
+    def shows(self, number: int) -> bool:
+        return self.shown is None or number in self.shown
+
+
 class _Facts:
     """What the report says, gathered in one pass."""
 
-    def __init__(self) -> None:
+    def __init__(self, asked: Sequence[int]) -> None:
         self.total = self.covered = 0
         self.first_at: float | None = None
         self.last_at = 0.0
@@ -43,7 +60,7 @@ class _Facts:
         self.brains: dict[str, None] = {}
         self.findings: list[Finding] = []
         self.comments: list[Comment] = []
-        self.context = Context()
+        self.context = Context(asked)
 
     def add(self, entry: Entry, wanted: Callable[[int], bool]) -> None:
         event = entry.event
@@ -76,30 +93,32 @@ class _Facts:
             self.brains[f"{brain}, protocol {protocol}"] = None
 
 
-def to_markdown(
-    entries: Iterable[Entry], wanted: Callable[[int], bool], name: str, *, scrubbed: bool
-) -> tuple[str, int]:
-    """The report on the wanted events of the recording `name`, and how many those are."""
-    facts = _Facts()
+def to_markdown(entries: Iterable[Entry], subject: Subject) -> tuple[str, int]:
+    """The report, and how many events it covers."""
+    facts = _Facts(subject.findings)
     for entry in entries:
-        facts.add(entry, wanted)
-    start = [*_overview(facts, name, scrubbed), *_findings(facts), *_comments(facts)]
-    end = _replay(name, scrubbed)
+        facts.add(entry, subject.shows)
+    start = [*_overview(facts, subject), *_findings(facts), *_comments(facts)]
+    end = _commands(facts, subject)
     middle = _context(facts.context, _ROOM - _size(start + end))
     return "\n\n".join([*start, *middle, *end]) + "\n", facts.covered
 
 
-def _overview(facts: _Facts, name: str, scrubbed: bool) -> Iterator[str]:
-    problem = facts.context.problem
+def _overview(facts: _Facts, subject: Subject) -> Iterator[str]:
+    problem, name = facts.context.problem, subject.name
     title = f"`{problem.rule}` at event {problem.event}" if problem else "no problem flagged"
     yield f"## Vancetope traffic: {title}"
     found = tally([Report(name, facts.covered, facts.findings)])
     rows = {
         "Client": _versions(facts.clients),
         "Brain": _versions(facts.brains),
-        "Recording": _code(name) + (", scrubbed of free content" if scrubbed else ""),
+        "Recording": _code(name) + (", scrubbed of free content" if subject.scrubbed else ""),
         "Findings": found + (f", chosen from {facts.total:,}" * (facts.covered < facts.total)),
     }
+    if subject.kept:
+        rows["Not scrubbed"] = (
+            f"{count(len(subject.kept), 'event')}: {_code(numbers(subject.kept, 40))}"
+        )
     if facts.first_at is not None:
         began = datetime.fromtimestamp(facts.first_at / 1000, UTC)
         took = duration(facts.last_at - facts.first_at)
@@ -213,20 +232,29 @@ def _abridged(value: Any, longest: int, most: int) -> Any:
     return value
 
 
-def _replay(name: str, scrubbed: bool) -> list[str]:
+def _commands(facts: _Facts, subject: Subject) -> list[str]:
+    name, problem = subject.name, facts.context.problem
     file = shlex.quote(f"./{name}" if name.startswith("-") else name)
+    brain = "--to http://localhost:9990 --user YOUR_USER"
+    one = problem and (subject.findings or subject.shown is not None)
+    which = f" --event {problem.event}" if problem and one else ""
     commands = [
         f"vance-inspect view {file}",
-        f"vance-inspect replay {file} --to http://localhost:9990 --user YOUR_USER",
+        f"vance-inspect replay {file} {brain}",
+        f"vance-inspect reproduce {file} {brain}{which}",
     ]
-    advice = (
-        " Names in it are stand-ins: add `--tenant`, and `--map OLD=NEW` for the project."
-        if scrubbed
-        else ""
-    )
+    words = ["With the recording that belongs to this report."]
+    if problem:
+        words.append("The last command exits with 1 while the bug is there, and 0 once it is gone.")
+    else:
+        words.append("No rule knows this bug: give `reproduce` its symptom, as `--expect FILTER`.")
+    if subject.scrubbed:
+        words.append(
+            "Names in it are stand-ins: add `--tenant`, and `--map OLD=NEW` for the project."
+        )
     return [
         "### To see it again",
-        f"With the recording that belongs to this report.{advice}",
+        " ".join(words),
         _fenced("\n".join(map(visible, commands)), "sh"),
     ]
 

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from dataclasses import dataclass, replace
 
 from vance_inspect.conversation.gaps import subjects_of
@@ -48,6 +48,9 @@ class Numbers:
     def __len__(self) -> int:
         return len(self._numbers)
 
+    def __contains__(self, number: object) -> bool:
+        return isinstance(number, int) and self.rank(number) is not None
+
     def add(self, number: int) -> None:
         self._numbers.append(number)
 
@@ -57,9 +60,16 @@ class Numbers:
         return index + 1 if index < len(self) and self._numbers[index] == number else None
 
 
-def part_of(entries: Iterable[Entry], selection: Selection) -> Iterator[Event]:
-    """The selected events and the comments on them, with a gap where a connection loses some."""
-    cutter = _Cutter(selection)
+def part_of(
+    entries: Iterable[Entry],
+    selection: Callable[[Entry], bool],
+    origins: MutableSequence[int] | None = None,
+) -> Iterator[Event]:
+    """The selected events and the comments on them, with a gap where a connection loses some.
+
+    `origins` gets the number that each of them had before.
+    """
+    cutter = _Cutter(selection, array("q") if origins is None else origins)
     for entry in entries:
         yield from cutter.feed(entry)
 
@@ -82,8 +92,8 @@ class _KeptFrames:
 
 
 class _Cutter:
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
+    def __init__(self, selection: Callable[[Entry], bool], origins: MutableSequence[int]) -> None:
+        self._selection, self._origins = selection, origins
         self._kept = Numbers()
         self._conversation = Conversation()
         self._hidden: dict[int, set[str]] = defaultdict(set)
@@ -119,6 +129,7 @@ class _Cutter:
         about = self._kept.rank(entry.event.event)
         if about or self._selection(entry):
             self._kept.add(place)
+            self._origins.append(entry.number)
             yield replace(entry.event, event=about)
 
     def _keep(self, entry: LinkedEvent) -> Iterator[Event]:
@@ -129,8 +140,10 @@ class _Cutter:
             opening = self._foreign.pop(event.connection, None)
             if opening and not isinstance(event, Handshake):
                 self._kept.add(entry.number - 1)
+                self._origins.append(opening.number)
                 yield opening.event
         self._kept.add(entry.number)
+        self._origins.append(entry.number)
         self._now = event.at
         yield event
 

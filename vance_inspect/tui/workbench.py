@@ -109,7 +109,7 @@ class Workbench(Browser):
         attempt(self, saving.save_all(self.source))
 
     def action_export(self) -> None:
-        self.app.push_screen(saving.export_form(self.source, self.frames.lens))
+        self.app.push_screen(saving.export_form(self.source, self.frames.lens, self.pane.event))
 
     def action_inject(self, from_selected: bool) -> None:
         with explaining(self):

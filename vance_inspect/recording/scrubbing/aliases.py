@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 from vance_inspect.protocol import jsontext
@@ -39,9 +40,11 @@ _PROFILES = ("foot", "web", "mobile", "daemon")
 class Aliases:
     """Each method takes a value of one kind, and returns what may be shown in its place."""
 
-    def __init__(self) -> None:
+    def __init__(self, staying: Iterable[str] = (), names: set[str] | None = None) -> None:
+        """The values in `staying` stand for themselves. `names` gets each name, id and path."""
         self._numbers: dict[bytes, int] = {}
-        self._ids: set[str] = set()
+        self._ids = set(staying)
+        self._names = names
         self._numerals: dict[float, int] = {}
 
     def text(self, value: str) -> str:
@@ -63,7 +66,9 @@ class Aliases:
 
     def name(self, value: str) -> str:
         """One word, for a place where a slash would change the meaning."""
-        return self.text(value) if not _SEPARATOR.search(value) else self._word(value)
+        self.note(value)
+        plain = value in self._ids or not _SEPARATOR.search(value)
+        return self.text(value) if plain else self._word(value)
 
     def number(self, value: float) -> float:
         alias = self._numerals.setdefault(value, len(self._numerals) + 1) if value else 0
@@ -73,6 +78,7 @@ class Aliases:
         """A generated id stays, unless the same value has already been replaced as content."""
         if _NUMERAL.fullmatch(value):  # It may answer an id that was sent as a number.
             return value
+        self.note(value)
         counted = _TYPE_AND_COUNTER.fullmatch(value)
         generated = _GENERATED.fullmatch(value) or (counted and lookup("session", counted[1]))
         if generated and _digest(value) not in self._numbers:
@@ -84,6 +90,12 @@ class Aliases:
         steps = _SEPARATOR.split(value)
         steps[::2] = map(self.text, steps[::2])
         return "".join(steps)
+
+    def file(self, value: str) -> str:
+        """A path that other frames refer to."""
+        for step in _SEPARATOR.split(value)[::2]:
+            self.note(step)
+        return self.path(value)
 
     def link(self, value: str) -> str:
         alias = self.text(value)
@@ -113,7 +125,8 @@ class Aliases:
 
     def profile(self, value: str) -> str:
         value = value.strip()
-        if not value or value.lower() in _PROFILES:
+        self.note(value)
+        if not value or value.lower() in _PROFILES or value in self._ids:
             return value
         return self._word(value) if PROFILE.fullmatch(value) else self._word(value).upper()
 
@@ -143,6 +156,10 @@ class Aliases:
         parts = ({"alg": "scrubbed"}, kept | {"jti": self._word(token)})
         encoded = (base64.urlsafe_b64encode(jsontext.dumps(part).encode()) for part in parts)
         return ".".join([*(part.decode().rstrip("=") for part in encoded), REDACTED])
+
+    def note(self, name: str) -> None:
+        if self._names is not None:
+            self._names.add(name)
 
     def _word(self, value: str) -> str:
         return f"scrubbed-{self._count(_digest(value))}"

@@ -3,13 +3,12 @@
 import base64
 import hashlib
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 
 import orjson
 
-from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol import closes, jsontext, transfers
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
@@ -26,12 +25,14 @@ from vance_inspect.recording.events import (
     Handshake,
     Hold,
     Http,
+    Marker,
     Tick,
 )
-from vance_inspect.recording.format import from_record, to_line
+from vance_inspect.recording.format import from_record
 from vance_inspect.recording.scrubbing.aliases import PADDING, Aliases
 from vance_inspect.recording.scrubbing.exchanges import scrub_handshake, scrub_http
 from vance_inspect.recording.scrubbing.shapes import frame_shape, scrub_json
+from vance_inspect.recording.spool import Spool
 
 _SHA256 = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}")
 _TOO_DEEP = "[" * (jsontext.MAX_DEPTH + 1) + "]" * (jsontext.MAX_DEPTH + 1)
@@ -49,18 +50,30 @@ _REASONS = (
 )
 
 
-def scrubbed(events: Iterable[Event]) -> Iterator[Event]:
-    """A hash comes before its bytes, so this takes two passes, with a nameless file between."""
-    scrubber = _Scrubber()
-    try:
-        with tempfile.TemporaryFile() as spool:
-            spool.writelines(to_line(scrubber.scrub(event)) for event in events)
-            spool.seek(0)
-            for position, line in enumerate(spool, 1):
-                if event := from_record(orjson.loads(scrubber.hashes.correct(position, line))):
-                    yield event
-    except OSError as error:
-        raise InspectError(f"cannot use {tempfile.gettempdir()}: {cause(error)}") from None
+def scrubbed(events: Iterable[Event], kept: Collection[int] = ()) -> Iterator[Event]:
+    """The events numbered in `kept` stay whole. So that the others still fit them, the names and
+    ids that they have stay in all. With any kept, `events` is read twice.
+    """
+    names: set[str] = set()
+    if kept:
+        reader = _Scrubber(Aliases(names=names))
+        for event, stays in _marked(events, kept):
+            if stays:
+                reader.scrub(event)
+    scrubber = _Scrubber(Aliases(names))
+    # A hash comes before its bytes, so it can be corrected only in a second pass.
+    spool = Spool(starmap(scrubber.scrub, _marked(events, kept)))
+    for position, line in enumerate(spool.lines(), 1):
+        if clean := from_record(orjson.loads(scrubber.hashes.correct(position, line))):
+            yield clean
+
+
+def _marked(events: Iterable[Event], kept: Collection[int]) -> Iterator[tuple[Event, bool]]:
+    number = 0
+    for event in events:
+        numbered = not isinstance(event, Marker)
+        number += numbered
+        yield event, numbered and number in kept
 
 
 class _Transfer:
@@ -103,13 +116,18 @@ class _Hashes:
 
 
 class _Scrubber:
-    def __init__(self) -> None:
+    def __init__(self, aliases: Aliases) -> None:
         self.hashes = _Hashes()
-        self._aliases = Aliases()
+        self._aliases = aliases
         self._position = 0
 
-    def scrub(self, event: Event) -> Event:
+    def scrub(self, event: Event, kept: bool = False) -> Event:
         self._position += 1
+        if kept:
+            if isinstance(event, Frame) and event.text is not None:
+                message = decode(event.text)
+                self.hashes.add(self._position, event.connection, message, message)
+            return event
         aliases = self._aliases
         match event:
             case Frame():

@@ -48,7 +48,7 @@ _BY_KIND = {
     Kind.ID: _ID,
     Kind.TIME: Shape(strings=Aliases.time, numbers=True),
     Kind.BASE64: Shape(strings=Aliases.base64),
-    Kind.PATH: Shape(strings=Aliases.path),
+    Kind.PATH: Shape(strings=Aliases.file),
     Kind.PROFILE: Shape(strings=Aliases.profile),
     Kind.SCHEMA: _SCHEMA,
     Kind.URL: Shape(strings=Aliases.link),
@@ -136,6 +136,8 @@ CLIENT_CONTEXT = Shape(
 
 def scrub_json(value: Any, shape: Shape, aliases: Aliases) -> Any:
     if isinstance(value, str):
+        if shape.words:  # It names a process, a tool or the like.
+            aliases.note(value)
         listed = value in shape.words or (shape.words and near_miss(value, shape.words, ()))
         return value if listed else shape.strings(aliases, value)
     if isinstance(value, list):

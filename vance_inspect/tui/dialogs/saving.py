@@ -13,10 +13,12 @@ from functools import partial
 from pathlib import Path
 
 from vance_inspect.errors import InspectError, cause
+from vance_inspect.inspection.filter import Filter, parse_filter
 from vance_inspect.protocol.text import byte_size, count
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import create_private
+from vance_inspect.report.findings import numbers
 from vance_inspect.report.part import Selection
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form
 from vance_inspect.tui.drawing.events import exact_text
@@ -46,19 +48,26 @@ async def save_all(source: Source) -> str:
     return await _export(source, fresh_name(".jsonl"), Selection())
 
 
-def export_form(source: Source, lens: Lens) -> Form:
+def export_form(source: Source, lens: Lens, selected: int | None) -> Form:
     async def submit(answers: Answers) -> str:
-        path, part = _path(answers), answers.get("part", Selection())
-        return await _export(source, path, part, scrub=answers["scrub"], force=answers["force"])
+        path, part, scrub = _path(answers), answers.get("part", Selection()), answers["scrub"]
+        keep = parse_filter(answers["keep"]) if answers["keep"].strip() else None
+        if keep and not scrub:
+            raise InspectError("to keep some events, tick Scrub")
+        return await _export(source, path, part, scrub=scrub, keep=keep, force=answers["force"])
 
     asks = [Ask("path", "File", fresh_name(".md"))]
+    parts: list[tuple[str, Selection | int]] = [("Everything", Selection())]
     if lens.filter or lens.cleared:
         words = [lens.filter.text if lens.filter else ""]
         words += [f"after #{lens.cleared}"] * bool(lens.cleared)
         shown = Selection(lens.filter, first=lens.cleared + 1)
-        parts = [(f"Only {' '.join(words).strip()}", shown), ("Everything", Selection())]
-        asks.append(Ask("part", "Events", parts))
-    asks += [Ask("scrub", "Scrub chats, files, names and other content", False), _OVERWRITE]
+        parts.insert(0, (f"Only {' '.join(words).strip()}", shown))
+    if selected and source.index.findings.flagged[selected]:
+        parts.append((f"The finding at #{selected}, and what it depends on", selected))
+    asks += [Ask("part", "Events", parts)] * (len(parts) > 1)
+    asks += [Ask("scrub", "Scrub chats, files, names and other content", False)]
+    asks += [Ask("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
     note = "The name decides: .md is a bug report, .jsonl a recording, .har for DevTools."
     return Form("Export", asks, "Export", submit, note)
 
@@ -104,9 +113,16 @@ def _path(answers: Answers) -> str:
 
 
 async def _export(
-    source: Source, path: str, selection: Selection, *, scrub: bool = False, force: bool = False
+    source: Source,
+    path: str,
+    part: Selection | int,
+    *,
+    scrub: bool = False,
+    keep: Filter | None = None,
+    force: bool = False,
 ) -> str:
-    from vance_inspect.report.export import attachment_name, export
+    """A `part` that is a number stands for the finding on that event."""
+    from vance_inspect.report.export import export
 
     if source.saving is not None:
         raise InspectError("another save is under way")
@@ -120,8 +136,11 @@ async def _export(
 
     events = await source.snapshot(on_progress)
     source.saving = (0, stop)
+    selection, findings = (Selection(), [part]) if isinstance(part, int) else (part, [])
     write = partial(export, selection=selection, scrub=scrub, force=force, source=source.path)
-    work = asyncio.ensure_future(asyncio.to_thread(write, events, path))
+    work = asyncio.ensure_future(
+        asyncio.to_thread(write, events, path, findings=findings, keep=keep)
+    )
     work.add_done_callback(lambda _: setattr(source, "saving", None))
     try:
         exported = await asyncio.shield(work)
@@ -130,11 +149,12 @@ async def _export(
         with suppress(InspectError):
             await work  # It removes what it has written.
         raise
-    if selection == Selection() and not scrub and ".md" not in Path(path).suffixes:
+    if part == Selection() and not scrub and ".md" not in Path(path).suffixes:
         source.unsaved_comments -= comments
     caveat = " That is what has been read so far, not the whole file." * bool(incomplete)
-    if ".md" in Path(path).suffixes and (scrub or source.path is None):
-        name = attachment_name(path, source.path, scrub=scrub)
+    if exported.kept:
+        caveat += f" Not scrubbed: {numbers([number for number, _, _ in exported.kept], 30)}."
+    if name := exported.attachment:
         caveat += f" It refers to {name}: export that too{', scrubbed' * scrub}, to attach it."
-    what = count(exported, "event") + ", scrubbed," * scrub
+    what = count(exported.count, "event") + ", scrubbed," * scrub
     return f"Saved {what} to {os.path.abspath(path)}{caveat}"
