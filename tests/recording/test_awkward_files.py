@@ -305,6 +305,8 @@ PASTES = {
     "quoted in a mail": "> {0}\n> {1}\n> {2}\n",
     "DevTools": "Data\tLength\tTime\n{0}\t215\t\n23:59:59.900\n"
     "{1}\t78\t23:59:59.950\n{2}\t99\t0:00:00.010",
+    "a program's log": "INFO recv: {0}\nINFO send: {1} (78 bytes)\nINFO recv: {2}",
+    "an array": "[{0}, {1},{2}]",
     "arrows": "⬇{0}\n⬆ {1}\n⬇️ {2}\n",
     "wscat": "$ wscat -c ws://h/brain/acme/ws -H 'Authorization: Bearer x'\n"
     "Connected (press CTRL+C to quit)\n< {0}\n> {1}\n> /ping\n"
@@ -321,8 +323,12 @@ def test_pasted_frames(read, kind):
     assert events[2].at - events[1].at == (60 if kind == "DevTools" else 0)
 
 
-def test_pasted_frames_that_are_indented(read):
-    events = read("\n".join(json.dumps(json.loads(text), indent=2) for _, text in SIDES))
+@pytest.mark.parametrize("as_array", [False, True])
+def test_pasted_frames_that_are_indented(read, as_array):
+    values = [json.loads(text) for _, text in SIDES]
+    events = read(
+        "\n".join(json.dumps(each, indent=2) for each in ([values] if as_array else values))
+    )
     assert [(e.sender, json.loads(e.text)) for e in events] == [
         (side, json.loads(text)) for side, text in SIDES
     ]

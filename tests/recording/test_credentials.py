@@ -1,23 +1,25 @@
 """Marked secrets go through the real proxy, and must be in nothing that is written."""
 
+import asyncio
 import base64
 import gzip
 import json
 import os
 import random
 import string
+import uuid
 from pathlib import Path
 
 import httpx
 import pytest
-from tornado import httpserver, netutil, web, websocket
+from tornado import web, websocket
 from websockets.asyncio.client import connect
 
 from tests.support.command import run
-from tests.support.conversation import ROOT, SHARED, token
-from tests.support.live import proxy, recorded, until
+from tests.support.conversation import ROOT, SHARED, Conversation, token
+from tests.support.live import client, proxy, recorded, until
 from tests.support.medley import verdicts
-from vance_inspect.protocol.envelope import encode
+from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Frame, Handshake, Http
 from vance_inspect.recording.format import HEADER, to_line
 from vance_inspect.recording.redaction import Redactor
@@ -140,7 +142,7 @@ def assert_clean(content, secrets, place):
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="the journal is read through /proc")
-async def test_no_planted_secret_is_written(tmp_path):
+async def test_no_planted_secret_is_written(serve, tmp_path):
     draw = random.Random(1)
 
     def text(alphabet, least, most):
@@ -148,9 +150,7 @@ async def test_no_planted_secret_is_written(tmp_path):
 
     secrets = [text(string.ascii_letters + string.digits, 32, 48) for _ in range(8)]
     prose = string.ascii_lowercase + 'ä😀 "\\\n{},.:'
-    server = httpserver.HTTPServer(web.Application([(".*/ws", EchoSocket), (".*", Echo)]))
-    server.add_sockets(sockets := netutil.bind_sockets(0, "127.0.0.1"))
-    tape, brain = tmp_path / "live.jsonl", f"http://127.0.0.1:{sockets[0].getsockname()[1]}"
+    tape, brain = tmp_path / "live.jsonl", serve([(".*/ws", EchoSocket), (".*", Echo)])
     async with proxy(brain, "--record", tape) as running:
         for secret in secrets:
             raw = await converse(running.url, secret, text(prose, 0, 20), text(prose, 0, 20))
@@ -158,7 +158,6 @@ async def test_no_planted_secret_is_written(tmp_path):
         await until(lambda: journal_of(running).count(b'"kind":"close"') == len(secrets))
         # A journal is a valid recording, and is what the TUI saves from after the fact.
         (tmp_path / "journal.jsonl").write_bytes(journal_of(running))
-    server.stop()
     assert len(recorded(tape, "http")) == len(CALLS) * len(secrets)
     assert "Before\\napi_key: REDACTED\\nafter" in recorded(tape, "http")[8]["requestBody"]
     assert_clean(running.stdout.encode(), secrets, "the headless lines.md")
@@ -181,10 +180,8 @@ async def test_no_planted_secret_is_written(tmp_path):
     assert_clean((tmp_path / "clean.jsonl").read_bytes(), secrets, "export")
 
 
-async def test_a_route_that_the_user_adds_keeps_its_values_also_in_exports(tmp_path):
-    server = httpserver.HTTPServer(web.Application([(".*", Echo)]))
-    server.add_sockets(sockets := netutil.bind_sockets(0, "127.0.0.1"))
-    tape, brain = tmp_path / "live.jsonl", f"http://127.0.0.1:{sockets[0].getsockname()[1]}"
+async def test_a_route_that_the_user_adds_keeps_its_values_also_in_exports(serve, tmp_path):
+    tape, brain = tmp_path / "live.jsonl", serve([(".*", Echo)])
     large = {"title": "x" * ((4 << 20) - 100), "password": "hunter2"}
     async with (
         proxy(brain, "--record", tape, "--keep-body", "/brain/*/reports/*") as running,
@@ -193,13 +190,46 @@ async def test_a_route_that_the_user_adds_keeps_its_values_also_in_exports(tmp_p
         for route, body in [("reports/1", large), ("other", large), ("reports/2", [large] * 2)]:
             answer = await http.post(f"{running.url}/brain/acme/{route}", json=body)
             assert answer.json() == body
-    server.stop()
     assert run("export", tape, "-o", tmp_path / "again.jsonl").returncode == 0
     for path in (tape, tmp_path / "again.jsonl"):
         kept, other, too_large = recorded(path, "http")
         assert json.loads(kept["responseBody"]) == large | {"password": "REDACTED"}
         assert json.loads(other["requestBody"]) == dict.fromkeys(large, "REDACTED")
         assert not {"requestBody", "responseBody"} & too_large.keys()
+
+
+async def test_a_recorded_script_run_replays_with_its_new_id(serve, tmp_path):
+    welcome = (talk := Conversation()).connect() and talk.events[1].text
+    runs = []
+
+    class Execute(web.RequestHandler):
+        def post(self):
+            runs.append((uuid.uuid4().hex, self.request.query, json.loads(self.request.body)))
+            self.write({"executionId": runs[-1][0]})
+
+    class Socket(websocket.WebSocketHandler):
+        def open(self):
+            self.write_message(welcome)
+
+        def on_message(self, text):
+            message = decode(text)
+            self.write_message(encode(message.type, reply_to=message.id))
+            if message.text("executionId") == runs[-1][0]:
+                self.write_message(encode("script-execution-finished", message.data))
+
+    tape, brain = tmp_path / "live.jsonl", serve([(".*/ws", Socket), (".*", Execute)])
+    bearer, script = token(exp=4_000_000_000), {"code": "const token = next(); log(token)"}
+    async with (
+        proxy(brain, "--record", tape) as running,
+        httpx.AsyncClient(headers={"Authorization": f"Bearer {bearer}"}, trust_env=False) as http,
+        client(running.url, bearer) as peer,
+    ):
+        url = f"{running.url}/brain/acme/scripts/execute?projectId=observatory"
+        await peer.ask("script-execution-subscribe", (await http.post(url, json=script)).json())
+        assert (await peer.next()).type == "script-execution-finished"
+    done = await asyncio.to_thread(run, "replay", tape, "--to", brain, "--token", bearer, "--rest")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [each[1:] for each in runs] == [("projectId=observatory", script)] * 2
 
 
 RECORDINGS = [

@@ -4,7 +4,7 @@ import json
 
 import httpx
 import pytest
-from tornado import httpserver, netutil, web
+from tornado import web
 
 from tests.recording.test_har import entry
 from tests.support.command import run
@@ -35,17 +35,14 @@ def findings(*arguments):
 
 
 @pytest.mark.parametrize("prefix", ["", "/app"])
-async def test_a_webhook_is_kept_and_judged_and_stays_so_in_exports(tmp_path, prefix):
-    server = httpserver.HTTPServer(web.Application([(".*", Receiver)]))
-    server.add_sockets(sockets := netutil.bind_sockets(0, "127.0.0.1"))
-    tape, url = tmp_path / "a.jsonl", f"http://127.0.0.1:{sockets[0].getsockname()[1]}{prefix}"
+async def test_a_webhook_is_kept_and_judged_and_stays_so_in_exports(serve, tmp_path, prefix):
+    tape, url = tmp_path / "a.jsonl", serve([(".*", Receiver)]) + prefix
     async with (
         proxy(url, "--record", tape, "--webhook", "/hook", "--webhook", "more/*") as running,
         httpx.AsyncClient(base_url=running.url, trust_env=False) as http,
     ):
         for path, body in [("/hook/?a=1", BODY), ("/other/hook", BODY), ("/more/1?status=500", [])]:
             assert (await http.post(path, json=body)).json() == {"echo": body}
-    server.stop()
     named, other, _ = recorded(tape, "http")
     assert json.loads(named["requestBody"]) == BODY | {"password": "REDACTED"}
     assert "Yes" not in named["responseBody"] + other["requestBody"]

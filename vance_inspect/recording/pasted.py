@@ -28,7 +28,9 @@ _LINE = re.compile(
 )
 _COLUMNS = re.compile(rf"(?:\s++\d[\d.,]*+(?: ?[kM]?B)?(?=\s))?\s++{_CLOCK}[ \t]*+(?=\n|\Z)")
 """DevTools' length and time, which follow the data."""
-_INDENTED = re.compile(r"\{(?:\n[ \t]++[^\n]*+)*+\n\}")
+_INDENTED = re.compile(r"([ \t]*+)\{(?:\n\1[ \t][^\n]*+)*+\n\1\}")
+_NEXT_FRAME = re.compile(r'[^{"]{0,80}+(?=\{ ?"(?:channel|payload|sessionId)")')
+"""What a log or an array puts before a frame."""
 _CONNECTED = re.compile(r"Connected (?:\(press|to ws)")
 _CLOSED = re.compile(
     r'Disconnected \(code: (\d{4})(?:, reason: "(.*)")?\)|Connection closed: (\d{4})'
@@ -102,10 +104,14 @@ def _items(text: str, name: str, warn: Warn) -> Iterator[_Pasted | Gap | Close |
             yield None
         elif closed := _CLOSED.match(rest):
             yield from close_of(0, int(closed[1] or closed[3]), closed[2] or "")
-        elif rest.startswith("{") and (length := _json_length(text, line.start("rest"), rest)):
-            end = line.start("rest") + length
-            frame, columns = text[line.start("rest") : end], _COLUMNS.match(text, end)
-            yield _Pasted(frame, decode(frame), marked, _time(columns or line))
+        elif (lines := _INDENTED.match(text, position)) and (message := decode(lines[0])).root:
+            yield _Pasted(lines[0].lstrip(), message, marked, None)
+            end = lines.end()
+        elif spans := list(_objects(rest)):
+            columns = _COLUMNS.match(text, line.start("rest") + spans[-1][1])
+            for start, stop in spans:
+                frame = rest[start:stop]
+                yield _Pasted(frame, decode(frame), marked, _time(columns or line))
             end = columns.end() if columns else end
         elif marked == "client" and not _CHATTER.match(rest) and not rest.endswith("…"):
             yield _Pasted(rest, decode(rest), marked, _time(line))  # The user typed it so.
@@ -120,13 +126,14 @@ def _items(text: str, name: str, warn: Warn) -> Iterator[_Pasted | Gap | Close |
         warn(f"{name}: line {unread[0]} is no whole frame and was left out{more}")
 
 
-def _json_length(text: str, start: int, line: str) -> int:
-    """Of the object that begins here: on this line or, if it is indented, up to its last brace."""
-    if line == "{" and (lines := _INDENTED.match(text, start)):
-        line = lines[0]
+def _objects(line: str) -> Iterator[tuple[int, int]]:
+    """Where the whole JSON objects on a line are."""
+    decoder, end = json.JSONDecoder(parse_constant=int), 0  # NaN is no JSON.
     with suppress(ValueError, RecursionError):
-        return json.JSONDecoder().raw_decode(line)[1]
-    return 0
+        if line.startswith("{"):
+            yield 0, (end := decoder.raw_decode(line)[1])
+        while before := _NEXT_FRAME.match(line, end):
+            yield before.end(), (end := decoder.raw_decode(line, before.end())[1])
 
 
 def _time(match: re.Match[str]) -> float | None:

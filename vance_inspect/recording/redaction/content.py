@@ -25,6 +25,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*+:)?', re.DOTALL)
 _PAIR = re.compile(
     rf'"(?:key|name|type)\\*+"\s*+:\s*+\\*+"[^"\\]{{1,200}}+(?<=(?i:{NAME_ENDINGS}|dden))'
 )
+_ESCAPED_ASCII = re.compile(r"\\u00[2-7]")
 _BASE64 = re.compile(r'"[A-Za-z\d+/]*+={0,2}"')
 
 
@@ -71,6 +72,8 @@ def edit_strings(body: str, edit: Callable[[str], str]) -> str:
 
 
 def _has_hint(text: str) -> bool:
+    if "\\" in text and ("\\/" in text or _ESCAPED_ASCII.search(text)):
+        return True
     return bool(HINT.search(text) or ('"value' in text and _PAIR.search(text)))
 
 
@@ -116,8 +119,8 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
                 inside.names_a_secret |= _names_a_secret(value)
             elif name == "value":
                 inside.value_at = len(pieces)
-            if _has_hint(value):
-                token = _edit(token, free_text)
+            if (clean := free_text(value)) != value:
+                token = _requoted(token, clean)
         pieces.append(token)
     return "".join(pieces) + text[position:]
 
@@ -133,8 +136,10 @@ def _names_a_secret(name: str) -> bool:
 
 def _edit(quoted: str, edit: Callable[[str], str]) -> str:
     text = _unquoted(quoted)
-    if (edited := edit(text)) == text:
-        return quoted
+    return quoted if (edited := edit(text)) == text else _requoted(quoted, edited)
+
+
+def _requoted(quoted: str, edited: str) -> str:
     if not _is_json(quoted):  # It stays as broken as it was.
         return '"' + edited + '"' * quoted.endswith('"')
     return jsontext.dumps(edited)

@@ -27,7 +27,7 @@ for _format in FORMATS:
 
 def _hint() -> re.Pattern[str]:
     """Each alternative begins with a character that is rare in prose, and looks around it."""
-    around: dict[str, list[str]] = {"\\": ["/", "u00[2-7]"]}  # JSON may spell the rest so.
+    around: dict[str, list[str]] = {}
     for anchor, formats in _BY_ANCHOR.items():
         around[anchor] = []
         behind: list[str] = []
@@ -49,7 +49,7 @@ def _hint() -> re.Pattern[str]:
 
 
 HINT = _hint()
-"""It is found near every credential in free text, also if that is a string inside JSON."""
+"""It is found near every credential in free text, also if that is in JSON's usual escapes."""
 
 _BREAK = r"(?:\s|\\[nr])*+"
 _PEM = re.compile(rf"{PEM_BEGIN} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}")
