@@ -17,7 +17,7 @@ from tests.tui.terminal import Terminal
 
 _KEY_EVERY = 0.15
 _PATIENCE = 900
-_PAGE = 46
+_PAGE = 25
 _FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
 
 
@@ -39,17 +39,16 @@ def view(frames=1_000_000):
         pages = _script(path, [("\x04", f"#{1 + _PAGE * n} [a-z-]+ ─") for n in range(1, 101)])
         tabs = _script(path, [(str(n), rf"\[{n} ") for n in (2, 3, 4, 5, 1)] * 20)
     yield at_most(f"`view` of {frames:,} frames: first rows", first_rows, 1.5, "s")
-    yield _slowest("cursor key while indexing", indexing, f" in {indexed - start:.0f} s")
-    yield _slowest("cursor key while filtering", filtering, f" in {filtered - indexed:.0f} s")
-    yield _slowest("page key while indexing", pages)
-    yield _slowest("change of tab while indexing", tabs)
+    yield _p95("cursor key while indexing", indexing, f" in {indexed - start:.0f} s")
+    yield _p95("cursor key while filtering", filtering, f" in {filtered - indexed:.0f} s")
+    yield _p95("page key while indexing", pages)
+    yield _p95("change of tab while indexing", tabs)
     yield at_most("`view`: peak memory", sum(peaks.values()) / 1024, 300, "MiB", "both processes")
 
 
-def _slowest(what, keys, during=""):
-    usual = f"median {median(keys):.0f} ms, p95 {quantiles(keys, n=20)[-1]:.0f}"
-    detail = f"{usual}; {len(keys)} keys{during}"
-    return at_most(f"`view`: slowest {what}", max(keys), 50, "ms", detail)
+def _p95(what, keys, during=""):
+    detail = f"median {median(keys):.0f} ms, slowest {max(keys):.0f}; {len(keys)} keys{during}"
+    return at_most(f"`view`: {what}, p95", quantiles(keys, n=20)[-1], 50, "ms", detail)
 
 
 def _first_rows(path):

@@ -272,3 +272,12 @@ def test_real_captures(name):
     assert [[tool["ms"] for tool in tools] for (tools,) in turns(events, "tools")] == [
         [between(*pair) for pair in row[-1]] for row in REAL[name]
     ]
+
+
+def test_the_stand_in_reports_running_totals_too(tmp_path):
+    run("demo", "--headless", "--clients", "healthy", "--record", path := tmp_path / "a.jsonl")
+    found = Turns(review(read_events(path)), None).chosen
+    assert max(turn.model_calls for turn in found) == 2
+    for turn in found:
+        assert min(turn.tokens_in, turn.tokens_out) > 0
+        assert turn.model_ms <= turn.total_ms

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import vance_inspect
 from tests.support.live import recorded
 from tests.tui.driver import viewing
 
@@ -61,3 +62,16 @@ async def test_a_frame_is_copied_or_written_exactly(bug, talk, monkeypatch):
         await user.sees("exists", "tick Overwrite")
     assert Path("frame-2.json").read_text() == talk.events[1].text
     assert json.loads(Path("frame-2.json").read_text())["payload"]["type"] == "welcome"
+
+
+async def test_the_selected_finding_is_exported_with_one_event_kept(bug):
+    async with viewing(bug) as user:
+        await user.press("n", "e")
+        await user.fill(path="small.jsonl", part=20, keep="event:20")
+        await user.press("ctrl+s")
+        await user.sees("to keep some events, tick Scrub")
+        await user.fill(scrub=True)
+        await user.press("ctrl+s")
+        await user.is_told("Not scrubbed: #3.")
+    report = vance_inspect.check("small.jsonl")
+    assert (report.events, [problem.event for problem in report.problems]) == (4, [3])

@@ -5,7 +5,7 @@ import itertools
 import secrets
 import time
 import uuid
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -115,7 +115,7 @@ class Process:
     status: str = "IDLE"
     created_at: str = field(default_factory=instant)
     messages: deque[Data] = field(default_factory=lambda: deque(maxlen=HISTORY_LENGTH))
-    model_calls: int = 0
+    usage: Counter[str] = field(default_factory=Counter)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     halt: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by a pause or stop. The running turn then begins no further model call."""

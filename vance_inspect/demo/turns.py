@@ -31,7 +31,8 @@ async def run(client: Client, session: Session, process: Process, content: str) 
 class _Turn:
     def __init__(self, client: Client, session: Session, process: Process) -> None:
         self.brain, self.session, self.process = client.brain, session, process
-        self.began = time.monotonic()
+        self.began = self._call_began = time.monotonic()
+        self._written = 0
 
     async def answer(self, content: str) -> bool:
         """False if a pause or a stop came before the answer's model call."""
@@ -48,6 +49,7 @@ class _Turn:
             await self._stream("chat-message-thinking-chunk", f"This needs {name}. ")
             self._report_model_call()
             answer = answers.to_tool_result(name, await self._call_tool(name, params))
+            self._call_began = time.monotonic()
             if self.process.halt.is_set():
                 return False
         else:
@@ -81,25 +83,24 @@ class _Turn:
 
     async def _stream(self, type_: str, text: str) -> None:
         source = {"thinkProcessId": self.process.id, "processName": self.process.name}
+        self._written += len(text)
         for chunk in _CHUNK.findall(text):
             await asyncio.sleep(self.brain.chunk_delay)
             self.session.push(type_, {**source, "role": "ASSISTANT", "chunk": chunk})
 
     def _report_model_call(self) -> None:
-        """There is no model: the sizes are those of the history, at four characters a token."""
-        self.process.model_calls += 1
-        sizes = {"USER": 0, "ASSISTANT": 0}
-        for message in self.process.messages:
-            sizes[message["role"]] += len(message["content"])
-        metrics = {
-            "tokensInTotal": sizes["USER"] // 4,
-            "tokensOutTotal": sizes["ASSISTANT"] // 4,
-            "charsInTotal": sizes["USER"],
-            "charsOutTotal": sizes["ASSISTANT"],
-            "llmCallCount": self.process.model_calls,
-            "elapsedMs": int((time.monotonic() - self.began) * 1000),
-            "modelAlias": "stand-in",
-        }
+        """Running totals. A call reads the history and writes its chunks, 4 characters a token."""
+        read = sum(len(message["content"]) for message in self.process.messages)
+        last = {"lastCallTokensIn": read // 4, "lastCallTokensOut": self._written // 4}
+        self.process.usage.update(
+            tokensInTotal=read // 4,
+            tokensOutTotal=self._written // 4,
+            charsInTotal=read,
+            charsOutTotal=self._written,
+            llmCallCount=1,
+            elapsedMs=int((time.monotonic() - self._call_began) * 1000),
+        )
+        self._written, metrics = 0, {**self.process.usage, **last, "modelAlias": "stand-in"}
         self.session.push_progress(self.process, "METRICS", metrics)
 
     async def _call_tool(self, name: str, params: Data) -> Data:
