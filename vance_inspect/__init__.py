@@ -8,9 +8,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vance_inspect.api import Brain, Finding, InspectError, Message, Report, check, connect
+    from vance_inspect.api import (
+        Brain,
+        Finding,
+        InspectError,
+        Message,
+        Report,
+        Reproduction,
+        check,
+        connect,
+        reproduce,
+    )
 
-__all__ = ["Brain", "Finding", "InspectError", "Message", "Report", "check", "connect"]
+__all__ = [
+    "Brain",
+    "Finding",
+    "InspectError",
+    "Message",
+    "Report",
+    "Reproduction",
+    "check",
+    "connect",
+    "reproduce",
+]
 
 
 def __getattr__(name: str) -> object:

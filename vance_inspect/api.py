@@ -1,7 +1,10 @@
 """The public Python API."""
 
+import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,7 @@ from vance_inspect.client.brain import Brain, Message
 from vance_inspect.client.client import DEFAULT_PROFILE, Client
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.log import TrafficLog
-from vance_inspect.client.login import Login
+from vance_inspect.client.login import Credentials, Login
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
@@ -18,9 +21,20 @@ from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.catalog import using
 from vance_inspect.protocol.catalog_file import Paths, load_catalog
 from vance_inspect.recording.sources import read_events
+from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.report.findings import Report
 
-__all__ = ["Brain", "Finding", "InspectError", "Message", "Report", "check", "connect"]
+__all__ = [
+    "Brain",
+    "Finding",
+    "InspectError",
+    "Message",
+    "Report",
+    "Reproduction",
+    "check",
+    "connect",
+    "reproduce",
+]
 
 
 def check(
@@ -75,9 +89,7 @@ def connect(
     """
     if project is not None and session is not None:
         raise InspectError("give a project for a new session, or a session, but not both")
-    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
-    own, trusted = (os.fspath(file) if file else None for file in (client_cert, ca_cert))
-    gateway = Gateway.of(lines, upstream_proxy, own, trusted, insecure)
+    gateway = _gateway(headers, upstream_proxy, client_cert, ca_cert, insecure)
     target = Target(url, tenant, gateway, allow_plaintext)
     credential, types = _credential(token, user, password), load_catalog(catalog)
     ignored = rule_names(_several(ignore))
@@ -91,6 +103,78 @@ def connect(
         brain.close()
         raise
     return brain
+
+
+def reproduce(
+    path: str | Path,
+    to: str,
+    *,
+    token: str | None = None,
+    user: str | None = None,
+    password: str | None = None,
+    tenant: str | None = None,
+    rule: Iterable[str] = (),
+    event: int | None = None,
+    expect: str | None = None,
+    tries: int = 1,
+    rest: bool = False,
+    map: Mapping[str, str] | None = None,
+    speed: float | None = None,
+    timeout: float = 60,
+    catalog: Paths | None = None,
+    headers: Mapping[str, str] | None = None,
+    upstream_proxy: str | None = None,
+    client_cert: str | Path | None = None,
+    ca_cert: str | Path | None = None,
+    insecure: bool = False,
+    allow_plaintext: bool = False,
+) -> Reproduction:
+    """Replay a recording against the Brain at `to`, and say whether its fault is still there.
+
+    The arguments mean what the options of `vance-inspect reproduce` do, with the same defaults from
+    the environment. A Brain that cannot be reached, or refuses the login, gives `undecided`.
+    Raises InspectError if the file cannot be read or an argument is wrong.
+    """
+    # `check` should not wait for all of replay to load.
+    from vance_inspect.inspection.filter import parse_filter
+    from vance_inspect.replay.client.options import Options
+    from vance_inspect.replay.reproduce import run
+    from vance_inspect.replay.reproduce.question import Question
+
+    if not (timeout > 0 and (speed is None or speed >= 0)):
+        raise InspectError("the timeout must be above 0, and the speed not below it")
+    gateway = _gateway(headers, upstream_proxy, client_cert, ca_cert, insecure)
+    target = Target(to, tenant, gateway, allow_plaintext)
+    credentials: Credentials = {None: _credential(token, user, password)}
+    options = Options(speed, timeout, names=map or {}, rest=rest)
+    with using(load_catalog(catalog)):
+        symptom = None if expect is None else parse_filter(expect)
+        question = Question(rule_names(_several(rule)), event, symptom, tries)
+        work = run.reproduce(str(path), read_events(path), target, credentials, options, question)
+        return _complete(work)
+
+
+def _complete(work: Coroutine[Any, Any, Reproduction]) -> Reproduction:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # As in a notebook or an async test, whose loop cannot be entered again.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(copy_context().run, lambda: asyncio.run(work)).result()
+    return asyncio.run(work)
+
+
+def _gateway(
+    headers: Mapping[str, str] | None,
+    upstream_proxy: str | None,
+    client_cert: str | Path | None,
+    ca_cert: str | Path | None,
+    insecure: bool,
+) -> Gateway:
+    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
+    own, trusted = (os.fspath(file) if file else None for file in (client_cert, ca_cert))
+    return Gateway.of(lines, upstream_proxy, own, trusted, insecure)
 
 
 def _credential(token: str | None, user: str | None, password: str | None) -> str | Login:

@@ -50,7 +50,7 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
 )
 @click.option(
     "--tries",
-    type=click.IntRange(1, 1000),
+    type=int,
     default=1,
     metavar="N",
     help="Repeat a race N times, and say how often it came.",
@@ -140,8 +140,6 @@ def _check(paths: list[str], given: dict[str, Any]) -> None:
     for name in ("shrink", "record", "event"):
         if given[name] is not None and len(paths) > 1:
             raise click.UsageError(f"--{name} takes one FILE")
-    if given["expect"] and given["rules"]:
-        raise click.UsageError("--expect and --rule each name the fault; give one of them")
     if given["shrink"] is not None and given["record"]:
         raise click.UsageError("--shrink writes its best run itself; leave out --record")
     if given["shrink"] in ("", "-"):

@@ -46,7 +46,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("3", "tab('connections')", "Connections"),
         Key("4", "tab('turns')", "Turns: where the time went, and the chat"),
         Key("5", "tab('statistics')", "Statistics by type and by REST route"),
-        Key("6", "last_tab", "Faults and held frames, or a replay's differences"),
+        Key("6", "last_tab", "Faults and held frames, or a replay's result"),
     ],
     "Keep": [
         Key("r", "record", "Start or stop recording", "Record", live=True),
@@ -64,6 +64,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("A", "release(True)", "Release all held frames", live=True),
         Key("K", "close_connection", "Close or cut a connection", live=True),
         Key("R", "replay", "Replay against a Brain", "Replay"),
+        Key("v", "reproduce", "Reproduce the selected finding: is it still there?"),
     ],
     "General": [
         Key("?", "help", "Help", "Help"),

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.inspector import Inspector
@@ -12,21 +13,21 @@ from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.replay.client.options import Progress
-from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.tui.drawing.lines import sentence
 from vance_inspect.tui.sources import Source, Warn
 
-Play = Callable[[Callable[[Event], None], Callable[[Progress], None]], Awaitable[Comparison]]
+T = TypeVar("T")
+Play = Callable[[Callable[[Event], None], Callable[[Progress], None]], Awaitable[T]]
 
 
-class ReplaySource(Source):
+class ReplaySource(Source, Generic[T]):
     grows = True
 
-    def __init__(self, url: str, play: Play) -> None:
+    def __init__(self, url: str, play: Play[T]) -> None:
         file = create_journal()
         super().__init__(file.fileno())
         self.name, self.activity = f"replay → {url}", "replaying"
-        self.comparison: Comparison | None = None
+        self.result: T | None = None
         self.begun = asyncio.Event()
         """Something has arrived, or it is over."""
         self._journal, self._inspector = RecordingWriter(file, "the journal"), Inspector()
@@ -46,9 +47,9 @@ class ReplaySource(Source):
         await asyncio.wait([self._playing])
         self._journal.close()
 
-    async def _play(self, play: Play) -> None:
+    async def _play(self, play: Play[T]) -> None:
         try:
-            self.comparison = await play(self._arrive, self._progress)
+            self.result = await play(self._arrive, self._progress)
         except InspectError as error:
             self.trouble = sentence(error)
         except asyncio.CancelledError:
@@ -65,4 +66,5 @@ class ReplaySource(Source):
             self.begun.set()
 
     def _progress(self, progress: Progress) -> None:
-        self.activity = f"{progress.done}/{progress.total} {clip(progress.text, 36)}"
+        left = f"{progress.seconds_left:.0f} s left: " if progress.seconds_left else ""
+        self.activity = f"{progress.done}/{progress.total} {left}{clip(progress.text, 36)}"

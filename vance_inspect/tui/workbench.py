@@ -17,6 +17,7 @@ from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.palette import Actions
+from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.intercepts import InterceptsPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource, Source
@@ -137,6 +138,16 @@ class Workbench(Browser):
         from vance_inspect.tui.dialogs.replaying import replay_form
 
         self.app.push_screen(replay_form(self))
+
+    def action_reproduce(self) -> None:
+        from vance_inspect.tui.dialogs.replaying import reproduce_form
+
+        event = self.pane.event
+        if not (event and self.index.findings_of(event)):
+            self.notify("Select a finding first: n goes to the next one.", severity="warning")
+            return
+        rule = self.pane.rule if isinstance(self.pane, FindingsPane) else None
+        self.app.push_screen(reproduce_form(self, event, rule))
 
     def _composed(self, event: int | None) -> None:
         if event and not self.frames.list.following:

@@ -71,8 +71,8 @@ def wait_of(
 
 def _step_before(item: Transmission) -> Transmission | None:
     """The client's latest step on that connection, or else the one that brought it about."""
-    earlier = (each for each in reversed(item.connection.traffic) if each.position < item.position)
-    own = next((each for each in earlier if each.by_client), None)
+    earlier = item.connection.traffic.where("by_client AND position < ?", item.position)
+    own = next(reversed(earlier), None)
     return max(filter(None, (own, item.cause)), key=lambda step: step.at, default=None)
 
 

@@ -133,8 +133,11 @@ class LiveRun:
     def during(self, twin: Transmission) -> list[Activity]:
         return self.observer.activities.during(twin.number, twin.at)
 
-    def missed_place(self, step: Transmission) -> str | None:
-        """Why a step that was sent did not meet what it met in the recording, if it did not."""
+    def missed_place(self, step: Transmission, *, exactly: bool = False) -> str | None:
+        """Why a step that was sent did not meet what it met in the recording, if it did not.
+
+        Unless `exactly`, a model that was still thinking is as good as one that was answering.
+        """
         if (twin := self.twin(step)) is None:
             return None
         for recorded in self._script.during(step):
@@ -144,7 +147,8 @@ class LiveRun:
                 if self.numbers[recorded.first]:
                     return f"the {recorded.kind} was over before {step.label} was due"
                 return f"the {recorded.kind} in which {step.label} was sent did not come"
-            if not recorded.signs_before(step.at) <= live.signs_before(twin.at):
+            lacking = recorded.signs_before(step.at) - live.signs_before(twin.at)
+            if lacking and (exactly or lacking != {"text"}):
                 return f"the turn had not got as far when {step.label} was sent"
         return None
 
@@ -170,7 +174,9 @@ class LiveRun:
 
     def is_over(self, step: Transmission) -> bool:
         """It came before its cause's reply, and this time that reply is here already."""
-        return step.within_request and self.is_answered(step.cause)
+        cause = step.cause
+        unanswered = cause is not None and cause.answer is None
+        return (unanswered or step.within_request) and self.is_answered(cause)
 
     async def news(self, seconds: float) -> None:
         """Wait for the next event, for so long at most."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from vance_inspect.client.connection import Connection, now
-from vance_inspect.replay.client.activities import LONGEST_WAIT_MS, Activity
+from vance_inspect.replay.client.activities import LONGEST_WAIT_MS, Activity, Sign
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.script import Script
@@ -18,6 +18,7 @@ Announce = Callable[[str, int, float | None, bool], None]
 
 _SAY_FROM_MS = 1000
 _MARGIN_MS = 2000
+_THINKING_MS = 10_000
 _SILENCES = {
     "no-pongs": "answering no control ping",
     "no-frames": "sending no session frame",
@@ -125,14 +126,17 @@ class Pacer:
     async def _take_place_in(self, recorded: Activity, live: Activity, step: Transmission) -> None:
         signs = recorded.signs_before(step.at)
 
-        def shown() -> bool:
+        def shown(wanted: set[Sign]) -> bool:
             unseen = live.unseen_since is not None
-            return self._has_ended(live, step) or unseen or signs <= live.signs.keys()
+            return self._has_ended(live, step) or unseen or wanted <= live.signs.keys()
 
-        if not shown():
-            purpose = f"waiting for the turn to get as far as it was at {step.label}"
+        purpose = f"waiting for the turn to get as far as it was at {step.label}"
+        if not (at_work := partial(shown, signs - {"text"}))():
             self._announce(purpose, step.connection.number, None, True)
-            await self._waiter.until(shown, recorded=(step.at - recorded.began_at) / 1000)
+            await self._waiter.until(at_work, recorded=(step.at - recorded.began_at) / 1000)
+        # A model may think for most of its turn, and the step must not slip to the very end.
+        latest = live.began_at + 2 * (step.at - recorded.began_at) + _THINKING_MS
+        await self._wait(lambda: latest, partial(shown, signs), purpose, step.connection.number)
         if "start" in signs and "start" in live.signs:
             await self._hold(step, live, live.signs["start"], recorded.signs["start"])
         else:

@@ -29,7 +29,7 @@ from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_al
 
 TIMEOUTS_IN_A_ROW = 3
 """After so many, a connection is given up."""
-_SETTLE_SECONDS = 0.1
+_SETTLE_SECONDS, _TICK_SECONDS = 0.1, 0.25
 _PING_ID = "replay-ping-"
 
 Linger = Callable[["Player"], Awaitable[None]]
@@ -48,7 +48,7 @@ class Player:
     ) -> None:
         self.notes: list[Difference] = []
         self.script, self.live, self.options = script, live, options
-        self.probes: dict[int, int] = {}
+        self._probes: dict[int, int] = {}
         """By recorded step: the live `ping` that was sent behind it."""
         self._recorded, self._target, self._identities = script.transcript, target, identities
         self.rest, self._on_progress = rest, on_progress
@@ -65,7 +65,7 @@ class Player:
         self._tasks: set[asyncio.Task[object]] = set()
         self._failure: asyncio.Future[object] = asyncio.Future()
         self._done = 0
-        self._total = len(script.pings()) + sum(step.by_client for step in script.traffic())
+        self._total = len(script.pings()) + sum(1 for _ in script.traffic("by_client"))
 
     async def play(self, probed: Container[int] = (), linger: Linger | None = None) -> None:
         """A `ping` follows each step in `probed`. `linger` runs before the connections close."""
@@ -86,7 +86,12 @@ class Player:
         """Wait until `over`, or until the Brain has been silent for well over `seconds`."""
         if not over():
             self._progress(f"waiting for the outcome of {request.label}", request.connection.number)
+            ticking = self._spawn(self._tick())
             await self._waiter.until(over, recorded=seconds)
+            ticking.cancel()
+
+    def probe_behind(self, step: Transmission) -> Transmission | None:
+        return self.live.transcript.by_number.get(self._probes.get(step.number, 0))
 
     def is_open(self, log: ConnectionLog) -> bool:
         return log.number in self._connections and self._connections[log.number].is_open
@@ -144,6 +149,13 @@ class Player:
         for connection in self._connections.values():
             await connection.close()
 
+    async def _tick(self) -> None:
+        """Let the rules see their deadlines pass, also while nothing comes."""
+        while True:
+            if self.live.observer.inspector.next_deadline < now():
+                self.live.add(Tick(now()))
+            await asyncio.sleep(_TICK_SECONDS)
+
     async def _begin(self, what: Period | RestRead) -> None:
         if isinstance(what, RestRead):
             if reason := await self.rest.send(what.number, what.event):
@@ -156,7 +168,7 @@ class Player:
     async def _follow_up(self, step: Transmission, *, probe: bool) -> None:
         self.pacer.played(step)
         if probe and self.is_open(step.connection):
-            self.probes[step.number] = self.live.count + 1
+            self._probes[step.number] = self.live.count + 1
             await self._connections[step.connection.number].ping()
         if "blocks-reading" in step.traits and (missed := self.live.missed_place(step)):
             self._note("timing", missed, step)
@@ -171,9 +183,8 @@ class Player:
 
     def _expect_late_replies(self, log: ConnectionLog) -> None:
         until = min(log.until, self.script.end)
-        for step in log.traffic:
-            if step.role == "request" and step.answer is None and self.live.has_twin(step):
-                self._waiter.expect_late_reply(step, (until - step.at) / 1000)
+        for step in log.traffic.where("role = 'request' AND NOT answer_number"):
+            self._waiter.expect_late_reply(step, (until - step.at) / 1000)
 
     async def _reach(self, at: float, previous: Transmission) -> None:
         """Wait for all that had come, and the time that had to pass, by this recorded moment."""

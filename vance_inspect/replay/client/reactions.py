@@ -11,7 +11,7 @@ from vance_inspect.client.connection import Connection
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.traffic import Transmission, having
 
 _RESULT_SECONDS = 0.5
 _REFUSALS = {
@@ -33,10 +33,10 @@ class Reactions:
         self._due: dict[Transmission, tuple[Transmission, Connection]] = {}
         """Recorded results, with the live invoke that is waiting for each."""
         self._transfers: Counter[tuple[int, str | None]] = Counter()
-        for push in (step for step in script.traffic() if step.role == "push"):
+        for push in script.traffic(f"role = 'push' AND {having('transfer', 'calls-tool')}"):
             if "transfer" in push.traits:
                 self._transfers[push.connection.number, push.type] += 1
-            elif "calls-tool" in push.traits:
+            else:
                 tool = push.message.text("name")
                 self._unused[tool][push.number] = _parameters(push)
                 if push.answer:

@@ -59,8 +59,9 @@ class Script:
         extras = self.pings(), self.reads, sorted(self.periods(), key=_AT)
         return heapq.merge(self.traffic(), *extras, key=_AT)
 
-    def traffic(self) -> Iterator[Transmission]:
-        return filter(self.wants, self.transcript.traffic)
+    def traffic(self, where: str = "1") -> Iterator[Transmission]:
+        """What is played of the traffic that meets an SQL condition."""
+        return filter(self.wants, self.transcript.traffic.where(where))
 
     def pings(self) -> list[Transmission]:
         """The recorded keep-alives that are more than that: a fault or a silence hangs on them."""

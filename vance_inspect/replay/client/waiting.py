@@ -1,6 +1,7 @@
 """Causal order: before the client's next step, wait for what it followed in the recording."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -33,6 +34,8 @@ class Waiter:
         self._live, self._timeout, self._is_open = live, timeout, is_open
         self._silence, self._last_at = 0.0, 0.0
         self._waits: list[_Wait] = []
+        self._late: list[tuple[Transmission, float]] = []
+        """Requests that had no reply, with the Unix time until which this run gives each."""
         self._repeats: set[tuple[int, str]] = set()
 
     def expect(self, step: Transmission, since: float) -> None:
@@ -59,7 +62,8 @@ class Waiter:
 
     def expect_late_reply(self, request: Transmission, seconds: float) -> None:
         """The recorded client waited that long in vain. This time the reply may come."""
-        self._waits.append(_Wait(request, min(seconds, self._timeout)))
+        if twin := self._live.twin(request):
+            self._late.append((request, twin.at / 1000 + seconds))
 
     async def catch_up(self, announce: Callable[[Transmission], None]) -> list[Transmission]:
         """Wait for everything noted. Returns the vital steps that did not come."""
@@ -72,12 +76,14 @@ class Waiter:
             if not await self.until(partial(self._is_settled, step), began, silence):
                 missed.append(step)
         began = clock()
+        for request, until in self._late:
+            self._waits.append(_Wait(request, min(until - time.time(), self._timeout)))
         for wait in self._waits:
             while wait.seconds and not self._is_settled(wait.step):
                 if (left := began + wait.seconds - clock()) <= 0:
                     break
                 await self._live.news(left)
-        self._waits, self._repeats, self._silence = [], set(), 0
+        self._waits, self._late, self._repeats, self._silence = [], [], set(), 0
         self._live.move_on()
         return missed
 

@@ -57,8 +57,10 @@ async def attempt(
 
     player = brain.player(script, options, keep, on_progress)
     if thorough:
-        steps = (held_back(script, fault) for fault in script.faults)
-        await player.play({step.number for step in steps if step}, _await_outcomes)
+        held = filter(None, (held_back(script, fault) for fault in script.faults))
+        # Any other request is itself due an answer at once, and so is its own probe.
+        probed = {step.number for step in held if "blocks-reading" in step.traits}
+        await player.play(probed, _await_outcomes)
     else:
         await player.play()
     return await asyncio.to_thread(_judge, player, spool, expect)
@@ -91,10 +93,9 @@ async def _await_outcomes(player: Player) -> None:
 def _is_settled(player: Player, request: Transmission) -> bool:
     live = player.live
     twin = live.twin(request)
-    if twin is None or twin.answer or not player.is_open(request.connection):
+    if twin is None or not player.is_open(request.connection):
         return True
-    probe = live.transcript.by_number.get(player.probes.get(request.number, 0))
-    if probe and probe.answer and "blocks-reading" in request.traits:
+    if (player.probe_behind(request) or twin).answer:
         return True
     found = live.observer.outcome.of(twin.number)
     return any(finding.blame != "client" and finding.level != "drift" for finding in found)

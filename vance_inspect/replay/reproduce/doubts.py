@@ -13,7 +13,7 @@ from vance_inspect.replay.reproduce import evidence
 from vance_inspect.replay.reproduce.state import State, refusal
 from vance_inspect.replay.traffic import Transmission
 
-_AT_ONCE_MS, _PROMPT_MS = 250, 1000
+_AT_ONCE_MS, _LATE_MS = 300, 1000
 _MODEL_CALLED_MS = 3000
 """So far into a turn, the model has been called, whether or not it has said anything."""
 _MUCH_SHORTER_MS = 5000
@@ -33,7 +33,7 @@ class Doubts:
         yield from self._out_of_place(fault)
         yield from self._other_outcome(fault)
         yield from self._not_waited(fault)
-        if fault.finding.blame == "client" and not self._was_punished(fault):
+        if fault.finding.blame == "client" and not self.is_now_tolerated(fault):
             yield (
                 "the fault is the recorded client's own, and this run did not show it again; "
                 "a mended client is tested by recording it anew"
@@ -63,18 +63,19 @@ class Doubts:
     def _out_of_place(self, fault: Fault) -> Iterator[str]:
         steps = [each for each in evidence.involved(self._script, fault) if each.by_client]
         root, speed = evidence.root_of(self._script, fault), self._player.options.pace
+        held = evidence.held_back(self._script, fault)
         for step in steps:
             if "keep-alive" in step.traits and step is not root:
                 continue
             if step.role == "close" and step is not root:
                 continue
-            if missed := self._live.missed_place(step):
+            if missed := self._live.missed_place(step, exactly=step is not held):
                 yield f"{missed}; a prompt or model that takes as long is needed, or more --tries"
             if speed != 1 and self._script.during(step):
                 yield f"--speed moved {step.label} from its place in the turn; leave it out"
         if root and not evidence.is_of_the_socket(fault):
             yield from self._other_turn(fault, root)
-        if (held := evidence.held_back(self._script, fault)) and (twin := self._live.twin(held)):
+        if held and (twin := self._live.twin(held)):
             yield from self._not_seen_reading(held, twin)
 
     def _other_turn(self, fault: Fault, root: Transmission) -> Iterator[str]:
@@ -99,15 +100,16 @@ class Doubts:
                     yield f"the turn took only {duration(took)}, against {duration(was)} or more"
 
     def _not_seen_reading(self, step: Transmission, twin: Transmission) -> Iterator[str]:
-        probe = self._live.transcript.by_number.get(self._player.probes.get(step.number, 0))
-        # Any other request is itself due an answer at once.
-        proof = (probe and probe.answer) if "blocks-reading" in step.traits else twin.answer
+        proof = (self._player.probe_behind(step) or twin).answer
         turns = [each for each in self._live.during(twin) if each.kind == "turn"]
         if proof is None:
             yield f"the Brain was not seen to read on behind {step.label}"
         elif all(turn.ended and turn.ended < proof.number for turn in turns):
             took = proof.at - twin.at
-            if not any(_was_cut_short(turn, twin.at, took) for turn in turns):
+            # One that had to wait for a sign may have come just as the turn ended by itself.
+            due = max(step.at - each.began_at for each in self._script.during(step)) + _LATE_MS
+            on_time = (turn for turn in turns if twin.at - turn.began_at < due)
+            if not any(_was_cut_short(turn, twin.at, took) for turn in on_time):
                 yield (
                     f"the Brain read on only once the turn was over, {duration(took)} behind "
                     f"{step.label}: too soon for the fault to show; a longer turn is needed"
@@ -141,7 +143,7 @@ class Doubts:
     def _nothing_to_see(self, item: Transmission, path: str) -> Iterator[str]:
         """A field cannot be at fault in a frame that did not come, or in a list that is empty."""
         log = self._live.transcript.connections.get(item.connection.number)
-        alike = (each for each in (log.traffic if log else ()) if each.type == item.type)
+        alike = log.traffic.where("kind = ?", item.kind) if log else ()
         twins = [self._live.twin(item)] if item.role == "reply" else alike
         steps = path.split(".")[:-1]
         if not any(
@@ -165,10 +167,11 @@ class Doubts:
         elif wait.cut_short and self._player.options.speed is None:
             yield f"it came after over {duration(wait.length)}, which only --speed 1 waits for"
 
-    def _was_punished(self, fault: Fault) -> bool:
+    def is_now_tolerated(self, fault: Fault) -> bool:
         """Whether the recorded Brain refused the client or closed, and this one did not."""
         if isinstance(fault.event, Handshake):
-            return fault.event.status != 101
+            opened = self._live.transcript.connections.get(fault.event.connection)
+            return fault.event.status != 101 and bool(opened and opened.status == 101)
         root, log = evidence.root_of(self._script, fault), self._script.transcript.connections
         close = log[n].close if (n := fault.event.connection or 0) in log else None
         if close and not close.by_client and close.number in fault.numbers:
@@ -179,12 +182,11 @@ class Doubts:
 
 
 def _was_cut_short(turn: Activity, sent_at: float, took: float) -> bool:
-    """The Brain ended the turn on the spot, rather than wait for the model."""
-    model_called = sent_at - turn.began_at > _MODEL_CALLED_MS or turn.signs_before(sent_at) - {
-        "start"
-    }
-    finished = turn.stored_at >= sent_at
-    return bool(model_called) and took < (_AT_ONCE_MS if finished else _PROMPT_MS)
+    """The Brain ended the turn on the spot, rather than wait for a model that was at work."""
+    signs = turn.signs_before(sent_at) - {"start"}
+    model_called = bool(signs) or sent_at - turn.began_at > _MODEL_CALLED_MS
+    finishing = turn.stored_at > sent_at - _LATE_MS
+    return model_called and not finishing and took < _AT_ONCE_MS
 
 
 def _is_fair_refusal(request: Transmission, answer: Transmission) -> bool:

@@ -48,6 +48,8 @@ class Judge:
             reason += "." if rule == SYMPTOM else f": {again.message}"
             if fault.finding.blame == "client":
                 reason += f" {_OWN}"
+                if self._doubts.is_now_tolerated(fault):
+                    reason += " This Brain no longer refuses it or closes over it."
             return FaultVerdict(rule, fault.number, "reproduced", reason, again.event)
         if doubt := next(self._reasons_to_doubt(fault), None):
             return FaultVerdict(rule, fault.number, "undecided", f"Cannot tell of {name}: {doubt}.")
@@ -119,7 +121,7 @@ class Judge:
         items, found = self._live.transcript, dict[str, Finding]()
         for finding in filter(self.is_new, self._findings):
             item = items.by_number.get(finding.event or 0)
-            if not (finding.rule == SYMPTOM and item and item in items.aside):
+            if not (finding.rule == SYMPTOM and item and item.aside):
                 found.setdefault(finding.rule, finding)
         return found
 

@@ -3,9 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from vance_inspect.errors import InspectError
 from vance_inspect.inspection.filter import Filter
+from vance_inspect.inspection.ledger import FOLLOW_ON
 from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.survey import Survey
+
+MAX_TRIES = 1000
 
 
 class NoFaultError(Exception):
@@ -21,6 +25,12 @@ class Question:
     expect: Filter | None = None
     tries: int = 1
 
+    def __post_init__(self) -> None:
+        if self.expect and self.rules:
+            raise InspectError("--expect and --rule each name the fault; give one of them")
+        if not 1 <= self.tries <= MAX_TRIES:
+            raise InspectError(f"--tries goes from 1 to {MAX_TRIES}")
+
     def faults(self, survey: Survey) -> list[Fault]:
         if self.expect:
             found = [fault for fault in survey.symptoms if self.event in (None, fault.number)]
@@ -30,7 +40,9 @@ class Question:
             advice = "If no rule knows the symptom, name it with --expect."
             reason = f"The file has no fault: no error and no warning in its traffic. {advice}"
             return _some(survey.faults(survey.problems), reason)
-        findings = [f for f in survey.findings if not self.rules or f.rule in self.rules]
+        # At one event, a follow-on stands for the finding that it follows from.
+        rules = set(self.rules) - {FOLLOW_ON.name} if self.event else self.rules
+        findings = [f for f in survey.findings if not rules or f.rule in rules]
         if self.event:
             grave = [finding for finding in findings if finding.at_least("warning")]
             # The event may be only a symptom, such as the close that the fault led to.

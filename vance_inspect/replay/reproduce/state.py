@@ -10,7 +10,7 @@ from vance_inspect.recording.events import Close, Http
 from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.reproduce import evidence
-from vance_inspect.replay.traffic import ConnectionLog, Transmission
+from vance_inspect.replay.traffic import ConnectionLog, Transmission, having
 
 _KEPT = 1000
 _SUGGESTS = "follow-up/"
@@ -55,7 +55,7 @@ class State:
         for departure in self._departures:
             step = departure.step
             if (
-                step.at > fault.event.at
+                (step.at, step.number) > (fault.event.at, fault.number)
                 or step is item
                 or (step is root and step.role == "request")
             ):
@@ -120,8 +120,8 @@ class State:
     def _departures(self) -> list[_Departure]:
         """The first of each kind of step on each connection, in order."""
         found: Window[tuple[int, str, bool], _Departure] = Window(_KEPT)
-        for step in self._script.traffic():
-            if step.by_client and len(found) < _KEPT and (departure := self._departure(step)):
+        for step in self._script.traffic("by_client"):
+            if len(found) < _KEPT and (departure := self._departure(step)):
                 key = step.connection.number, step.label, departure.if_named
                 found.setdefault(
                     key
@@ -182,13 +182,9 @@ class State:
 
     def _step_before(self, root: Transmission) -> Transmission | None:
         """The client's previous step that changed anything."""
-        earlier = (
-            each for each in reversed(root.connection.traffic) if each.position < root.position
-        )
-        steps = (each for each in earlier if each.role in ("request", "notice"))
-        return next(
-            (s for s in steps if s.traits.isdisjoint(("reads-only", "causes-nothing"))), None
-        )
+        changes = f"role IN ('request', 'notice') AND NOT {having('reads-only', 'causes-nothing')}"
+        earlier = root.connection.traffic.where(f"{changes} AND position < ?", root.position)
+        return next(reversed(earlier), None)
 
 
 def _session(step: Transmission) -> str | None:

@@ -1,7 +1,8 @@
 """Replaying what is on the screen against a Brain, in a workbench of its own."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.login import Login
@@ -13,31 +14,38 @@ from vance_inspect.recording.events import Event
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import replay
 from vance_inspect.replay.compare.comparison import Comparison
+from vance_inspect.replay.reproduce.question import Question
+from vance_inspect.replay.reproduce.run import reproduce
+from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.tui.dialogs.form import Answers, Ask, Form
 from vance_inspect.tui.panes.differences import DifferencesPane
+from vance_inspect.tui.panes.pane import Pane
+from vance_inspect.tui.panes.verdict import VerdictPane
 from vance_inspect.tui.replay_source import ReplaySource
 from vance_inspect.tui.sources import Source
 from vance_inspect.tui.workbench import Workbench
 
 Credentials = dict[str | None, str | Login]
+OnEvent = Callable[[Event], None]
+OnProgress = Callable[[Progress], None]
 
 _FILES = ("ca_cert", "client_cert")
 
 
 class ReplayBench(Workbench):
-    """Shows the new run as it arrives, and then the differences."""
+    """Shows the new run as it arrives, and then the pane with its result."""
 
-    def __init__(self, source: ReplaySource, recorded: Source) -> None:
-        super().__init__(source, DifferencesPane(source, recorded.index))
-        self._replay, self._compared = source, False
+    def __init__(self, source: ReplaySource[Any], result: Pane) -> None:
+        super().__init__(source, result)
+        self._replay, self._ended = source, False
 
     def sync(self) -> None:
-        if self._replay.comparison and not self._compared and self.is_active:
-            self._compared = True
+        if self._replay.result and not self._ended and self.is_active:
+            self._ended = True
             if self.frames.list.following and self.pane is self.frames:
                 self.action_last_tab()
             else:
-                self.notify("The replay has ended. Tab 6 has the differences.")
+                self.notify("The replay has ended. Tab 6 has the result.")
         super().sync()
 
     async def action_leave(self) -> None:
@@ -51,31 +59,69 @@ def replay_form(bench: Workbench) -> Form:
     source = bench.source
 
     async def submit(answers: Answers) -> None:
-        replaying = await _begin(source, answers)
-        try:
-            await replaying.begun.wait()
-            if replaying.trouble:
-                raise InspectError(replaying.trouble)
-        except BaseException:
-            await replaying.close()
-            raise
-        bench.replay_answers = {name: answers[name] for name in ("url", "user", *_FILES)}
-        bench.app.switch_screen(ReplayBench(replaying, source))
+        events, target, credentials = await _prepare(source, answers)
+        options = Options(speed=answers["speed"], connections=answers["part"], rest=answers["rest"])
+
+        async def play(on_event: OnEvent, on_progress: OnProgress) -> Comparison:
+            return await replay(
+                events, target, credentials, options, on_event=on_event, on_progress=on_progress
+            )
+
+        run = ReplaySource(target.base, play)
+        await _show(bench, run, DifferencesPane(run, source.index), answers)
 
     parts: list[tuple[str, tuple[int, ...]]] = [("Every connection", ())]
     if (event := bench.pane.event) and (chosen := source.index.connections.of(event)):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
+    paces = [("What the Brain can feel", None), ("As recorded", 1), ("No pauses", 0)]
+    own = [Ask("part", "Play", parts), Ask("speed", "Pace", paces)]
+    return _form(bench, "Replay", own, submit, "The client's side is sent again, for real.")
+
+
+def reproduce_form(bench: Workbench, event: int, rule: str | None) -> Form:
+    """For the finding of this rule on this event, or else for the event's errors and warnings."""
+
+    async def submit(answers: Answers) -> None:
+        old, _, new = answers["map"].strip().partition("=")
+        if bool(old) != bool(new):
+            raise InspectError("a name is mapped as OLD=NEW")
+        events, target, credentials = await _prepare(bench.source, answers)
+        options = Options(rest=answers["rest"], names={old: new} if old else {})
+        question = Question([rule] if rule else [], event)
+
+        async def play(on_event: OnEvent, on_progress: OnProgress) -> Reproduction:
+            given = bench.source.name, events, target, credentials, options, question
+            result = await reproduce(*given, on_event=on_event, on_progress=on_progress)
+            if not result.tries:
+                raise InspectError(result.reason)
+            return result
+
+        run = ReplaySource(target.base, play)
+        await _show(bench, run, VerdictPane(run), answers)
+
+    own = [
+        Ask(
+            "map", "Map a name", bench.replay_answers.get("map", ""), "OLD=NEW, such as a project's"
+        )
+    ]
+    note = (
+        f"Is {rule or 'the fault'} at #{event} still there? What led to it is sent again, for real."
+    )
+    return _form(bench, "Reproduce", own, submit, note)
+
+
+def _form(
+    bench: Workbench,
+    verb: str,
+    own: list[Ask],
+    submit: Callable[[Answers], Awaitable[None]],
+    note: str,
+) -> Form:
     # A file may be a stranger's, so the URL in it is never offered.
-    known = {"url": source.brain}
-    known |= bench.replay_answers
+    known = {"url": bench.source.brain} | bench.replay_answers
     asks = [
         Ask("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
-        Ask("part", "Play", parts),
-        Ask(
-            "speed",
-            "Pace",
-            [("What the Brain can feel", None), ("As recorded", 1), ("No pauses", 0)],
-        ),
+        *own,
         Ask("password", "Password"),
         Ask("user", "User", known.get("user", ""), "as recorded"),
         Ask("token", "Or a token"),
@@ -85,26 +131,32 @@ def replay_form(bench: Workbench) -> Form:
         Ask("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
         Ask("insecure", "Do not verify the certificate", False),
         Ask("plaintext", "Allow plain text beyond this machine", False),
+        Ask("rest", "Send the recorded REST writes too", False),
     ]
-    note = "The client's side is sent again, for real."
-    note += " For this run's own Brain, its tokens and options will do." * bool(source.brain)
-    return Form("Replay", asks, "Replay", submit, note)
+    if bench.source.brain:
+        note += " For this run's own Brain, its tokens and options will do."
+    return Form(verb, asks, verb, submit, note)
 
 
-async def _begin(source: Source, answers: Answers) -> ReplaySource:
+async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], Target, Credentials]:
     target = _target(source, answers)
     credentials = await _credentials(source, target, answers)
-    options = Options(speed=answers["speed"], connections=answers["part"])
-    events = await source.snapshot(lambda _: None)
+    return await source.snapshot(lambda _: None), target, credentials
 
-    async def play(
-        on_event: Callable[[Event], None], on_progress: Callable[[Progress], None]
-    ) -> Comparison:
-        return await replay(
-            events, target, credentials, options, on_event=on_event, on_progress=on_progress
-        )
 
-    return ReplaySource(target.base, play)
+async def _show(bench: Workbench, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
+    """Once it has begun, so that a refusal is shown in the form."""
+    try:
+        await run.begun.wait()
+        if run.trouble:
+            raise InspectError(run.trouble)
+    except BaseException:
+        await run.close()
+        raise
+    bench.replay_answers = {
+        name: answers[name] for name in ("url", "user", "map", *_FILES) if name in answers
+    }
+    bench.app.switch_screen(ReplayBench(run, result))
 
 
 def _target(source: Source, answers: Answers) -> Target:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from vance_inspect.inspection.describe import excerpt, label
-from vance_inspect.replay.compare.comparison import Difference, render
+from vance_inspect.replay.compare.comparison import Comparison, Difference, render
 from vance_inspect.tui.drawing.events import draw_text, exact_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, facts, heading, line
 from vance_inspect.tui.model.index import Index
@@ -22,7 +22,7 @@ class DifferencesPane(Pane):
     )
     EMPTY = "The runs are compared once the replay has ended."
 
-    def __init__(self, source: ReplaySource, recorded: Index) -> None:
+    def __init__(self, source: ReplaySource[Comparison], recorded: Index) -> None:
         super().__init__()
         self._source, self._recorded = source, recorded
         self._items: list[Difference] = []
@@ -35,10 +35,10 @@ class DifferencesPane(Pane):
         return number if number and number <= self._source.index.count else None
 
     def state(self) -> object:
-        return self._source.comparison is None
+        return self._source.result is None
 
     def reload(self) -> None:
-        if comparison := self._source.comparison:
+        if comparison := self._source.result:
             self._items = [*comparison.differences, *comparison.notes]
             self._differing, self._verdict = len(comparison.differences), render(comparison)[-1]
             self.table.reload(len(self._items) + 1)

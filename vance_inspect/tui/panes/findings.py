@@ -28,6 +28,7 @@ class FindingsPane(Pane):
         Binding("space", "fold", "Open/shut", tooltip="Open or shut this rule"),
         Binding("left,right", "fold", show=False),
         Binding("O", "only", "Only this rule", tooltip="Only the frames with this rule"),
+        Binding("v", "screen.reproduce", "Reproduce", tooltip="Is it still there on a Brain?"),
     ]
 
     def __init__(self, index: Index) -> None:
@@ -43,6 +44,10 @@ class FindingsPane(Pane):
             return None
         group, place = self._at(self.table.cursor)
         return group.events[max(place, 0)] or None if max(place, 0) < len(group.events) else None
+
+    @property
+    def rule(self) -> str | None:
+        return self._at(self.table.cursor)[0].rule if self._groups else None
 
     def state(self) -> object:
         return self._index.version
