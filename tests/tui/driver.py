@@ -82,9 +82,12 @@ async def viewing(path, size=(120, 50), whole=True, **options):
 
 
 @contextlib.asynccontextmanager
-async def watching(size=(120, 50), **settings):
+async def watching(size=(120, 50), url=None, **settings):
     """The app on a real proxy before the stand-in. The user has `.brain`, `.proxy` and `.url`."""
-    async with StandInBrain() as brain, ProxyProcess(Settings(brain.url, **settings)) as proxy:
+    async with (
+        StandInBrain() as brain,
+        ProxyProcess(Settings(url or brain.url, **settings)) as proxy,
+    ):
         app = InspectApp(LiveSource(proxy))
         async with app.run_test(size=size, notifications=True) as pilot:
             user = User(pilot)

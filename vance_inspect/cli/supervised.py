@@ -114,7 +114,9 @@ def write_report(result: Result, file: BinaryIO | None, format: str, fail_on: Le
 
 def _environment(proxy: ProxyProcess) -> dict[str, str]:
     url = proxy.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-    return os.environ | {
+    # The way to the Brain is the proxy's business, and holds secrets.
+    own = ("VANCE_HEADER", "VANCE_UPSTREAM_PROXY")
+    return {name: value for name, value in os.environ.items() if name not in own} | {
         "VANCE_BRAIN_WSBASE": "ws" + url.removeprefix("http"),
         "VANCE_BRAIN_HTTPBASE": url,
         "BRAIN_PORT": url.rpartition(":")[2],

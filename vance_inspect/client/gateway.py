@@ -11,8 +11,9 @@ from urllib.parse import unquote, urlsplit
 
 from vance_inspect.addresses import DEFAULT_PORTS, address
 from vance_inspect.errors import InspectError
+from vance_inspect.protocol.handshake import SHIPPED_PREFIX, read_hello
 from vance_inspect.recording.events import Handshake, Headers, Http
-from vance_inspect.recording.tokens import REDACTED
+from vance_inspect.recording.tokens import REDACTED, redact_value
 from vance_inspect.tls import Certificate, trusting
 
 Exchange = TypeVar("Exchange", Handshake, Http)
@@ -22,7 +23,11 @@ _FRAMING = re.compile(
     r"connection|upgrade|content-length|transfer-encoding"
     r"|sec-websocket-(?:key|version|extensions|protocol)"
 )
+_FOR_THE_BRAIN = re.compile(r"authorization$|cookie$|x-vance(tope)?-", re.IGNORECASE)
 _SHORTEST_SECRET = 6
+_HUNG_UP = re.compile(
+    r"server (closed|disconnected)|reset by peer|valid HTTP response$|ReadError", re.I
+)
 _ADVICE = {
     r"certificate.verify.failed": "pass --ca-cert with its certificate, or --insecure",
     r"certificate.required|alert.(bad.certificate|unknown.ca)": "the gateway wants a "
@@ -150,10 +155,34 @@ class Gateway:
             return text and echo.sub(REDACTED, text)
 
         headers = [(name, clean(value) or "") for name, value in event.response_headers]
-        event = replace(event, response_headers=headers, error=clean(event.error))
+        sent = [(name, self._unless_ours(name, value)) for name, value in event.request_headers]
+        event = replace(event, request_headers=sent, response_headers=headers)
+        event.error = clean(event.error)
         if isinstance(event, Handshake):
+            event.request_headers += self._stand_ins(event)
             return replace(event, body=clean(event.body))
         return replace(event, response_body=clean(event.response_body))
+
+    def _unless_ours(self, name: str, value: str) -> str:
+        """A client may send the same header itself. Those that the Brain reads are needed."""
+        ours = value in _values(list(self.headers), name.lower())
+        return REDACTED if ours and not _FOR_THE_BRAIN.match(name) else value
+
+    def _stand_ins(self, event: Handshake) -> Headers:
+        """Where these headers give the Brain what the client left out, nothing is missing."""
+        ours, theirs = read_hello("", self.headers), read_hello(event.url, event.request_headers)
+        headers = []
+        if ours.token and ours.claims and not theirs.token:
+            headers.append(("Authorization", f"Bearer {redact_value(ours.token)}"))
+        if ours.version and not theirs.version:
+            headers.append((f"{SHIPPED_PREFIX}Client-Version", f"0.0.0-{REDACTED}"))
+        return headers
+
+    def advice_on(self, failure: str, secure: bool) -> str:
+        """The option that would mend a failure to connect; or empty."""
+        if secure and not self.client_cert and _HUNG_UP.search(failure):
+            return "a gateway that wants a --client-cert may hang up so"
+        return next((fix for sign, fix in _ADVICE.items() if re.search(sign, failure, re.I)), "")
 
     def _secrets(self) -> list[str]:
         """Each value and its words, as they are and as JSON writes them; the longest first."""
@@ -163,11 +192,6 @@ class Gateway:
         words = {word for value in values for word in (value, *re.split(r"[\s;=]", value))}
         words |= {re.sub(r'["\\]', r"\\\g<0>", word) for word in words}
         return sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-
-def advice_on(failure: str) -> str:
-    """The option that would mend a failure to connect; or empty."""
-    return next((fix for sign, fix in _ADVICE.items() if re.search(sign, failure, re.I)), "")
 
 
 def _header(line: str, source: str) -> tuple[str, str]:

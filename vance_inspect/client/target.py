@@ -14,7 +14,7 @@ from websockets.http11 import Request
 from websockets.typing import Subprotocol
 
 from vance_inspect.addresses import BrainUrl, is_loopback
-from vance_inspect.client.gateway import Gateway, advice_on
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import SUBPROTOCOL, subprotocols
@@ -138,7 +138,7 @@ class Target:
 
     def unreachable(self, reason: str) -> InspectError:
         through = f" through {self.gateway.proxy}" if self.gateway.proxy else ""
-        advice = advice_on(reason)
+        advice = self.gateway.advice_on(reason, self.secure)
         return InspectError(
             f"cannot reach {self.base}{through}: {clip(reason, 200)}{advice and '; '}{advice}"
         )

@@ -8,7 +8,7 @@ from mitmproxy import http
 from mitmproxy.connection import ConnectionState
 
 from vance_inspect.addresses import address
-from vance_inspect.client.gateway import Gateway, advice_on
+from vance_inspect.client.gateway import Gateway
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.recording.events import (
@@ -150,7 +150,8 @@ class Exchange:
         if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
             proxy = self._gateway.proxy
             return os.strerror(int(code[1])) + (f" by the upstream proxy {proxy}" if proxy else "")
-        if advice := advice_on(message):
+        unanswered = self.flow.request.scheme == "https" and self.flow.response is None
+        if advice := self._gateway.advice_on(message, unanswered):
             return f"{message.rstrip('.')}. {advice[0].upper()}{advice[1:]}"
         return message
 

@@ -14,6 +14,8 @@ _NOT_PASSED_ON = (
     "proxy_http_version 1.1, proxy_set_header Upgrade $http_upgrade and proxy_set_header "
     'Connection "upgrade".'
 )
+HEADERS_LOST = f"The request was in order as it left the client. {_NOT_PASSED_ON}"
+"""For a bare 400 that nothing in the request explains."""
 _SIGNS = {
     r"plain http request|https port": "It expects TLS on this port: use https:// in the URL.",
     r"certificate": "It asks for a client certificate, or refuses this one: see --client-cert.",
@@ -27,7 +29,9 @@ def gateway_cause(hello: Hello, event: Handshake, status: int) -> str | None:
     """Why a gateway answered so; None if the answer could be the Brain's own."""
     body, origin = text_of(event), hello.headers.get("origin")
     answer = {name.lower(): value for name, value in event.response_headers}
-    place = _place(event)
+    url_host, _, path = event.url.partition("?")[0].rpartition("://")[2].partition("/")
+    host = hello.headers.get("host", url_host)
+    place = f"the Host {clip(host)} with the path /{clip(path, 120)}"
     if 300 <= status < 400:
         target = quote(answer["location"].partition("?")[0], 200) if "location" in answer else None
         return (
@@ -48,7 +52,8 @@ def gateway_cause(hello: Hello, event: Handshake, status: int) -> str | None:
             "blocked account."
         )
     if status in (404, 421):
-        return f"It has no route for {place}. Check the Host, and the path prefix in the URL."
+        check = "Check the Host" if host == url_host else "Try --rewrite-host, or check the Host"
+        return f"It has no route for {place}. {check}, and the path prefix in the URL."
     if status < 300 or status in (405, 426):
         return f"The upgrade was taken for a plain request. {_NOT_PASSED_ON} Or check {place}."
     if status < 500 and status not in (400, 401):
@@ -65,8 +70,3 @@ def _asks_for_its_own_login(answer: dict[str, str]) -> bool:
     scheme = answer.get("www-authenticate", "").lower().partition(" ")[0]
     is_a_page = "html" in answer.get("content-type", "")
     return is_a_page or scheme in ("basic", "digest", "negotiate", "ntlm")
-
-
-def _place(event: Handshake) -> str:
-    host, _, path = event.url.partition("?")[0].rpartition("://")[2].partition("/")
-    return f"the Host {clip(host)} with the path /{clip(path, 120)}"

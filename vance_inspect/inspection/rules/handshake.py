@@ -6,7 +6,7 @@ from functools import partial
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Violation
-from vance_inspect.inspection.rules.gateways import gateway_cause, text_of
+from vance_inspect.inspection.rules.gateways import HEADERS_LOST, gateway_cause, text_of
 from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
@@ -195,7 +195,7 @@ def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | Non
         return f"The Brain is down, or its gateway cannot reach it.{_said(event)}", "brain"
     if status >= 500:
         return f"The Brain, or a gateway in front of it, failed.{_said(event)}", "brain"
-    return "Check that this is the Brain's WebSocket endpoint.", "client"
+    return HEADERS_LOST, None
 
 
 def _refuser(status: int, blame: Side | None) -> str:

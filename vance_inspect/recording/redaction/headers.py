@@ -36,7 +36,7 @@ _SECRET_NAME = re.compile(
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
 _PARAMETER = re.compile(r"(?<=[?&#])([^=?&#\s]++)=([^&#\s]+)")
 _SUBPROTOCOL = re.compile(r"[^\s,]+")
-_PLAIN_WORDS = re.compile(r"(?:[a-z]{1,12}\d{0,2}(?:[.-]|$)){1,4}")
+_PLAIN_WORDS = re.compile(r"(?:(?:[A-Za-z][a-z]{0,11}\d{0,2}|\d{1,2})(?:[._+-]|$)){1,6}")
 _SHORTEST_KEY = 8
 
 
