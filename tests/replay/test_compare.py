@@ -1,4 +1,5 @@
 import random
+import uuid
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Frame, Gap
 from vance_inspect.recording.sources import read_events
+from vance_inspect.replay.compare import connections
 from vance_inspect.replay.compare.comparer import Criteria, compare
 from vance_inspect.replay.compare.comparison import render
 
@@ -228,3 +230,75 @@ def test_turns_that_no_longer_announce_their_end_differ_once(healthy):
         event for event in healthy if "ENGINE_TURN_END" not in (getattr(event, "text", "") or "")
     ]
     assert differences(healthy, other) == differences(other, healthy) == [("push", None)]
+
+
+def like_connections(numbers, differ_in):
+    """One for each number, with ids of its own. They make the same requests."""
+    talk = Conversation()
+    for number in numbers:
+        line = talk.connect()
+        line.bind(f"sess_{uuid.uuid4().hex}")
+        line.steer(f"Question {number}" if differ_in == "question" else "Why?")
+        line.appended(f"Answer {number}" if differ_in == "words" else "Because.")
+        line.steered()
+        line.ask("project-list")
+        flags = [{"name": f"p{bit}", "enabled": bool(number >> bit & 1)} for bit in range(4)]
+        line.answer("project-list", {"projects": flags if differ_in == "flags" else []})
+        line.close()
+    return talk.events
+
+
+def blamed(a, b, **criteria):
+    found = compare(a, b, Criteria(**criteria)).differences
+    return [(item.message, item.connection) for item in found]
+
+
+@pytest.mark.parametrize("differ_in", ["question", "flags", "words"])
+@pytest.mark.parametrize("absent", [[5], [1], [12], [2, 3, 9]])
+def test_like_connections_that_one_run_lacks_are_one_difference_each(differ_in, absent):
+    whole = like_connections(range(1, 13), differ_in)
+    part = like_connections([n for n in range(1, 13) if n not in absent], differ_in)
+    for exact in (False, True):
+        assert blamed(whole, part, exact=exact) == [
+            ("the connection is missing", n) for n in absent
+        ]
+        assert blamed(part, whole, exact=exact) == [("the connection is new", n) for n in absent]
+
+
+@pytest.mark.parametrize("absent", [1, 5, 12])
+def test_a_connection_cut_from_a_file_is_named_although_nothing_sets_it_apart(absent):
+    whole = like_connections(range(12), None)
+    part = [
+        replace(event, connection=event.connection - (event.connection > absent))
+        for event in whole
+        if event.connection != absent
+    ]
+    assert blamed(whole, part) == [("the connection is missing", absent)]
+
+
+def test_a_missing_connection_does_not_hide_what_differs_on_another():
+    whole = like_connections(range(1, 13), "question")
+    part = like_connections([n for n in range(1, 13) if n != 3], "question")
+    found = compare(whole, edited(part, "process-steer", 7, status="IDLE")).differences
+    assert [(item.kind, item.connection) for item in found] == [("connection", 3), ("value", 9)]
+
+
+def test_many_like_connections_are_paired_as_a_few_are(monkeypatch):
+    monkeypatch.setattr(connections, "_MOST_COMPARISONS", 0)
+    whole, part = (like_connections(numbers, "flags") for numbers in (range(8), [0, 1, 4, 5, 7]))
+    assert [number for _, number in blamed(whole, part)] == [3, 4, 7]
+
+
+def test_a_long_text_is_compared_whole_wherever_its_chunks_are_cut():
+    def run(size, last="end"):
+        talk = Conversation()
+        line = talk.bound()
+        line.steer()
+        text = "".join(f"see {uuid.uuid4()} in {size} ms " for _ in range(3000)) + last
+        for start in range(0, len(text), size):
+            line.chunk(text[start : start + size])
+        line.appended(), line.steered()
+        return talk.events
+
+    assert differences(run(97), run(1000), exact=True) == []
+    assert differences(run(97), run(1000, "fin"), exact=True) == [("value", "payload.data.chunk")]

@@ -42,15 +42,15 @@ class _Sent:
 
 
 class Causes:
-    """Sets `cause` and `reply`. Give it each event as the conversation returns it.
+    """Sets `cause`. Give it each event as the conversation returns it.
 
     A REST write is found as a cause only if it is given before the pushes that it caused.
     """
 
     def __init__(self) -> None:
         self._sent: Window[Connection, _Sent] = Window(SHARED_WINDOW)
-        self._by_opener: Window[int, LinkedEvent | None] = Window()
-        """The cause of each turn and transfer."""
+        self._by_opener: Window[int, LinkedEvent | None] = Window(200)
+        """The cause of each recent turn and transfer."""
         self._latest: LinkedEvent | None = None
         self._latest_bind: LinkedEvent | None = None
         self._write: LinkedEvent | None = None
@@ -62,7 +62,6 @@ class Causes:
             return
         sent, request = self._of(linked.connection), linked.request
         if request:
-            request.reply = linked
             linked.cause = request if linked.role == "reply" else request.cause
             sent.waiting.pop(request.number, None)
         elif linked.transfer and linked.transfer.first != linked.number:
@@ -76,6 +75,8 @@ class Causes:
             linked.cause = self._cause_of_push(linked, linked.connection, sent)
             if linked.transfer:
                 self._by_opener.put(linked.number, linked.cause)
+        if linked.connection.closed:
+            del self._sent[linked.connection]
 
     def _of(self, connection: Connection) -> _Sent:
         return self._sent.ensure(connection, _Sent)

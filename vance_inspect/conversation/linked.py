@@ -76,8 +76,7 @@ class LinkedEvent:
     """A frame of a turn that another participant of the session gets too."""
 
     cause: "LinkedEvent | None" = None
-    """The client's event that brought it about. Set by `Causes` alone, as is `reply`."""
-    reply: "LinkedEvent | None" = None
+    """The client's event that brought it about. Set by `Causes` alone."""
 
     @property
     def at(self) -> float:

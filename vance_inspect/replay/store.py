@@ -5,6 +5,7 @@ import sqlite3
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import closing
 from dataclasses import fields
 from functools import partial
 from operator import attrgetter
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, overload
 import orjson
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from vance_inspect.conversation.window import Window
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.format import from_record, to_line
@@ -20,13 +22,13 @@ from vance_inspect.recording.format import from_record, to_line
 T = TypeVar("T")
 
 _CACHE_KIB = 1024
-_BATCH, _BATCH_BYTES = 200, 1 << 20
+_BLOCK_BYTES = 32 << 10
 """How much is gathered before it is written."""
 _PAGE = 50
 
 
 class Store:
-    """Events are kept under a key that is only in memory: a file may hold secrets of any kind."""
+    """Events are encrypted with a key that is only in memory: they may hold any kind of secret."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
@@ -34,24 +36,54 @@ class Store:
         self._db.executescript(
             f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -{_CACHE_KIB};"
             "PRAGMA temp_store = FILE; BEGIN;"
-            "CREATE TABLE events (number INTEGER PRIMARY KEY, line)"
+            "CREATE TABLE blocks (number INTEGER PRIMARY KEY, lines)"
         )
-        self._cipher = AESGCM(os.urandom(16))
-        self._events: list[tuple[int, bytes]] = []
+        self._key = os.urandom(16)
+        self._blocks = 0
+        self._lines: list[bytes] = []
+        """Of the block that is being filled."""
         self._bytes = 0
+        self._read: Window[int, list[bytes]] = Window(4)
         self.tables: list[Table[Any]] = []
 
-    def put_event(self, number: int, event: Event) -> None:
-        """Once for each number."""
-        if self._bytes > _BATCH_BYTES or len(self._events) >= _BATCH:
-            self.flush()
-        line = self._cipher.encrypt(number.to_bytes(12), to_line(event), None)
-        self._events.append((number, line))
+    def put_event(self, event: Event) -> int:
+        """Returns its place."""
+        if self._bytes > _BLOCK_BYTES:
+            self._seal()
+        self._lines.append(line := to_line(event))
         self._bytes += len(line)
+        return self._blocks * _BLOCK_BYTES + len(self._lines) - 1
 
-    def event(self, number: int) -> Any:
-        line = self.value("SELECT line FROM events WHERE number = ?", number)
-        return from_record(orjson.loads(self._cipher.decrypt(number.to_bytes(12), line, None)))
+    def event(self, place: int) -> Any:
+        block, line = divmod(place, _BLOCK_BYTES)
+        if block == self._blocks:
+            return from_record(orjson.loads(self._lines[line]))
+        if (lines := self._read.get(block)) is None:
+            sealed = self.value("SELECT lines FROM blocks WHERE number = ?", block)
+            lines = AESGCM(self._key).decrypt(block.to_bytes(12), sealed, None).split(b"\n")
+        return from_record(orjson.loads(self._read.put(block, lines)[line]))
+
+    def _seal(self) -> None:
+        sealed = AESGCM(self._key).encrypt(self._blocks.to_bytes(12), b"".join(self._lines), None)
+        self.insert("blocks", 2, [(self._blocks, sealed)])
+        self._blocks, self._lines, self._bytes = self._blocks + 1, [], 0
+        self.flush()
+
+    def hand_over(self, path: str) -> bytes:
+        """Copy it all to a file, for `take_over` in another process. Returns the key."""
+        self._seal()
+        self._db.commit()
+        with closing(sqlite3.connect(path)) as copy:
+            copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            _checked(self._db.backup, copy)
+        return self._key
+
+    def take_over(self, path: str, key: bytes) -> None:
+        self._db.commit()
+        with closing(sqlite3.connect(path)) as copy:
+            _checked(copy.backup, self._db)
+        self.query("BEGIN")
+        self._key, self._blocks = key, self.value("SELECT count(*) FROM blocks")
 
     def query(self, sql: str, *values: object) -> Iterator[Any]:
         """Run any statement, after writing all that waits."""
@@ -71,16 +103,13 @@ class Store:
         self._db.create_function(name, -1, function)
 
     def flush(self) -> None:
-        if self._events:
-            self.insert("events", 2, self._events)
-            self._events, self._bytes = [], 0
         for table in self.tables:
             table.flush()
 
 
-def _checked(run: Callable[[str, Any], sqlite3.Cursor], sql: str, values: object) -> sqlite3.Cursor:
+def _checked(run: Callable[..., T], *arguments: object) -> T:
     try:
-        return run(sql, values)
+        return run(*arguments)
     except sqlite3.OperationalError as error:
         raise InspectError(
             f"cannot write the temporary index: {error}; TMPDIR names another folder for it"
@@ -144,7 +173,7 @@ class Table(Mapping[int, T]):
         if columns not in self._indexes:
             self._indexes.add(columns)
             self.store.query(
-                f"CREATE INDEX {self.name}{len(self._indexes)} ON {self.name} ({columns})"
+                f'CREATE INDEX IF NOT EXISTS "{self.name}: {columns}" ON {self.name} ({columns})'
             )
 
     def _read(self, number: int) -> Any:

@@ -96,6 +96,8 @@ class Transmission:
     """Of the event in its recording."""
     position: int
     """Within the transcript."""
+    place: int
+    """Of the event in the store."""
     connection_number: int | None
     """None for a REST write."""
     at: float
@@ -123,7 +125,7 @@ class Transmission:
 
     @cached_property
     def event(self) -> Handshake | Frame | Close | Http:
-        return cast(Frame, self.transcript.store.event(self.number))
+        return cast(Frame, self.transcript.store.event(self.place))
 
     @cached_property
     def message(self) -> Message:

@@ -6,7 +6,6 @@ any length.
 """
 
 import heapq
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -19,7 +18,17 @@ from vance_inspect.conversation.model import Conversation
 from vance_inspect.conversation.turns import status_of
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import Message
-from vance_inspect.recording.events import Close, Damage, Event, Frame, Gap, Handshake, Http, Marker
+from vance_inspect.recording.events import (
+    Close,
+    Damage,
+    Event,
+    Frame,
+    Gap,
+    Handshake,
+    Http,
+    Marker,
+    outcome_is_planted,
+)
 from vance_inspect.replay.digests import Digests, fingerprint
 from vance_inspect.replay.store import Rows, Store, StoredDict, Table
 from vance_inspect.replay.traffic import (
@@ -43,8 +52,6 @@ TURN_MARKS = ("ENGINE_TURN_START", "ENGINE_TURN_END")
 
 _LOOK_AHEAD, _LOOK_AHEAD_CHARACTERS = 1000, 4 << 20
 """How far a REST write is moved back, at most, to where it began."""
-_KEEPS_FROM_BRAIN = re.compile(r"\b(fail|respond|cut|outage|drop)\b")
-"""The planted faults with which an upgrade or a REST call ends in the proxy."""
 
 Decoded = tuple[int, Event, Message | None]
 """An event with its number and, if that is at hand, its frame decoded."""
@@ -141,7 +148,7 @@ class Transcript:
         return item
 
     def _ended_in_proxy(self, event: Handshake | Http) -> bool:
-        return self._witness == "brain" and bool(_KEEPS_FROM_BRAIN.search(event.fault or ""))
+        return self._witness == "brain" and event.fault is not None and outcome_is_planted(event)
 
     def _as_witnessed(self, event: Frame | Close) -> Frame | Close | None:
         if isinstance(event, Close):  # To the witness, it came from the other.
@@ -156,11 +163,11 @@ class Transcript:
         self, linked: LinkedEvent, event: Frame | Handshake | Close | Http, log: ConnectionLog
     ) -> Transmission:
         number, by_client = linked.number, linked.sender == "client"
-        self.store.put_event(number, event)
         item = Transmission(
             self,
             number,
             self._length,
+            self.store.put_event(event),
             event.connection,
             began_at(linked),
             by_client,

@@ -33,23 +33,23 @@ class RecordedRest:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._store = Store()
         self._store.query(
-            "CREATE TABLE routes (route, number, served, PRIMARY KEY (route, served, number))"
+            "CREATE TABLE routes (route, place, served, PRIMARY KEY (route, served, place))"
             " WITHOUT ROWID"
         )
 
     def take(self, events: Iterable[Decoded]) -> Iterator[Decoded]:
         """Keep the REST calls, and pass the other events on."""
         for decoded in events:
-            number, event, _ = decoded
+            event = decoded[1]
             if type(event) is not Http:
                 yield decoded
             elif event.status and 200 <= event.status < 600:
                 kept = Http(
                     event.at, event.method, "", event.status, response_body=event.response_body
                 )
-                self._store.put_event(number, kept)
+                place = self._store.put_event(kept)
                 keys = _keys(event.method, _route(event.url))
-                self._store.insert("routes", 3, [(key, number, False) for key in keys])
+                self._store.insert("routes", 3, [(key, place, 0) for key in keys])
 
     def answer(self, request: Request) -> Response:
         route, tenant = _route(request.target), _tenant(request.path)
@@ -76,14 +76,12 @@ class RecordedRest:
         return Response.json({"status": 404, "message": f"vance-inspect serve: {problem}"}, 404)
 
     def _next(self, key: int) -> Http | None:
-        unserved = (
-            "SELECT number FROM routes WHERE route = ? AND served = 0 ORDER BY number LIMIT 2"
-        )
-        numbers = [number for (number,) in self._store.query(unserved, key)]
-        if len(numbers) > 1:
-            served = "UPDATE routes SET served = 1 WHERE route = ? AND served = 0 AND number = ?"
-            self._store.query(served, key, numbers[0])
-        return self._store.event(numbers[0]) if numbers else None
+        unserved = "SELECT place FROM routes WHERE route = ? AND served = 0 ORDER BY place LIMIT 2"
+        places = [place for (place,) in self._store.query(unserved, key)]
+        if len(places) > 1:
+            served = "UPDATE routes SET served = 1 WHERE route = ? AND served = 0 AND place = ?"
+            self._store.query(served, key, places[0])
+        return self._store.event(places[0]) if places else None
 
     def _as_recorded(self, route: str) -> str:
         known = {**self._ids.ids, **self._ids.names}

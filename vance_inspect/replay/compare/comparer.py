@@ -22,11 +22,12 @@ from vance_inspect.replay.compare.pairs import (
     UNLIKE,
     Compared,
 )
+from vance_inspect.replay.compare.reading import read_both
 from vance_inspect.replay.compare.runs import Run
 from vance_inspect.replay.traffic import ConnectionLog, Transmission, having
 from vance_inspect.replay.transcript import TURN_MARKS
 
-__all__ = ["Criteria", "compare", "compare_runs"]
+__all__ = ["Criteria", "compare", "compare_files", "compare_runs"]
 
 _OPTIONAL_PUSHES: dict[Trait, str] = {
     "reports-progress": "the model",
@@ -36,11 +37,19 @@ _OPTIONAL_PUSHES: dict[Trait, str] = {
 
 
 def compare(a: Iterable[Event], b: Iterable[Event], criteria: Criteria | None = None) -> Comparison:
-    first, second = Run.of(a), Run.of(b)
+    return _compare_whole(Run.of(a), Run.of(b), criteria or Criteria())
+
+
+def compare_files(a: str, b: str, criteria: Criteria) -> Comparison:
+    """As `compare`, but the two are read side by side. For a process without threads."""
+    return _compare_whole(*read_both(a, b), criteria)
+
+
+def _compare_whole(first: Run, second: Run, criteria: Criteria) -> Comparison:
     for run, name in ((first, "first"), (second, "second")):
         if not run.transcript.connections.rows:
             raise InspectError(f"the {name} recording holds no Vancetope connection")
-    return compare_runs(first, second, criteria or Criteria())
+    return compare_runs(first, second, criteria)
 
 
 def compare_runs(a: Run, b: Run, criteria: Criteria, *, by_number: bool = False) -> Comparison:
