@@ -141,6 +141,14 @@ async def test_edit_sets_fields_in_either_direction(lab):
     assert await lab.findings() == [("session-required", "client"), ("follow-on", None)]
 
 
+async def test_an_error_code_that_was_edited_in_is_nobodys_fault(lab):
+    await lab.plant(("edit", "type:error", "data.errorCode=401"))
+    async with lab.client() as peer:
+        refusal = await peer.ask("session-resume", {"sessionId": "sess_0"})
+    assert refusal.data["errorCode"] == 401
+    assert await lab.findings() == [("altered-traffic", None)]
+
+
 @pytest.mark.parametrize("sender", ["client", "brain"])
 async def test_duplicate_delivers_a_frame_twice(lab, sender):
     await lab.plant(("duplicate", f"type:project-list from:{sender}"))

@@ -12,6 +12,7 @@ from vance_inspect.inspection.clock import Clock
 from vance_inspect.inspection.findings import Finding, Rule
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.protocol.catalog import OTHER, Side
+from vance_inspect.recording.events import faults_of
 
 
 class _ReasonToClose(NamedTuple):
@@ -45,7 +46,8 @@ class Reporter:
         related: Iterable[int] = (),
         because: Finding | None = None,
     ) -> Finding:
-        if about.action in ("injected", "edited") and blame == about.sender:
+        planted = rule.level != "note" and "edit" in faults_of(about.event)
+        if about.action in ("injected", "edited") and (blame == about.sender or planted):
             rule, blame, because = ALTERED, None, None
             message = f"{message} You {about.action} this frame."
         elif rule.level != "note" and (act := self.alterations.behind(rule.topic, about.at)):

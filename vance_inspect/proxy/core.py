@@ -87,6 +87,8 @@ class Proxy:
         if relay := self._upgrading.pop(flow.client_conn.id, None):
             websocket = WebSocketFlow(relay, flow, transport, self._begin_outage)
             self.by_client[flow.client_conn.id] = self.websockets[relay.number] = websocket
+            if outage := self.request_faults.outage:  # It began just behind the upgrade.
+                websocket.close(LOST, "", outage.label)
 
     def disconnected(self, client_id: str) -> None:
         self.request_faults.disconnected(client_id)

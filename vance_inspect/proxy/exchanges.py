@@ -143,6 +143,8 @@ class Exchange:
     def _error(self) -> str | None:
         if self.flow.error is None:
             return None
+        if self.fault and self.flow.error.msg == self.flow.error.KILLED_MESSAGE:
+            return "no answer"
         # For a body that breaks off, mitmproxy has the same words whichever side sent it.
         if ConnectionState.CAN_READ not in self.flow.client_conn.state:
             return _CANCELLED

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.describe import alteration, label, summary
 from vance_inspect.protocol.text import clip, duration
 from vance_inspect.recording.events import Close
 from vance_inspect.report.context import Run
@@ -49,6 +49,7 @@ def _arrow(run: Run) -> str:
 def _caption(run: Run) -> str:
     entry = run.entry
     detail = f"×{run.repeats + 1:,}" if run.repeats else clip(summary(entry), 40)
-    words = (f"{entry.number}.", entry.action and f"({entry.action})", label(entry), detail)
+    altered = alteration(entry)
+    words = (f"{entry.number}.", altered and f"({altered})", label(entry), detail)
     text = " ".join(filter(None, words)).replace('"', "'")
     return _UNSAFE.sub(lambda unsafe: f"#{ord(unsafe[0])};", text)

@@ -44,13 +44,18 @@ class RequestFaults:
         self._outage: Fault | None = None
         self._outage_ends = 0.0
 
+    @property
+    def outage(self) -> Fault | None:
+        """The one that is going on."""
+        return self._outage if now() < self._outage_ends else None
+
     def refuse_all(self, outage: Fault) -> None:
         self._outage, self._outage_ends = outage, max(self._outage_ends, now() + outage.ms)
 
     def strike(self, exchange: Exchange, connection: int) -> Awaitable[None] | None:
         """`connection` is what an upgrade would be numbered. The request awaits the result."""
-        if self._outage and now() < self._outage_ends:
-            exchange.fault = self._outage.label
+        if outage := self.outage:
+            exchange.fault = outage.label
             Transport(exchange.flow.client_conn).reset_on_close()
             exchange.flow.kill()  # type: ignore[no-untyped-call]
         elif self._table.active:

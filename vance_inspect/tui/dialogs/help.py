@@ -53,5 +53,7 @@ class Help(ModalScreen[None]):
         yield indented(line("→ from the client   ← from the Brain   … no reply   ✎ comment"))
         yield from heading("Filters")
         yield from (indented(line((example, "string"))) for example in _FILTERS)
-        yield indented(line(("Fields: ", "key"), ", ".join([*FIELDS, "data.…", "payload.…"])))
+        yield indented(
+            line(("Fields: ", "key"), ", ".join([*FIELDS, "nth", "data.…", "payload.…"]))
+        )
         yield indented(line(("is: ", "key"), ", ".join(STATES)))
