@@ -22,14 +22,14 @@ async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | No
     stop = stop_on_signals()
     async with ProxyProcess(settings) as proxy:
         click.echo(f"listening on {proxy.url if settings.certificate else proxy.address}", err=True)
-        making = asyncio.create_task(traffic(f"http://{proxy.address}")) if traffic else None
+        clients = asyncio.create_task(traffic(f"http://{proxy.address}")) if traffic else None
         try:
             if headless or not has_terminal():
-                return await _print_events(proxy, stop, making)
+                return await _print_events(proxy, stop, clients)
             await _show_tui(proxy, stop)
         finally:
-            if making and not making.cancel() and not making.cancelled():
-                making.exception()  # In the TUI, the user may well have closed its connection.
+            if clients and not clients.cancel() and not clients.cancelled():
+                clients.exception()  # In the TUI, the user may well have closed its connection.
         return 2 if await proxy.stop() else 0
 
 
@@ -40,12 +40,12 @@ async def _show_tui(proxy: ProxyProcess, stop: asyncio.Event) -> None:
 
 
 async def _print_events(
-    proxy: ProxyProcess, stop: asyncio.Event, making: asyncio.Task[None] | None
+    proxy: ProxyProcess, stop: asyncio.Event, clients: asyncio.Task[None] | None
 ) -> int:
     loop, warnings = asyncio.get_running_loop(), WarningPrinter()
 
     def reader_left() -> None:
-        if not (making or stop.is_set()):
+        if not (clients or stop.is_set()):
             warnings.warn("the reader of stdout has left, so the proxy ends")
         loop.call_soon_threadsafe(stop.set)
 
@@ -53,17 +53,17 @@ async def _print_events(
     proxy.on_warning(warnings.warn)
     warnings.start()
     printer.start()
-    died, stopped = asyncio.create_task(proxy.wait()), asyncio.create_task(stop.wait())
-    await asyncio.wait(filter(None, [died, stopped, making]), return_when="FIRST_COMPLETED")
-    death = died.result() if died.done() and not stop.is_set() else None
-    played = making and not making.cancel() and not stop.is_set()
+    ended, stopped = asyncio.create_task(proxy.wait()), asyncio.create_task(stop.wait())
+    await asyncio.wait(filter(None, [ended, stopped, clients]), return_when="FIRST_COMPLETED")
+    how_it_ended = ended.result() if ended.done() and not stop.is_set() else None
+    clients_finished = clients and not clients.cancel() and not stop.is_set()
     status = await proxy.stop()
     await asyncio.to_thread(printer.finish)
     await asyncio.to_thread(warnings.finish)
-    if death and status:
-        raise InspectError(death)
-    if making and played:
-        making.result()
+    if how_it_ended and status:
+        raise InspectError(how_it_ended)
+    if clients and clients_finished:
+        clients.result()
     if status < 0:
-        raise InspectError(await died)
+        raise InspectError(await ended)
     return 2 if status or printer.failed else 0

@@ -39,7 +39,7 @@ _LINGER_SECONDS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class RunResult:
     status: int
     """The command's; 128 plus the signal if one ended it."""
     report: Report
@@ -48,7 +48,9 @@ class Result:
     """Why the report proves nothing."""
 
 
-async def run_supervised(settings: Settings, argv: Sequence[str], *, print_events: bool) -> Result:
+async def run_supervised(
+    settings: Settings, argv: Sequence[str], *, print_events: bool
+) -> RunResult:
     warnings: list[str] = []
     async with ProxyProcess(settings) as proxy:
         proxy.on_warning(warnings.append)  # The terminal is the command's, so they wait.
@@ -67,7 +69,7 @@ async def run_supervised(settings: Settings, argv: Sequence[str], *, print_event
             problem = await proxy.wait()
         elif not report.events:
             problem = _why_no_traffic(proxy.address)
-    return Result(status, report, warnings, problem)
+    return RunResult(status, report, warnings, problem)
 
 
 @contextmanager
@@ -86,7 +88,7 @@ def report_file(path: str | None, *, force: bool) -> Iterator[BinaryIO | None]:
             raise
 
 
-def write_report(result: Result, file: BinaryIO | None, format: str, fail_on: Level) -> bool:
+def write_report(result: RunResult, file: BinaryIO | None, format: str, fail_on: Level) -> bool:
     """Returns whether it could be written."""
     report, tally = result.report, findings.tally([result.report])
     if format == "junit":

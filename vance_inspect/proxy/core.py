@@ -1,4 +1,4 @@
-"""Everything that is live in a proxy: its connections, its faults and its recorder."""
+"""The state of a running proxy: its connections, its faults and its recorder."""
 
 from collections.abc import Awaitable
 from typing import BinaryIO

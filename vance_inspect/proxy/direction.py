@@ -49,7 +49,7 @@ Judge = Callable[[Frame, float], Decision]
 
 
 @dataclass(slots=True, eq=False)
-class Queued:
+class QueuedFrame:
     segment: Segment
     event: Frame | Close
     decision: Decision
@@ -61,7 +61,7 @@ class Direction:
     def __init__(
         self, connection: int, sender: Side, emit: Callable[[Event], None], *, deflate: bool
     ) -> None:
-        self.queue: deque[Queued] = deque()
+        self.queue: deque[QueuedFrame] = deque()
         self.deframer = Deframer(masked=sender == "client", deflate=deflate)
         self.closed = False
         """The user has ended the connection, so nothing more passes."""
@@ -123,7 +123,7 @@ class Direction:
         self._inserts.append((raw, event if record else None))
         self._send(b"", None, now, self._boundary)
 
-    def release(self, queued: Queued, now: float, text: str | None = None) -> None:
+    def release(self, queued: QueuedFrame, now: float, text: str | None = None) -> None:
         frame = queued.event
         if isinstance(frame, Frame) and text is not None and text != frame.text:
             frame.action, frame.original, frame.text = "edited", frame.original or frame.text, text
@@ -131,7 +131,7 @@ class Direction:
         queued.due = now
         self.advance(now)
 
-    def drop(self, queued: Queued, now: float) -> None:
+    def drop(self, queued: QueuedFrame, now: float) -> None:
         _drop(queued)
         self.release(queued, now)
 
@@ -148,7 +148,7 @@ class Direction:
         backlog, self._backlog, self._frozen_until = self._backlog, deque(), 0
         for segment, arrived in backlog:
             if segment.whole and isinstance(frame := self._event(segment, arrived), Frame):
-                self.queue.append(Queued(segment, frame, Decision(), now))
+                self.queue.append(QueuedFrame(segment, frame, Decision(), now))
         self.queue = deque(queued for queued in self.queue if isinstance(queued.event, Frame))
         for queued in self.queue:
             _drop(queued)
@@ -185,7 +185,7 @@ class Direction:
                 self.deframer.window_broken = True
             self._deliver(segment, event, decision, now)
         else:
-            self.queue.append(Queued(segment, event, decision, now + decision.wait_ms))
+            self.queue.append(QueuedFrame(segment, event, decision, now + decision.wait_ms))
             self._count_held(segment, now, judge)
 
     def _count_held(self, segment: Segment, now: float, judge: Judge | None) -> None:
@@ -273,7 +273,7 @@ class Direction:
         )
 
 
-def _drop(queued: Queued) -> None:
+def _drop(queued: QueuedFrame) -> None:
     if queued.decision.instead:
         queued.event.fault = None  # It will never take effect.
     queued.decision = Decision("dropped")

@@ -1,4 +1,4 @@
-"""A relay attached to a live mitmproxy flow: its timers, and waking the hook that sends."""
+"""Connects a relay to its mitmproxy flow: feeds it bytes, runs its timers and sends its output."""
 
 import asyncio
 import math
@@ -38,6 +38,7 @@ class WebSocketFlow:
         self._flow.metadata[ENDED] = {"by": by, "at": now()}
 
     def pump(self, message: tcp.TCPMessage) -> None:
+        """Replace the bytes that mitmproxy has read with those that are to go on."""
         sender: Side = "client" if message.from_client else "brain"
         if not message.content and self._woken[sender]:
             self._woken[sender].pop(0)()

@@ -1,4 +1,4 @@
-"""What a recording that begins in mid-connection needs of that connection's past."""
+"""Keeps the earlier events that a recording needs if it starts while connections are open."""
 
 from collections.abc import Iterator
 

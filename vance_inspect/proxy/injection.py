@@ -1,4 +1,4 @@
-"""Frames that the user sends: knowing their replies."""
+"""Recognises the replies to frames that the user has injected."""
 
 import math
 from collections.abc import Callable

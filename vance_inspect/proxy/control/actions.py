@@ -20,7 +20,7 @@ from vance_inspect.proxy.control.messages import (
     Status,
 )
 from vance_inspect.proxy.core import Proxy
-from vance_inspect.proxy.direction import Direction, Queued
+from vance_inspect.proxy.direction import Direction, QueuedFrame
 from vance_inspect.proxy.faults.fault import CLOSE_CODES, NO_CLOSE_CODE, Fault
 from vance_inspect.proxy.faults.requests import WaitingRequest
 from vance_inspect.proxy.flow import WebSocketFlow
@@ -32,7 +32,7 @@ from vance_inspect.recording.tokens import without_signatures
 _MAX_REASON_BYTES = 123
 
 
-class Actions:
+class ControlActions:
     def __init__(self, proxy: Proxy) -> None:
         self._proxy, self._recorder = proxy, proxy.recorder
         self._described: dict[int, tuple[str, str]] = {}
@@ -162,7 +162,7 @@ class Actions:
             for direction in websocket.relay.directions.values():
                 yield websocket, direction
 
-    def _held(self, id: int | None) -> list[tuple[WebSocketFlow, Direction, Queued]]:
+    def _held(self, id: int | None) -> list[tuple[WebSocketFlow, Direction, QueuedFrame]]:
         found = [
             (websocket, direction, queued)
             for websocket, direction in self._directions()

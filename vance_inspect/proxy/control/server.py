@@ -12,7 +12,7 @@ import orjson
 from mitmproxy import ctx
 
 from vance_inspect.errors import InspectError, cause
-from vance_inspect.proxy.control.actions import Actions
+from vance_inspect.proxy.control.actions import ControlActions
 from vance_inspect.proxy.control.location import is_abandoned, socket_folder
 from vance_inspect.proxy.control.messages import MAX_MESSAGE
 from vance_inspect.proxy.core import Proxy
@@ -27,7 +27,7 @@ class ControlServer:
     def __init__(self, proxy: Proxy, path: str | None) -> None:
         port = (listen_address() or ("", 0))[1]
         self.path = Path(path) if path else socket_folder() / f"{port}-{os.getpid()}.sock"
-        self._actions = Actions(proxy)
+        self._actions = ControlActions(proxy)
         listener = _listen(self.path)
         serving = asyncio.start_unix_server(self._serve, sock=listener, limit=MAX_MESSAGE)
         self._server = asyncio.ensure_future(serving)
