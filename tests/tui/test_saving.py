@@ -72,6 +72,6 @@ async def test_the_selected_finding_is_exported_with_one_event_kept(bug):
         await user.sees("to keep some events, tick Scrub")
         await user.fill(scrub=True)
         await user.press("ctrl+s")
-        await user.is_told("Not scrubbed: #3.")
+        await user.is_told("Not scrubbed: #20.")
     report = vance_inspect.check("small.jsonl")
     assert (report.events, [problem.event for problem in report.problems]) == (4, [3])

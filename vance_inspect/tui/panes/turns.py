@@ -18,7 +18,7 @@ from vance_inspect.tui.panes.pane import Pane, Reveal
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 from vance_inspect.tui.widgets.waterfall import WaterfallTable
 
-_TURNS_SHOWN, _TURNS_SEARCHED = 20, 500
+_TURNS_SHOWN, _TURNS_SEARCHED = 10, 500
 _OUTCOMES = {"failed": (f"{SIGNS['error']} failed ", "error"), "paused": ("‖ paused ", "warning")}
 
 
