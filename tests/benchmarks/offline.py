@@ -1,97 +1,53 @@
 """`check` beside mitmdump merely loading the same frames."""
 
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 from mitmproxy import io, websocket
 from mitmproxy.test import tflow
 
-from tests.benchmarks.peers import WORDS
+from tests.benchmarks.cost import cost, median_cost
+from tests.benchmarks.recordings import events_of, folder, recording, turns
 from tests.benchmarks.results import at_least, at_most
 from tests.support.command import BIN, COMMAND
-from tests.support.conversation import Conversation
 from vance_inspect.recording.events import Frame
-from vance_inspect.recording.writer import RecordingWriter
 
-# A child starts with its parent's peak memory, so a small process has to do the measuring.
-_MEASURE = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+FRAMES = 200_000
+ROUNDS = 3
 
 
-def _chat(frames):
-    """Healthy turns of 50 frames: steer, progress, a tool call, chunks, message, reply."""
-    talk = Conversation()
-    line = talk.bound()
-    line.register()
-    for turn in range(frames // 50):
-        line.steer()
-        line.progress("ENGINE_TURN_START")
-        line.invoke(f"ct-{turn}")
-        line.result(f"ct-{turn}", {"text": WORDS[0]})
-        for index in range(43):
-            line.chunk(WORDS[index & 1])
-        line.appended("".join(WORDS) * 21)
-        line.progress("ENGINE_TURN_END")
-        line.steered()
-        yield from talk.events
-        talk.events.clear()
-
-
-def write_recording(path, frames):
-    with RecordingWriter.create(path) as writer:
-        for event in _chat(frames):
-            writer.write(event)
-    return path
-
-
-def _write_flows(path, frames):
+def _flow_file():
     flow = tflow.twebsocketflow()
     flow.websocket.messages = [
         websocket.WebSocketMessage(
             1, event.sender == "client", event.text.encode(), event.at / 1000
         )
-        for event in _chat(frames)
+        for event in events_of(turns, FRAMES)
         if isinstance(event, Frame)
     ]
-    with path.open("wb") as file:
+    with (path := Path(folder().name, "flows")).open("wb") as file:
         io.FlowWriter(file).add(flow)
     return path
 
 
-def _cost(*command):
-    """Seconds and peak MiB, start-up included."""
-    start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)])
-    return time.perf_counter() - start, int(peak) / 1024
-
-
-def check(frames=200_000):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        small, flows = write_recording(folder / "a", frames), _write_flows(folder / "b", frames)
-        large = write_recording(folder / "c", 5 * frames)
-        commands = [
-            (COMMAND, "check", small),
-            (BIN / "mitmdump", "-q", "-nr", flows, "--set", f"confdir={folder}"),
-            (COMMAND, "check", large),
-        ]
-        rounds = [[_cost(*command) for command in commands] for _ in range(5)]
-    (ours, memory), (bare, _), (longer, more) = (
-        [median(values) for values in zip(*costs, strict=True)]
-        for costs in zip(*rounds, strict=True)
-    )
-    detail = f"{frames / ours:,.0f} frames/s; `mitmdump -nr` {frames / bare:,.0f}"
-    ratios = [theirs[0] / own[0] for own, theirs, _ in rounds]
+def check():
+    load = (BIN / "mitmdump", "-q", "-nr", _flow_file(), "--set", f"confdir={folder().name}")
+    rounds = [
+        (cost(COMMAND, "check", recording(FRAMES)).seconds, cost(*load).seconds)
+        for _ in range(ROUNDS)
+    ]
+    ours, bare = map(median, zip(*rounds, strict=True))
+    ratios = [theirs / own for own, theirs in rounds]
+    detail = f"{FRAMES / ours:,.0f} frames/s; `mitmdump -nr` {FRAMES / bare:,.0f}"
     detail += f"; rounds from {min(ratios):.1f} to {max(ratios):.1f} ×"
-    yield at_least("`check`", bare / ours, 3, "× `mitmdump -nr`", detail)
-    detail = f"{ours:.1f} s to {longer:.1f} s"
-    yield at_most("`check` of 5 times the frames: time", longer / ours, 5.5, "× as long", detail)
-    detail = f"{memory:.0f} to {more:.0f} MiB"
-    yield at_most("`check` of 5 times the frames: memory", more - memory, 10, "MiB more", detail)
+    yield at_least("`check`", bare / ours, 5, "× `mitmdump -nr`", detail)
+
+
+def check_growth():
+    files = recording(FRAMES), recording(5 * FRAMES)
+    rounds = [[cost(COMMAND, "check", file) for file in files] for _ in range(ROUNDS)]
+    (short, _, less), (long, _, more) = map(median_cost, zip(*rounds, strict=True))
+    detail = f"{short:.1f} s to {long:.1f} s"
+    yield at_most("`check` of 5 times the frames: time", long / short, 5.5, "× as long", detail)
+    detail = f"{less:.0f} to {more:.0f} MiB"
+    yield at_most("`check` of 5 times the frames: memory", more - less, 10, "MiB more", detail)

@@ -1,7 +1,10 @@
 """Healthy recordings of any length, of the kinds that an all-day session is made of."""
 
 import json
+import tempfile
+from functools import cache
 from itertools import count
+from pathlib import Path
 
 from tests.benchmarks.peers import WORDS
 from tests.support.conversation import Conversation
@@ -79,3 +82,14 @@ def write_recording(path, events, kind=turns):
         for event in events_of(kind, events):
             writer.write(event)
     return path
+
+
+@cache
+def folder():
+    """It lasts as long as this process."""
+    return tempfile.TemporaryDirectory()
+
+
+@cache
+def recording(events, kind=turns):
+    return write_recording(Path(folder().name, f"{kind.__name__}-{events}.jsonl"), events, kind)

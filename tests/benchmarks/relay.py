@@ -40,7 +40,7 @@ def streaming():
 
     direct, bare, ours = _interleaved(work)
     detail = f"{ours:,.0f} frames/s; bare {bare:,.0f}; direct {direct:,.0f}"
-    yield at_least("Streaming chunks", ours / bare, 5, "× bare", detail)
+    yield at_least("Streaming chunks", ours / bare, 10, "× bare", detail)
 
 
 def round_trip():
@@ -53,7 +53,7 @@ def round_trip():
 
     direct, bare, ours = _interleaved(work)
     detail = f"{ours:.0f} µs; bare {bare:.0f}; direct {direct:.0f}"
-    yield at_most("Round trip, median", ours / bare, 1, "× bare", detail)
+    yield at_most("Round trip, median", ours / bare, 0.8, "× bare", detail)
 
 
 def large():

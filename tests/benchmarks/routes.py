@@ -71,12 +71,16 @@ def peak_mib(process):
     return sum(int(report.partition("VmHWM:")[2].split()[0]) for report in reports) / 1024
 
 
+def cpu_seconds(process):
+    """What a process and its children have used so far."""
+    ticks = sum(int(stat[11]) + int(stat[12]) for _, stat in _family(process))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def settle(process):
     """Wait until it has finished starting, or working off a backlog."""
-    used = -100
-    while process and used + 3 < (
-        used := sum(int(s[11]) + int(s[12]) for _, s in _family(process))
-    ):
+    used = -1
+    while process and used + 0.03 < (used := cpu_seconds(process)):
         time.sleep(0.4)
 
 

@@ -5,7 +5,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from tests.benchmarks import offline, relay, view
+from tests.benchmarks import all_day, offline, relay, view
 
 BENCHMARKS = {
     work.__name__: work
@@ -16,7 +16,12 @@ BENCHMARKS = {
         relay.memory,
         relay.following,
         offline.check,
-        view.view,
+        offline.check_growth,
+        all_day.all_day,
+        all_day.all_day_kinds,
+        view.view_start,
+        view.view_keys,
+        view.view_memory,
     )
 }
 

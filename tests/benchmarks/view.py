@@ -4,58 +4,86 @@ A key's latency runs from writing it to reading its effect: the detail title of 
 moves to, or the name of the tab that it opens.
 """
 
+import os
 import re
+import subprocess
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import median, quantiles
+from unittest.mock import patch
 
-from tests.benchmarks.offline import write_recording
+from tests.benchmarks.recordings import recording
 from tests.benchmarks.results import at_most
+from tests.benchmarks.routes import cpu_seconds
+from tests.support.conversation import ROOT
 from tests.tui.terminal import Terminal
 
+_RELEASE = "c6eb0cd"
+_FRAMES = 200_000
 _KEY_EVERY = 0.15
 _PATIENCE = 900
 _PAGE = 25
 _FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
 
 
-def view(frames=1_000_000):
-    with tempfile.TemporaryDirectory() as folder:
-        path = write_recording(Path(folder, "large.jsonl"), frames)
-        events = 6 + frames // 50 * 50
-        first_rows = median(_first_rows(path) for _ in range(5))
-        start = time.perf_counter()
-        with Terminal("view", path) as terminal:
-            terminal.expect("session-create")
-            peaks = {}
-            indexing = _keys(terminal, (2, 1), f" {events:,} events", peaks)
-            indexed = time.perf_counter()
-            terminal.press(f"/{_FILTER}\r")
-            terminal.expect(r"(?s)#7 process-steer.* 507 +5\.| 507 +5\..*#7 process-steer")
-            filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
-            filtered = time.perf_counter()
-        pages = _script(path, [("\x04", f"#{1 + _PAGE * n} [a-z-]+ ─") for n in range(1, 101)])
-        tabs = _script(path, [(str(n), rf"\[{n} ") for n in (2, 3, 4, 5, 1)] * 20)
-    yield at_most(f"`view` of {frames:,} frames: first rows", first_rows, 1.5, "s")
-    yield _p95("cursor key while indexing", indexing, f" in {indexed - start:.0f} s")
-    yield _p95("cursor key while filtering", filtering, f" in {filtered - indexed:.0f} s")
+def view_start():
+    path = recording(_FRAMES)
+    with tempfile.TemporaryDirectory() as released:
+        files = subprocess.check_output(["git", "-C", ROOT, "archive", _RELEASE, "vance_inspect"])
+        subprocess.run(["tar", "-xC", released], input=files, check=True)
+        # The first round compiles the release's modules.
+        rounds = [(_first_rows(path, ROOT), _first_rows(path, released)) for _ in range(8)][1:]
+    (now, seconds), (then, _) = (
+        map(median, zip(*r, strict=True)) for r in zip(*rounds, strict=True)
+    )
+    detail = f"{now:.2f} s of CPU to {then:.2f}; {seconds:.2f} s on the clock"
+    yield at_most("`view`: first rows", now / then, 0.667, f"× {_RELEASE}", detail)
+
+
+def view_keys():
+    path = recording(_FRAMES)
+    indexing, filtering, _ = _index_and_filter(_FRAMES)
+    pages = _script(path, [("\x04", f"#{1 + _PAGE * n} [a-z-]+ ─") for n in range(1, 61)])
+    tabs = _script(path, [(str(n), rf"\[{n} ") for n in (2, 3, 4, 5, 1)] * 12)
+    yield _p95("cursor key while indexing", indexing)
+    yield _p95("cursor key while filtering", filtering)
     yield _p95("page key while indexing", pages)
     yield _p95("change of tab while indexing", tabs)
-    yield at_most("`view`: peak memory", sum(peaks.values()) / 1024, 300, "MiB", "both processes")
 
 
-def _p95(what, keys, during=""):
-    detail = f"median {median(keys):.0f} ms, slowest {max(keys):.0f}; {len(keys)} keys{during}"
+def view_memory(frames=1_000_000):
+    peak = _index_and_filter(frames)[2]
+    yield at_most(f"`view` of {frames:,} frames: peak memory", peak, 300, "MiB", "both processes")
+
+
+def _index_and_filter(frames):
+    """The latencies of the keys during each, and the peak MiB."""
+    events, peaks = 6 + frames // 50 * 50, {}
+    with Terminal("view", recording(frames)) as terminal:
+        terminal.expect("session-create")
+        indexing = _keys(terminal, (2, 1), f" {events:,} events", peaks)
+        terminal.press(f"/{_FILTER}\r")
+        terminal.expect(r"(?s)#7 process-steer.* 507 +5\.| 507 +5\..*#7 process-steer")
+        filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
+    return indexing, filtering, sum(peaks.values()) / 1024
+
+
+def _p95(what, keys):
+    detail = f"median {median(keys):.0f} ms, slowest {max(keys):.0f}; {len(keys)} keys"
     return at_most(f"`view`: {what}, p95", quantiles(keys, n=20)[-1], 50, "ms", detail)
 
 
-def _first_rows(path):
+def _first_rows(path, source):
+    """Seconds of CPU in all its processes, and on the clock."""
     start = time.perf_counter()
-    with Terminal("view", path) as terminal:
+    with (
+        patch.dict(os.environ, PYTHONPATH=str(source)),
+        Terminal("view", path, cwd=source) as terminal,
+    ):
         terminal.expect("session-create")
-        return time.perf_counter() - start
+        return cpu_seconds(terminal.process), time.perf_counter() - start
 
 
 def _script(path, keys):
