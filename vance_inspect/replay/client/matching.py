@@ -14,11 +14,13 @@ from vance_inspect.replay.client.activities import Activity
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Observer
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.store import StoredDict
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
-_Key = tuple[int, str]
+_Key = tuple[int | None, str, int]
 _Waiting = defaultdict[_Key, deque[Transmission]]
+_IDS_IN_MEMORY = 5000
 _UNMATCHED = 500
 """How many pushes of one kind may wait for their twins."""
 
@@ -96,7 +98,7 @@ class LiveRun:
             self._learn_from_reply(step)
         elif step.role == "push" and "calls-tool" not in step.traits:
             key = _key(step)
-            if not (step.repeats and self._arrived[key]):
+            if not (varies(step) and self._arrived[key]):
                 self._arrived[key].append(step)
             self._pair_pushes(key)
         return step
@@ -157,15 +159,18 @@ class LiveRun:
         self._expected[key := _key(push)].append(push)
         self._pair_pushes(key)
 
-    def move_on(self) -> None:
+    def move_on(self, is_open: Callable[[int | None], object]) -> None:
         """Forget the pushes that can no longer be matched with the right one."""
+        if isinstance(known := self.ids.ids, dict) and len(known) > _IDS_IN_MEMORY:
+            self.ids.ids = StoredDict(self.transcript.store, "ids")
+            self.ids.ids.update(known)
         for key, steps in list(self._expected.items()):
-            while steps and (steps[0].repeats or self.is_over(steps[0])):
+            while steps and (varies(steps[0]) or self.is_over(steps[0])):
                 steps.popleft()
-            if not steps:
+            if not steps or not is_open(key[0]):
                 del self._expected[key]
         for key, steps in list(self._arrived.items()):
-            if not steps or steps[0].repeats:
+            if not steps or varies(steps[0]) or not is_open(key[0]):
                 del self._arrived[key]
 
     def is_answered(self, request: Transmission | None) -> bool:
@@ -201,4 +206,9 @@ class LiveRun:
 
 
 def _key(step: Transmission) -> _Key:
-    return step.connection.number, step.label
+    return step.connection_number, step.label, step.fingerprint
+
+
+def varies(push: Transmission) -> bool:
+    """How many come is chance. Not so for the progress that marks a turn's start or end."""
+    return push.repeats and not push.fingerprint

@@ -1,15 +1,16 @@
 """Keeping the time that the Brain can feel. All other time is skipped."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from vance_inspect.client.connection import Connection, now
+from vance_inspect.client.connection import now
 from vance_inspect.replay.client.activities import LONGEST_WAIT_MS, Activity, Sign
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.script import Script
+from vance_inspect.replay.client.sockets import Sockets
 from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
 from vance_inspect.replay.traffic import Transmission
 
@@ -41,22 +42,22 @@ class Pacer:
         script: Script,
         live: LiveRun,
         waiter: Waiter,
-        connections: Mapping[int, Connection],
+        sockets: Sockets,
         speed: float,
         announce: Announce,
     ) -> None:
         self.waited: set[Period] = set()
         """The waits for a fault that ran to their end, or to what they were waiting for."""
         self._script, self._live, self._waiter = script, live, waiter
-        self._connections, self._speed, self._announce = connections, speed, announce
+        self._sockets, self._speed, self._announce = sockets, speed, announce
         self._begun: dict[Period, _Begun] = {}
         self._skipped: dict[int, Period] = {}
         """By connection: the stretch without a session frame whose time is not kept."""
 
     def begin(self, period: Period) -> bool:
         """The replay has come to its start. False if there is nothing to keep this time."""
-        connection = self._connections.get(period.connection)
-        if not (self._speed and connection and connection.is_open) or self._missed_start(period):
+        connection = self._sockets.get(period.connection)
+        if not (self._speed and connection) or self._missed_start(period):
             return False
         if period.kind == "no-frames":
             connection.withhold_pings((self._length(period, period.until) + _MARGIN_MS) / 1000)
@@ -80,8 +81,10 @@ class Pacer:
 
     async def resume_after(self, period: Period) -> None:
         """Send the withheld pongs on time, whatever the replay is waiting for by then."""
-        begun, connection = self._begun.get(period), self._connections[period.connection]
-        while begun and connection.is_open and (left := self._due(period, begun) - now()) > 0:
+        begun, connection = self._begun.get(period), self._sockets.get(period.connection)
+        if not (begun and connection):
+            return
+        while connection.is_open and (left := self._due(period, begun) - now()) > 0:
             await self._live.news(left / 1000)
         connection.resume()
 
@@ -92,14 +95,15 @@ class Pacer:
             await self._wait(due, over, self._purpose(period), period.connection)
             if at >= period.until:
                 del self._begun[period]
-                if period.kind == "fault" and self._connections[period.connection].is_open:
+                if period.kind == "fault" and self._sockets.get(period.connection):
                     self.waited.add(period)
 
     def played(self, step: Transmission) -> None:
         for number, period in list(self._skipped.items()):
             if step.at >= period.until:
-                self._connections[number].withhold_pings(0)
                 del self._skipped[number]
+                if connection := self._sockets.get(number):
+                    connection.withhold_pings(0)
 
     async def take_place(self, step: Transmission, previous: Transmission) -> None:
         """Wait for the step's place in whatever was running when it was sent."""
@@ -149,8 +153,8 @@ class Pacer:
         await self._wait(lambda: due, over, purpose, step.connection.number)
 
     def _has_ended(self, live: Activity, step: Transmission) -> bool:
-        connection = self._connections.get(step.connection.number)
-        return bool(live.ended or (connection and not connection.is_open))
+        needs_socket = step.role not in ("handshake", "write")
+        return bool(live.ended or (needs_socket and not self._sockets.get(step.connection_number)))
 
     async def _wait(
         self, due: Callable[[], float], over: Callable[[], object], purpose: str, connection: int
@@ -190,7 +194,7 @@ class Pacer:
 
     def _is_over(self, period: Period) -> bool:
         live = self._live
-        if not self._connections[period.connection].is_open or live.numbers[period.push]:
+        if not self._sockets.get(period.connection) or live.numbers[period.push]:
             return True
         request = self._script.transcript.by_number.get(period.request)
         # The Brain's close may yet come, while it is at work on anything.

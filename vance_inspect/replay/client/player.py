@@ -10,8 +10,7 @@ from typing import Any
 from vance_inspect.client.connection import Connection, now
 from vance_inspect.client.login import Identity
 from vance_inspect.client.target import Target
-from vance_inspect.errors import InspectError
-from vance_inspect.protocol.text import clip, duration
+from vance_inspect.protocol.text import duration
 from vance_inspect.recording.events import Close, Control, Event, Handshake, Http, Tick
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.options import Options, Progress
@@ -21,7 +20,7 @@ from vance_inspect.replay.client.reactions import Reactions
 from vance_inspect.replay.client.rest import RestCaller
 from vance_inspect.replay.client.script import RestRead, Script
 from vance_inspect.replay.client.sessions import Sessions
-from vance_inspect.replay.client.upgrade import upgrade_request
+from vance_inspect.replay.client.sockets import PING_ID, Sockets
 from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
 from vance_inspect.replay.compare.comparison import Difference, Kind
 from vance_inspect.replay.frames import content, with_field
@@ -30,7 +29,8 @@ from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_al
 TIMEOUTS_IN_A_ROW = 3
 """After so many, a connection is given up."""
 _SETTLE_SECONDS, _TICK_SECONDS = 0.1, 0.25
-_PING_ID = "replay-ping-"
+_NOTES = 1000
+"""So many of each kind are kept."""
 
 Linger = Callable[["Player"], Awaitable[None]]
 
@@ -50,17 +50,16 @@ class Player:
         self.script, self.live, self.options = script, live, options
         self._probes: dict[int, int] = {}
         """By recorded step: the live `ping` that was sent behind it."""
-        self._recorded, self._target, self._identities = script.transcript, target, identities
+        self._recorded, self._identities = script.transcript, identities
         self.rest, self._on_progress = rest, on_progress
-        self._connections: dict[int, Connection] = {}
-        self._waiter = Waiter(live, options.timeout, lambda step: self.is_open(step.connection))
+        self.sockets = Sockets(target, options.timeout, self._receive)
+        self._waiter = Waiter(live, options.timeout, self.sockets)
         self.sessions = Sessions(script, live, self._waiter, self._note, options.new_sessions)
-        self.pacer = Pacer(
-            script, live, self._waiter, self._connections, options.pace, self._progress
-        )
+        self.pacer = Pacer(script, live, self._waiter, self.sockets, options.pace, self._progress)
         self._reactions = Reactions(script, live, options.pace)
         self._passed: list[Transmission] = []
         """The tool calls and closes of the recorded Brain since the client's last step."""
+        self._noted: Counter[Kind] = Counter()
         self._timeouts: Counter[int] = Counter()
         self._tasks: set[asyncio.Task[object]] = set()
         self._failure: asyncio.Future[object] = asyncio.Future()
@@ -76,8 +75,7 @@ class Player:
         finally:
             for task in self._tasks:
                 task.cancel()
-            for connection in self._connections.values():
-                connection.abort()
+            self.sockets.abort()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def wait_for(
@@ -92,9 +90,6 @@ class Player:
 
     def probe_behind(self, step: Transmission) -> Transmission | None:
         return self.live.transcript.by_number.get(self._probes.get(step.number, 0))
-
-    def is_open(self, log: ConnectionLog) -> bool:
-        return log.number in self._connections and self._connections[log.number].is_open
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         def finished(task: asyncio.Task[object]) -> None:
@@ -111,13 +106,14 @@ class Player:
         previous, played_at = self._recorded.traffic[0], 0.0
         clock = asyncio.get_running_loop().time
         paced = {wait.close for wait in self.script.waits.values() if self.options.pace}
+        opened = self.live.transcript.connections
         for step in self.script:
             if not isinstance(step, Transmission):
                 await self._reach(step.at, previous)
                 await self._begin(step)
                 continue
             log = step.connection
-            if log.number and log.number not in self._connections and log.opening is None:
+            if log.number and not log.opening_number and log.number not in opened:
                 await self._reach(step.at, previous)
                 await self._open(log)  # An excerpt that begins in mid-connection.
             if not step.by_client:
@@ -138,16 +134,16 @@ class Player:
             previous, played_at = step, clock()
             await self._play(step)
             await self._follow_up(step, probe=step.number in probed)
-        for number, connection in self._connections.items():
+        for number in self.sockets.numbers():
             log = self._recorded.connections[number]
-            if connection.is_open and not (log.close and self.script.wants(log.close)):
+            if not (log.close and self.script.wants(log.close)):
                 self._expect_late_replies(log)
         await self._reach(math.inf, previous)
         if linger:
             await linger(self)
         self.live.add(Tick(now()))
-        for connection in self._connections.values():
-            await connection.close()
+        for number in self.sockets.numbers():
+            await self.sockets.close(number)
 
     async def _tick(self) -> None:
         """Let the rules see their deadlines pass, also while nothing comes."""
@@ -167,9 +163,9 @@ class Player:
 
     async def _follow_up(self, step: Transmission, *, probe: bool) -> None:
         self.pacer.played(step)
-        if probe and self.is_open(step.connection):
+        if probe and (connection := self.sockets.get(step.connection_number)):
             self._probes[step.number] = self.live.count + 1
-            await self._connections[step.connection.number].ping()
+            await connection.ping()
         if "blocks-reading" in step.traits and (missed := self.live.missed_place(step)):
             self._note("timing", missed, step)
 
@@ -203,19 +199,19 @@ class Player:
             if step.role != "close":
                 self._reactions.pass_over(step)
             elif at < math.inf:  # What follows counts on its being closed.
-                await self._connections[step.connection.number].close()
+                await self.sockets.close(step.connection.number)
         self._passed.clear()
         for number in silent:
             if self._timeouts[number] >= TIMEOUTS_IN_A_ROW:
-                await self._connections[number].close(1000, "replay timed out")
+                await self.sockets.close(number, 1000, "replay timed out")
 
     async def _play(self, step: Transmission) -> None:
-        event, connection = step.event, self._connections.get(step.connection.number)
+        event, connection = step.event, self.sockets.get(step.connection_number)
         if isinstance(event, Handshake):
             await self._open(step.connection)
         elif isinstance(event, Http):
             await self._write(step, event)
-        elif connection is None or not connection.is_open:
+        elif connection is None:
             return
         elif isinstance(event, Close):
             await connection.close(event.code, event.reason)
@@ -230,8 +226,8 @@ class Player:
 
     async def _ping(self, step: Transmission, connection: Connection) -> None:
         text = str(content(step, self.live.ids)[0])
-        if (step.message.id or "").startswith(_PING_ID):  # This run's own would repeat it.
-            text = with_field(text, "id", _PING_ID + token_hex(4))
+        if (step.message.id or "").startswith(PING_ID):  # This run's own would repeat it.
+            text = with_field(text, "id", PING_ID + token_hex(4))
         await self.live.send(connection, text, recorded=step)
         if step.answer and (took := (step.answer.at - step.at) / 1000) < PUSH_SECONDS:
             self._waiter.expect_late_reply(step, PUSH_SECONDS + 2 * took)
@@ -243,59 +239,34 @@ class Player:
             self._note("skipped", f"skipped the REST write {step.label}: {reason}", step)
 
     async def _open(self, log: ConnectionLog) -> None:
-        hello, identity = log.hello, self._identities.get(log.user)
-        if log.status == 401 or identity is None:
-            # The bad token is the bug. It has no signature left, so it stays bad.
-            token, tenant = hello.token, self._target.named_tenant or hello.tenant or "default"
+        identity = None if log.status == 401 else self._identities.get(log.user)
+        if identity is None:
             message = "the Brain refused this token, so it is sent as recorded"
             self._note("credentials", message, log.traffic[0])
-        else:
-            token, tenant = identity.token, identity.tenant
-        url, headers = upgrade_request(log, self._target.socket_url(tenant), token)
-        first = not self._connections
-        connection = self._connections[log.number] = Connection(
-            self._target,
-            self._receive,
-            number=log.number,
-            timeout=self.options.timeout,
-            ping_prefix=_PING_ID,
-        )
-        deflate = "permessage-deflate" in hello.headers.get("sec-websocket-extensions", "")
-        answer = await connection.open(url, headers, deflate=deflate)
-        if log.opening:
-            self.live.pair(log.opening.number, self.live.count)
+        connection = await self.sockets.open(log, identity)
+        if log.opening_number:
+            self.live.pair(log.opening_number, self.live.count)
         if connection.is_open:
             self._spawn(connection.run())
-            if log.welcome is None and log.gaps:
+            if log.gaps and log.welcome is None:
                 opened = self.live.transcript.connections[log.number]
                 await self._waiter.until(lambda: bool(opened.welcome) or not connection.is_open)
-        elif answer.status is None and first:
-            raise self._target.unreachable(answer.error or "")
-        elif answer.status == 401 and log.status != 401 and identity:
-            who = clip(identity.user or log.user or "the user")
-            raise InspectError(
-                f"{self._target.base} refused the token of {who} for tenant {clip(tenant)} (401): "
-                "it has expired, is a refresh token, or is another Brain's or tenant's"
-            )
-        elif first and answer.status not in (400, log.status):
-            raise InspectError(f"{url} answered the upgrade with {answer.status}; is that a Brain?")
 
     async def _close_vanished(self, bind: Transmission) -> None:
         """A HAR shows no closes, but a connection that never speaks again has left its session."""
-        for number, connection in list(self._connections.items()):
-            log = self._recorded.connections[number] if connection.is_open else None
-            if log and log.end_unknown and log.traffic[-1].position < bind.position:
-                await connection.close()
+        for number in self.sockets.numbers():
+            log = self._recorded.connections[number]
+            if log.end_unknown and log.traffic[-1].position < bind.position:
+                await self.sockets.close(number)
                 await asyncio.sleep(_SETTLE_SECONDS)
 
     def _receive(self, event: Event) -> None:
         step = self.live.add(event)
         if isinstance(event, Control) and event.op == "ping":
             self.pacer.saw_ping(event.connection, event.at)
-        if step and step.role == "push":
-            connection = self._connections[step.connection.number]
-            if reaction := self._reactions.on_push(step, connection):
-                self._spawn(reaction)
+        connection = self.sockets.get(event.connection) if step and step.role == "push" else None
+        if step and connection and (reaction := self._reactions.on_push(step, connection)):
+            self._spawn(reaction)
 
     def _progress(
         self, text: str, connection: int, left: float | None = None, waiting: bool = False
@@ -306,7 +277,11 @@ class Player:
         self._on_progress(Progress(self._done, self._total, text, waiting, left))
 
     def _note(self, kind: Kind, message: str, step: Transmission) -> None:
-        self.notes.append(Difference(kind, message, step.connection.number or None, step.number))
+        self._noted[kind] += 1
+        if self._noted[kind] == _NOTES:
+            message += "; later notes of this kind are left out"
+        if self._noted[kind] <= _NOTES:
+            self.notes.append(Difference(kind, message, step.connection_number, step.number))
 
 
 def _waiting_for(step: Transmission) -> str:

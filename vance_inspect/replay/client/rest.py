@@ -30,8 +30,8 @@ class RestCaller:
         live: LiveRun,
     ) -> None:
         self._target, self._http, self._identities, self._live = target, http, identities, live
-        self.statuses: dict[int, int | None] = {}
-        """What each recorded call was answered with this time."""
+        self.failures: dict[int, int | None] = {}
+        """The status of each recorded call that has failed this time."""
         self._unclaimed: str | None = None
         """The id of what the last write created, if the recording lacks that response."""
 
@@ -65,7 +65,8 @@ class RestCaller:
             self._learn(recorded, event, response)
         event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
         self._live.add(self._target.gateway.conceal(event))
-        self.statuses[number] = event.status
+        if event.status is None or event.status >= 400:
+            self.failures[number] = event.status
         self._live.pair(number, self._live.count)
         return None
 

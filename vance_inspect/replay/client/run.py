@@ -11,6 +11,7 @@ import httpx
 
 from vance_inspect.client.login import Credentials, Identity, check_users, sign_in
 from vance_inspect.client.target import Target
+from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
@@ -109,15 +110,14 @@ async def signed_in(
         yield SignedIn(target, http, identities)
 
 
-def _shared_logins(script: Transcript, identities: Identities) -> list[Difference]:
+def _shared_logins(recorded: Transcript, identities: Identities) -> list[Difference]:
+    if len({identity.token for identity in identities.values()}) == len(identities):
+        return []
     players: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for connection in script.connections.values():
+    for connection in recorded.connections.values():
         if (user := connection.user) and user in identities:
-            for session in {
-                step.message.session_id for step in connection.traffic if not step.by_client
-            }:
-                if session:
-                    players[session, identities[user].token].add(clip(user))
+            for session in connection.traffic.where("NOT by_client").distinct("session") - {None}:
+                players[session, identities[user].token].add(clip(user))
     groups = {" and ".join(sorted(users)) for users in players.values() if len(users) > 1}
     advice = "--token USER=TOKEN and --user USER=NAME give each their own"
     return [
@@ -126,12 +126,12 @@ def _shared_logins(script: Transcript, identities: Identities) -> list[Differenc
     ]
 
 
-def _renamed(script: Transcript, identities: Identities) -> dict[str, str]:
-    pairs = [(user, identity.user) for user, identity in identities.items()]
-    for connection in script.connections.values():
+def _renamed(recorded: Transcript, identities: Identities) -> dict[str, str]:
+    pairs = {user: identity.user for user, identity in identities.items()}
+    for connection in recorded.connections.values():
         if identity := identities.get(connection.user):
-            pairs.append((connection.hello.tenant, identity.tenant))
-    return {old: new for old, new in pairs if old and new and old != new}
+            pairs[connection.hello.tenant] = identity.tenant
+    return {old: new for old, new in pairs.items() if old and new and old != new}
 
 
 def _compare(player: Player, events: Iterable[Event], identities: Identities) -> Comparison:
@@ -143,20 +143,18 @@ def _compare(player: Player, events: Iterable[Event], identities: Identities) ->
     own_doing = [BOUND_TWICE] if shared else []
     own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
     live = Run.of(events)
-    connections = live.transcript.connections
-    # A token that the target took is good enough, whatever the rules make of it.
-    accepted = {
-        connection.opening.number
-        for connection in connections.values()
-        if connection.opening and connection.welcome
-    }
+
+    def was_accepted(finding: Finding) -> bool:
+        """A token that the target took is good enough, whatever the rules make of it."""
+        log = live.transcript.connections.get(finding.connection or 0)
+        return bool(log and log.welcome_number and log.opening_number == finding.event)
+
     excused = {rule.name for rule in own_doing}
     in_recording = {finding.rule for finding in recorded.findings}
     live.findings = [
         finding
         for finding in live.findings
-        if finding.rule in in_recording
-        or not (finding.event in accepted or finding.rule in excused)
+        if finding.rule in in_recording or not (was_accepted(finding) or finding.rule in excused)
     ]
     comparison = compare_runs(recorded, live, criteria, by_number=True)
     comparison.notes[:0] = player.script.notes + shared + player.notes

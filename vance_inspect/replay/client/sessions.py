@@ -65,7 +65,8 @@ class Sessions:
         sent = await self._live.send(connection, message, as_text, recorded=step)
         if not (sent and step.binds):
             return
-        self._binding[connection.number] = sent
+        if step.connection.gaps:
+            self._binding[connection.number] = sent
         if session and step.answer and session not in self._live.ids.ids:
             answer = await self._answer(sent, connection)
             if answer and answer.message.integer("errorCode") in _LACKING:

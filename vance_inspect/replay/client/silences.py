@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vance_inspect.client.connection import ping_interval
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.conversation.window import Window
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.protocol.closes import EVICTED, POLICY, REPLACED
 from vance_inspect.recording.events import Close, Control, Damage, Frame, Gap
 from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
@@ -52,7 +52,7 @@ class Silences:
         """By connection: the time between its control pings, and how many had no pong."""
         self._peers: dict[int, _Peer] = {}
         self._calls: Window[int, LinkedEvent] = Window()
-        self._renewed: Window[str, tuple[float, float]] = Window()
+        self._renewed: Window[str, tuple[float, float]] = Window(SHARED_WINDOW)
         """By session: its latest frame from any participant, and when its lease last lapsed."""
         self._found: dict[Period, bool] = {}
         """With whether a gap may hide what the client sent."""

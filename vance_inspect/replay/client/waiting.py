@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
-from vance_inspect.replay.client.matching import LiveRun
+from vance_inspect.replay.client.matching import LiveRun, varies
+from vance_inspect.replay.client.sockets import Sockets
 from vance_inspect.replay.traffic import Transmission
 
 GRACE_SECONDS = 0.25
@@ -28,10 +29,8 @@ class _Wait:
 
 
 class Waiter:
-    def __init__(
-        self, live: LiveRun, timeout: float, is_open: Callable[[Transmission], bool]
-    ) -> None:
-        self._live, self._timeout, self._is_open = live, timeout, is_open
+    def __init__(self, live: LiveRun, timeout: float, sockets: Sockets) -> None:
+        self._live, self._timeout, self._sockets = live, timeout, sockets
         self._silence, self._last_at = 0.0, 0.0
         self._waits: list[_Wait] = []
         self._late: list[tuple[Transmission, float]] = []
@@ -45,7 +44,7 @@ class Waiter:
             quiet = min(step.at - max(since, self._last_at), LONGEST_WAIT_MS) / 1000
             self._silence = max(self._silence, quiet)
         self._last_at = step.at
-        if step.repeats:
+        if varies(step):
             if (key := (step.connection.number, step.label)) in self._repeats:
                 return
             self._repeats.add(key)
@@ -84,7 +83,7 @@ class Waiter:
                     break
                 await self._live.news(left)
         self._waits, self._late, self._repeats, self._silence = [], [], set(), 0
-        self._live.move_on()
+        self._live.move_on(self._sockets.get)
         return missed
 
     async def until(
@@ -108,7 +107,7 @@ class Waiter:
     def _is_settled(self, step: Transmission) -> bool:
         """It has come, or can come no more."""
         live = self._live
-        if not self._is_open(step):
+        if not self._sockets.get(step.connection_number):
             return True
         if step.role in ("reply", "request"):
             request = step.cause if step.role == "reply" else step

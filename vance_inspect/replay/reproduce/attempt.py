@@ -93,7 +93,7 @@ async def _await_outcomes(player: Player) -> None:
 def _is_settled(player: Player, request: Transmission) -> bool:
     live = player.live
     twin = live.twin(request)
-    if twin is None or not player.is_open(request.connection):
+    if twin is None or not player.sockets.get(request.connection_number):
         return True
     if (player.probe_behind(request) or twin).answer:
         return True

@@ -118,10 +118,8 @@ class Doubts:
     def _other_outcome(self, fault: Fault) -> Iterator[str]:
         item, live = evidence.item_of(self._script, fault), self._live
         if isinstance(fault.event, Http):
-            status = self._state.status_of(fault.number)
-            if status is None or (
-                status >= 400 and not (status == 400 and (fault.event.status or 0) >= 500)
-            ):
+            status = self._player.rest.failures.get(fault.number, 200)
+            if status != 200 and not (status == 400 and (fault.event.status or 0) >= 500):
                 yield f"the call is now answered with {status or 'nothing'}; see --map and --rest"
         if isinstance(fault.event, Handshake):
             log = live.transcript.connections.get(fault.event.connection)

@@ -112,10 +112,6 @@ class State:
             return "the replay gave up on a silent Brain (see --timeout)"
         return None
 
-    def status_of(self, call: int) -> int | None:
-        """What the recorded REST call was answered with this time."""
-        return self._player.rest.statuses.get(call)
-
     @cached_property
     def _departures(self) -> list[_Departure]:
         """The first of each kind of step on each connection, in order."""
@@ -163,12 +159,11 @@ class State:
         name = f"the REST write {step.label} (#{step.number}), on which it may depend,"
         if not self._player.options.rest:
             return _Departure(step, f"{name} was skipped; --rest sends it", stored_only=True)
-        if note := self._skipped.get(step.number):
-            why = note.rpartition(": ")[2]
+        if not self._live.has_twin(step):
+            why = self._skipped.get(step.number, "it cannot be sent").rpartition(": ")[2]
             advice = "make that change by hand, and leave it out with --filter 'not kind:http'"
             return _Departure(step, f"{name} was skipped, as {why}; {advice}", stored_only=True)
-        status = self.status_of(step.number)
-        if status is None or status >= 400:
+        if (status := self._player.rest.failures.get(step.number, 200)) != 200:
             reason = f"{name} was answered with {status or 'nothing'}; see --map"
             return _Departure(step, reason, stored_only=True)
         return None
