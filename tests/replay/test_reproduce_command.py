@@ -117,7 +117,8 @@ async def test_twenty_requests_and_a_late_pause_come_down_to_three(talk, tmp_pat
     assert sorted(os.listdir(tmp_path)) == ["bug.jsonl", "small.jsonl"]
 
 
-async def test_it_finds_the_request_the_field_and_the_words_that_matter(tmp_path):
+@pytest.mark.parametrize("jobs", [1, 4])
+async def test_it_finds_the_request_the_field_and_the_words_that_matter(jobs, tmp_path):
     """The Brain breaks only after a certain tool was registered, which no id gives away."""
     poisoned = []
 
@@ -140,7 +141,7 @@ async def test_it_finds_the_request_the_field_and_the_words_that_matter(tmp_path
     bug, out = broken(line).save(tmp_path / "bug.jsonl"), tmp_path / "small.jsonl"
     overrides = {"client-tool-register": register, "process-list": listing}
     async with stand_in(overrides=overrides) as brain:
-        done = await reproduce(brain, bug, "--shrink", out, "--jobs", 1, "--format", "json")
+        done = await reproduce(brain, bug, "--shrink", out, "--jobs", jobs, "--format", "json")
     assert len(json.loads(done.stdout)["files"][0]["shrunk"]["steps"]) == 3
     [tool] = sent(out)[1].data["tools"]
     assert tool.keys() == {"name", "description"}

@@ -55,6 +55,17 @@ class Search:
         self.jobs = 1
         self._works = {key: True for key, works in self._works.items() if works}
 
+    async def confirm(self) -> bool:
+        """Run the best with no other beside it. If that fails, forget all and go on one at a time.
+
+        Runs may share more than their sessions, so that one sets the fault off for another.
+        """
+        assert self.best
+        best, self._works = self.best, {}
+        if await self.first([best]) is None:
+            self.best, self.jobs, self._works = None, 1, {}
+        return self.best is not None
+
     async def first(
         self, candidates: Sequence[Candidate], whole: Candidate | None = None
     ) -> int | None:

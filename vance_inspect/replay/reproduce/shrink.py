@@ -152,6 +152,13 @@ class _Reduction:
         return self._search.best
 
     async def run(self) -> None:
+        await self._reduce()
+        if self._search.best and self._search.jobs > 1:
+            self._begin("confirming it with no other run beside it")
+            if not await self._search.confirm():
+                await self._reduce()
+
+    async def _reduce(self) -> None:
         search, whole = self._search, self._with(self._units)
         guesses = [self._with(()), self._with(self._fault.numbers)]
         self._begin(f"trying what {self._fault} depends on")
