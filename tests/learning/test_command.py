@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.command import run
 from vance_inspect.protocol.catalog import BUILT_IN
+from vance_inspect.protocol.fields import fields_of
 
 
 @pytest.fixture
@@ -84,12 +85,21 @@ def test_a_partial_checkout_leaves_the_built_in_types_as_they_are(checkout):
     assert "no class Missing" in checkout.doubts
 
 
+def test_handlers_without_the_api_module(checkout):
+    free = "public boolean canExecute(ConnectionContext ctx) { return true; }"
+    checkout.handler("elsewhere.take(in);", free, type="MessageType.SESSION_WHO", name="Who")
+    checkout.handler("")
+    row = checkout.learn().catalog.channels["session"]["session-who"]
+    assert (row.needs, row.reply) == ("any", "session-who")
+    assert "which type DomeHandler handles" in checkout.doubts
+
+
 def test_a_built_in_type_keeps_its_traits_and_what_is_known_to_be_required(checkout):
     checkout.types("process-steer")
     checkout.add("class ProcessSteerRequest { String processName; @Nullable String content; }")
     row = checkout.learn().catalog.channels["session"]["process-steer"]
     assert row.traits == BUILT_IN.channels["session"]["process-steer"].traits
-    assert [f.alias for f in row.model.model_fields.values() if f.is_required()] == ["processName"]
+    assert [name for name, f in fields_of(row.model).items() if f.required] == ["processName"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])

@@ -6,6 +6,7 @@ import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.output import print_json, print_lines
+from vance_inspect.errors import InspectError, cause
 
 
 @click.command(
@@ -36,7 +37,6 @@ def command(checkout: Path, file: str | None, force: bool, output: str) -> None:
     from vance_inspect.learning.changes import compare
     from vance_inspect.protocol.catalog_file import parse_catalog
     from vance_inspect.protocol.text import visible
-    from vance_inspect.recording.writer import create_private
 
     if file == "-" and output == "json":
         raise click.UsageError("-o - and --format json would both write JSON to stdout")
@@ -55,12 +55,21 @@ def command(checkout: Path, file: str | None, force: bool, output: str) -> None:
         click.echo("\n".join(map(visible, _lines(report))), err=True)
         return
     if file:
-        with create_private(file, force=force) as stream:
-            stream.write(content.encode())
+        _write(file, content, force)
     if output == "json":
         print_json(report)
     else:
         print_lines(map(visible, _lines(report)))
+
+
+def _write(file: str, content: str, force: bool) -> None:
+    try:
+        with open(file, "w" if force else "x", encoding="ascii") as stream:
+            stream.write(content)
+    except FileExistsError:
+        raise InspectError(f"{file} exists; choose another name, or --force") from None
+    except OSError as error:
+        raise InspectError(f"cannot write {file}: {cause(error)}") from None
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

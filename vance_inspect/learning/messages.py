@@ -21,12 +21,13 @@ from vance_inspect.learning.java import (
     part,
     text,
 )
-from vance_inspect.protocol.catalog import Needs
+from vance_inspect.protocol.catalog import BUILT_IN, Needs
 
 SESSION = "session"
 _RELEVANT = re.compile(rb"\bMessageType\b|WsHandler|sendNotification|WebSocketEnvelope")
 _SENDS = re.compile(r"send|publish|push|notif|broadcast|emit", re.IGNORECASE)
 _ASKS_OR_ANSWERS = re.compile(r"request|reply|error", re.IGNORECASE)
+_CONSTANT = re.compile(r"(?:[\w.]+\.)?MessageType\.(\w+)")
 _NAME = re.compile(r"[^\s\x00-\x1f\x7f-\x9f]+")
 
 
@@ -105,6 +106,10 @@ class Messages:
 
     def _name(self, node: Node | None, scope: JavaClass) -> str | None:
         value = self._expressions.string(node, scope)
+        # Without MessageType.java, a built-in type is still known by its constant's name.
+        if value is None and (constant := _CONSTANT.fullmatch(text(node))):
+            usual = constant[1].lower().replace("_", "-")
+            value = usual if usual in BUILT_IN.channels[SESSION] else None
         return value if value and value.isprintable() and _NAME.fullmatch(value) else None
 
     def _method(self, class_: JavaClass, name: str) -> Method | None:
