@@ -8,7 +8,10 @@ import vance_inspect
 from tests.support.command import COMMAND, run
 from tests.support.live import background, client, proxy
 from vance_inspect.demo.brain import StandInBrain
+from vance_inspect.demo.clients import play
+from vance_inspect.errors import InspectError
 from vance_inspect.protocol.envelope import encode
+from vance_inspect.webserver import Response, WebServer
 
 SLOW = {"processName": "chat", "content": "Think for 600 s"}
 
@@ -110,6 +113,19 @@ async def test_a_result_behind_a_pause_lies_unread(bugs, detail):
         while (status := (await peer.next()).data.get("status", {})).get("tag") != "TOOL_END":
             pass
         assert status.get("detail") == detail
+
+
+async def test_a_client_whose_login_is_refused_gives_up():
+    logins = []
+
+    async def refuse(request):
+        logins.append(request.path)
+        return Response(401)
+
+    async with WebServer(refuse) as server:
+        with pytest.raises(InspectError, match="401"):
+            await play(server.url, "healthy")
+    assert logins == ["/brain/acme/access/ada"] * 3
 
 
 @pytest.mark.parametrize(

@@ -66,10 +66,15 @@ class Foot:
                 return
             except FAILURES as error:
                 await self.close()
-                nobody_listens = isinstance(error, httpx.ConnectError) and not self._session
-                if (nobody_listens and not attempt) or time.monotonic() > give_up:
+                if self._is_hopeless(error, attempt) or time.monotonic() > give_up:
                     raise
             await asyncio.sleep(min(0.25 * 2**attempt, 2))
+
+    def _is_hopeless(self, error: Exception, attempt: int) -> bool:
+        """Nothing has ever listened there, or the login is refused again and again."""
+        if isinstance(error, httpx.HTTPStatusError):
+            return not error.response.is_server_error and attempt + 1 >= _TRIES
+        return isinstance(error, httpx.ConnectError) and not (attempt or self._session)
 
     async def close(self) -> None:
         if hasattr(self, "connection"):
