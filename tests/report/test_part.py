@@ -162,6 +162,14 @@ def test_a_part_keeps_the_fault_whose_evidence_it_keeps(source):
         assert (fault.rule, fault.event) in {(f.rule, numbers[f.event - 1]) for f in problems(cut)}
 
 
+@pytest.mark.parametrize("source", captures("faulty/dead-turn-beside-worker.jsonl"))
+def test_a_part_of_a_part_still_tells_the_dead_turn_from_the_one_whose_chunks_were_cut(source):
+    once = part(read_events(source), filter=parse_filter("not type:*-chunk"))
+    twice = part(once, filter=parse_filter("not kind:http"))
+    for events in (once, twice):
+        assert [('process "chat"' in each.message) for each in problems(events)] == [True]
+
+
 def test_a_dead_turn_outlasts_the_keep_alives_and_the_other_process_that_were_cut(talk):
     line = talk.bound()
     steer = line.steer()

@@ -1,6 +1,7 @@
 """One WebSocket connection, and where each of its events fits in."""
 
 from collections import deque
+from collections.abc import Sequence
 
 from vance_inspect.conversation.binding import Binding
 from vance_inspect.conversation.gaps import SUBJECTS, Gaps
@@ -100,8 +101,10 @@ class Connection:
         if event.sender == "client":
             self.client_pongs.append(linked.number)
 
-    def gap(self, next_number: int, hides: frozenset[str] = SUBJECTS) -> None:
-        self.gaps.add(next_number, hides)
+    def gap(
+        self, next_number: int, hides: frozenset[str] = SUBJECTS, silent: Sequence[int] = ()
+    ) -> None:
+        self.gaps.add(next_number, hides, silent)
         self._turns.lose_sight()
         if "pongs" in hides:
             self.unponged.clear()

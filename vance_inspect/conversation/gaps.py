@@ -36,9 +36,12 @@ class Gaps:
         self.resumed = 0
         """The first event behind the latest gap that may hide anything; -1 until that has come."""
         self.resumed_at = -math.inf
+        self.silent: Collection[int] = ()
+        """The requests whose process is known to have given no sign in the latest gap."""
         self._before: dict[str, int] = {}
 
-    def add(self, next_number: int, hides: Collection[str]) -> None:
+    def add(self, next_number: int, hides: Collection[str], silent: Collection[int] = ()) -> None:
+        self.silent = silent
         self._before |= dict.fromkeys(hides, next_number)
         if "anything" in hides:
             self.resumed = -1
@@ -63,6 +66,12 @@ def subjects_hidden(hides: Collection[str] | None) -> frozenset[str]:
     return SUBJECTS if vague else frozenset(hides or ())
 
 
+def process_of(sign: LinkedEvent) -> str | None:
+    """The name of the process whose sign of life a frame is."""
+    process = sign.turn.process if sign.turn else None
+    return process.name if process else sign.message.text("processName")
+
+
 def subjects_of(
     cut: LinkedEvent, kept: Callable[[int], bool], newest_kept: int, awaited: Collection[str | None]
 ) -> set[Subject]:
@@ -84,8 +93,7 @@ def subjects_of(
     if cut.role == "reply" and request and request.number >= newest_kept:
         subjects.add("reading")
     if "sign-of-life" in cut.traits and awaited:
-        process = cut.turn.process if cut.turn else None
-        name = process.name if process else cut.message.text("processName")
+        name = process_of(cut)
         if name is None or name in awaited or None in awaited:
             subjects.add("turns")
     return subjects

@@ -41,7 +41,7 @@ class Conversation:
             hides = subjects_hidden(event.hides if isinstance(event, Gap) else None)
             for each in [connection] if isinstance(event, Gap) else self.connections.values():
                 if each:
-                    each.gap(self._last + 1, hides)
+                    each.gap(self._last + 1, hides, getattr(event, "silent", None) or ())
             return LinkedEvent(0, event, connection)
         linked = LinkedEvent(number, event, connection)
         if connection is None or not isinstance(

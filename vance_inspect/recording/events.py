@@ -148,6 +148,8 @@ class Gap:
     at: float = 0
     hides: list[str] | None = None
     """What those events were about; None if that is not known."""
+    silent: list[int] | None = None
+    """The requests, by event number, of whose process no sign of life was left out here."""
 
 
 @dataclass(slots=True)

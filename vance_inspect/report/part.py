@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from dataclasses import dataclass, replace
 
-from vance_inspect.conversation.gaps import subjects_of
+from vance_inspect.conversation.gaps import process_of, subjects_of
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.entry import Entry
@@ -15,6 +15,7 @@ from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake
 from vance_inspect.recording.imports import is_vancetope
 
 _TICK_MS = 1000
+_MAX_SILENT = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +81,21 @@ class _KeptFrames:
     def __init__(self) -> None:
         self.newest = 0
         self._waiting: dict[str | None, LinkedEvent] = {}
+        self._oldest: dict[str | None, LinkedEvent] = {}
+        """Like `_waiting` by process, but the request that has waited longest."""
 
     def add(self, linked: LinkedEvent) -> None:
         if linked.role in ("request", "notice"):
             self.newest = linked.number
             if "waits-for-turn" in linked.traits:
-                self._waiting[linked.message.text("processName")] = linked
+                self._waiting[name := linked.message.text("processName")] = linked
+                if self._oldest.setdefault(name, linked).answered_by:
+                    self._oldest[name] = linked
+
+    def waiting_beside(self, process: str | None) -> list[int]:
+        """The requests that wait for a process which is certainly another."""
+        others = (each for name, each in self._oldest.items() if name not in (None, process))
+        return [each.number for each in others if process and not each.answered_by]
 
     def awaited(self) -> list[str | None]:
         return [name for name, request in self._waiting.items() if not request.answered_by]
@@ -112,7 +122,9 @@ class _Cutter:
         linked = self._conversation.add(entry.number, event, entry.decoded)
         for problem in (finding for finding in entry.findings if finding.at_least("warning")):
             self._evidence.update([entry.number, *problem.related])
-        if not entry.number:
+        if isinstance(event, Gap) and event.silent:
+            yield replace(event, silent=self._ranks(event.silent))
+        elif not entry.number:
             yield event
         elif isinstance(event, Comment):
             if (event.event or 0) > entry.number:
@@ -123,6 +135,9 @@ class _Cutter:
             yield from self._keep(linked) if self._selection(entry) else self._cut(linked)
         for comment in self._early.pop(entry.number, ()):
             yield from self._comment(comment, entry.number)
+
+    def _ranks(self, numbers: list[int]) -> list[int] | None:
+        return list(filter(None, map(self._kept.rank, numbers))) or None
 
     def _comment(self, entry: Entry, place: int) -> Iterator[Event]:
         assert isinstance(entry.event, Comment)
@@ -157,12 +172,16 @@ class _Cutter:
         hides = subjects_of(entry, lambda n: bool(self._kept.rank(n)), kept.newest, kept.awaited())
         if entry.number in self._evidence:
             hides.add("anything")
-        if not fresh and hides <= self._hidden[event.connection]:
+        process = process_of(entry) if "turns" in hides and "anything" not in hides else None
+        news = {*hides, f"turns of {process}"} if "turns" in hides else {*hides}
+        if not fresh and news <= self._hidden[event.connection]:
             return
-        self._hidden[event.connection] |= hides
+        self._hidden[event.connection] |= news
         # A gap ends the deadlines of what it hides. Those that had passed by then are to fire.
         arrived = event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0)
         if self._kept and arrived > self._now + _TICK_MS:
             self._now = arrived
             yield Tick(arrived)
-        yield Gap(event.connection, hides=None if "anything" in hides else sorted(hides))
+        silent = self._ranks(kept.waiting_beside(process)[:_MAX_SILENT])
+        listed: list[str] | None = None if "anything" in hides else sorted(hides)
+        yield Gap(event.connection, hides=listed, silent=silent)

@@ -83,7 +83,8 @@ class Waiting(Watcher):
 
     def gap(self, hides: frozenset[str]) -> None:
         if "turns" in hides or "replies" in hides:
-            for number in list(self._for_a_turn):
+            silent = () if "replies" in hides else self.connection.gaps.silent
+            for number in self._for_a_turn.difference(silent):
                 self._stop_timing(number)
 
     def _stop_timing(self, number: int) -> None:
