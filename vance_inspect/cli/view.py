@@ -24,7 +24,8 @@ def command(file: str, follow: bool, ignore: frozenset[str], webhook: tuple[str,
 
     FILE may be - for stdin. It is never modified.
     """
-    from vance_inspect.tui.loader import Loader
+    with exempt_from_gc():
+        from vance_inspect.tui.loader import Loader
 
     if file == "-" and sys.stdin.isatty():
         raise InspectError("- reads stdin, but nothing is piped into it")

@@ -1,30 +1,32 @@
 """Reading and inspecting a file in a child process, which writes a journal as the proxy does.
 
-The child reports on its stdout, one JSON array a line: `["progress", fraction or null]`,
-`["warning", text]` or `["error", text]`.
+The child is forked, so it has the catalog and imports nothing again. It reports on a pipe, one JSON
+array a line: `["progress", fraction or null]`, `["warning", text]` or `["error", text]`.
 """
 
 import os
 import select
-import subprocess
-import sys
+import signal
 import tempfile
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import orjson
 
 from vance_inspect.errors import cause, explain
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.recording.format import to_line
+from vance_inspect.recording.sources import read_events
 from vance_inspect.recording.tail import create_journal
-from vance_inspect.startup import exempt_from_gc
 
 _REPORT_SECONDS = 0.05
 
 
 class Loader:
-    """The parent's end. It imports little, so the child starts while the TUI is still loading."""
+    """The parent's end. Make it before Textual is imported: the child reads meanwhile."""
 
     def __init__(
         self,
@@ -43,24 +45,26 @@ class Loader:
         self.journal = create_journal()
         lifeline, self._lifeline = os.pipe()
         self._reports, reports = os.pipe()
-        for descriptor in (lifeline, self.journal.fileno()):
-            os.set_inheritable(descriptor, True)
-        job = orjson.dumps(
-            [follow, sorted(ignore), list(webhooks), self.journal.fileno(), lifeline]
-        )
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, path, job],
-            stdout=reports,
-            stderr=subprocess.DEVNULL,
-            close_fds=False,  # The path may be a shell's /dev/fd/63.
-            process_group=0,  # In a session of its own, Linux would ignore its niceness.
-        )
+        self._status: int | None = None
+        self._pid = os.fork()
+        if not self._pid:
+            self._be_the_child(ignore, webhooks, lifeline, reports)
         os.close(lifeline)
         os.close(reports)
-        with exempt_from_gc():
-            from vance_inspect.protocol.catalog import active
-        with suppress(BrokenPipeError), open(self._lifeline, "wb", closefd=False) as child:
-            child.write(orjson.dumps(active().files) + b"\n")
+
+    def _be_the_child(
+        self, ignore: Iterable[str], webhooks: Iterable[str], lifeline: int, reports: int
+    ) -> NoReturn:
+        try:
+            os.setpgid(0, 0)  # In a session of its own, Linux would ignore its niceness.
+            os.close(self._lifeline)
+            os.close(self._reports)
+            os.dup2(reports, 1)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            _load(self.path, self.follow, ignore, webhooks, self.journal.fileno(), lifeline)
+            os._exit(0)
+        finally:
+            os._exit(1)
 
     @property
     def failed_at_once(self) -> bool:
@@ -79,13 +83,18 @@ class Loader:
                     setattr(self, kind, value)
             if not data:
                 self.done = True
-                if status := self._process.wait():
+                if status := self._wait():
                     self.error = self.error or f"the reader has ended with status {status}"
 
     def stop(self) -> None:
         self.done = True
-        self._process.kill()
-        self._process.wait()
+        if self._status is None:
+            os.kill(self._pid, signal.SIGKILL)
+            self._wait()
+
+    def _wait(self) -> int:
+        self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        return self._status
 
     def __enter__(self) -> Self:
         return self
@@ -104,18 +113,13 @@ def _report(kind: str, value: Any) -> None:
 
 
 def _load(
-    path: str, follow: bool, ignore: list[str], webhooks: list[str], descriptor: int, lifeline: int
+    path: str,
+    follow: bool,
+    ignore: Iterable[str],
+    webhooks: Iterable[str],
+    descriptor: int,
+    lifeline: int,
 ) -> None:
-    with exempt_from_gc():
-        from vance_inspect.inspection.inspector import Inspector
-        from vance_inspect.inspection.journal import journal_lines
-        from vance_inspect.protocol.catalog import install
-        from vance_inspect.protocol.catalog_file import parse_catalog
-        from vance_inspect.recording.format import to_line
-        from vance_inspect.recording.sources import read_events
-
-    with open(lifeline, "rb", closefd=False) as parent:
-        install(parse_catalog(orjson.loads(parent.readline())))
     os.nice(10)  # Where the two share a core, keys come first.
     # Only a plain recording is about as long as the lines that are made of it.
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
@@ -156,8 +160,3 @@ def _load(
         _report("error", f"cannot write the journal in {tempfile.gettempdir()}: {cause(error)}")
     except Exception as error:
         _report("error", explain(error))
-
-
-if __name__ == "__main__":
-    _load(sys.argv[1], *orjson.loads(sys.argv[2]))
-    os._exit(0)  # A normal exit could wait for the journal's lock, which the thread may hold.
