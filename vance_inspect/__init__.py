@@ -31,9 +31,11 @@ __all__ = [
     "connect",
     "reproduce",
 ]
+_LIGHT = {"check": "report.checking", "Report": "report.findings", "InspectError": "errors"}
+"""These do without the client, which `api` imports."""
 
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        return getattr(import_module("vance_inspect.api"), name)
+        return getattr(import_module(f"{__name__}.{_LIGHT.get(name, 'api')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

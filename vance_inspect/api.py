@@ -16,12 +16,12 @@ from vance_inspect.client.login import Credentials, Login
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.review import inspect
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.catalog import using
 from vance_inspect.protocol.catalog_file import Paths, load_catalog
 from vance_inspect.recording.sources import read_events
 from vance_inspect.replay.reproduce.verdict import Reproduction
+from vance_inspect.report.checking import check, several
 from vance_inspect.report.findings import Report
 
 __all__ = [
@@ -35,24 +35,6 @@ __all__ = [
     "connect",
     "reproduce",
 ]
-
-
-def check(
-    path: str | Path,
-    *,
-    ignore: Iterable[str] = (),
-    catalog: Paths | None = None,
-    webhooks: Iterable[str] = (),
-) -> Report:
-    """Inspect a recording, a HAR or a flow file, leaving out the rules named in `ignore`.
-
-    `catalog` is one or several catalog files; the default is those in VANCE_INSPECT_CATALOG.
-    `webhooks` are paths; the blocks in what was posted to them are validated.
-    Raises InspectError if a file cannot be read or a rule is unknown.
-    """
-    ignored = rule_names(_several(ignore))
-    with using(load_catalog(catalog)):
-        return Report(str(path), *inspect(read_events(path, webhooks=_several(webhooks)), ignored))
 
 
 def connect(
@@ -92,9 +74,9 @@ def connect(
     gateway = _gateway(headers, upstream_proxy, client_cert, ca_cert, insecure)
     target = Target(url, tenant, gateway, allow_plaintext)
     credential, types = _credential(token, user, password), load_catalog(catalog)
-    ignored = rule_names(_several(ignore))
+    ignored = rule_names(several(ignore))
     with using(types):
-        log = TrafficLog(record, force=force, ignore=ignored, redact=_several(redact))
+        log = TrafficLog(record, force=force, ignore=ignored, redact=several(redact))
     client = Client(target, credential, log, profile=profile, timeout=timeout, tools=tools)
     brain = Brain(client, types)
     try:
@@ -149,7 +131,7 @@ def reproduce(
     options = Options(speed, timeout, names=map or {}, rest=rest)
     with using(load_catalog(catalog)):
         symptom = None if expect is None else parse_filter(expect)
-        question = Question(rule_names(_several(rule)), event, symptom, tries)
+        question = Question(rule_names(several(rule)), event, symptom, tries)
         work = run.reproduce(str(path), read_events(path), target, credentials, options, question)
         return _complete(work)
 
@@ -187,7 +169,3 @@ def _credential(token: str | None, user: str | None, password: str | None) -> st
     if not (token := token or os.environ.get("VANCE_TOKEN")):
         raise InspectError("no credentials; give a token (or VANCE_TOKEN), or a user")
     return token.strip().removeprefix("Bearer ")
-
-
-def _several(given: Iterable[str]) -> Iterable[str]:
-    return [given] if isinstance(given, str) else given

@@ -28,9 +28,8 @@ def command(
 ) -> None:
     """Say what is wrong in recordings, HARs or flow files."""
     with exempt_from_gc():
-        from vance_inspect.api import check
         from vance_inspect.report import findings
-        from vance_inspect.report.junit import to_junit
+        from vance_inspect.report.checking import check
 
     reports, unread = [], {}
     for file in files:
@@ -44,6 +43,8 @@ def command(
     # A reader that leaves early, such as head, must not turn a failure into a pass.
     click.get_current_context().meta["status"] = status
     if output == "junit":
+        from vance_inspect.report.junit import to_junit
+
         print(to_junit(reports, fail_on, unread))
     elif output == "json" and reports:
         print_json(findings.to_json(reports))

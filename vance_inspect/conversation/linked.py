@@ -102,7 +102,9 @@ class LinkedEvent:
 
         A mocked exchange counts as the Brain's, so that the client's reaction can be judged.
         """
-        return self.action != ("dropped" if self.sender == "client" else "injected") or self.mocked
+        if (action := getattr(self.event, "action", None)) is None:
+            return True
+        return action != ("dropped" if self.sender == "client" else "injected") or self.mocked
 
     @property
     def awaits(self) -> bool:

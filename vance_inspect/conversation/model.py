@@ -37,6 +37,11 @@ class Conversation:
     def add(self, number: int, event: Event, message: Message | None = None) -> LinkedEvent:
         """`number` is ignored for a marker. `message` is the decoded frame, if it is at hand."""
         connection = self._connection_of(event)
+        if connection and type(event) is Frame:
+            linked = _read_frame(number, event, connection, message)
+            self._seen(linked, connection)
+            connection.frame(linked)
+            return linked
         if isinstance(event, Gap | Damage):
             hides = subjects_hidden(event.hides if isinstance(event, Gap) else None)
             for each in [connection] if isinstance(event, Gap) else self.connections.values():
@@ -44,17 +49,8 @@ class Conversation:
                     each.gap(self._last + 1, hides, getattr(event, "silent", None) or ())
             return LinkedEvent(0, event, connection)
         linked = LinkedEvent(number, event, connection)
-        if connection is None or not isinstance(
-            event, Frame | Handshake | Control | Close | Framing
-        ):
-            return linked
-        self._last, gaps = number, connection.gaps
-        if gaps.resumed < 0:
-            gaps.resumed, gaps.resumed_at = number, event.at
-        if isinstance(event, Frame):
-            _read_frame(linked, event, message)
-            connection.frame(linked)
-        else:
+        if connection and isinstance(event, Handshake | Control | Close | Framing):
+            self._seen(linked, connection)
             linked.session = connection.session.id
             self._other(connection, linked, event)
         return linked
@@ -70,11 +66,16 @@ class Conversation:
         if linked.connection:
             linked.connection.gap(linked.number + 1)
 
+    def _seen(self, linked: LinkedEvent, connection: Connection) -> None:
+        self._last, gaps = linked.number, connection.gaps
+        if gaps.resumed < 0:
+            gaps.resumed, gaps.resumed_at = linked.number, linked.at
+
     def _connection_of(self, event: Event) -> Connection | None:
         number = event.connection
         if number is None:
             return None
-        if isinstance(event, Handshake):
+        if type(event) is Handshake:
             if earlier := self.connections.get(number):
                 earlier.close()
             self.connections[number] = None
@@ -121,13 +122,20 @@ class Conversation:
                 del self.connections[oldest.number]
 
 
-def _read_frame(linked: LinkedEvent, frame: Frame, message: Message | None) -> None:
-    message = message or (NO_MESSAGE if frame.text is None else decode(frame.text))
-    row = row_of(message.channel, message.type, frame.sender, message.reply_to is not None)
-    linked.sender, linked.message, linked.row = frame.sender, message, row
-    linked.role = role_of(message, row, frame.sender)
+def _read_frame(
+    number: int, frame: Frame, connection: Connection, message: Message | None
+) -> LinkedEvent:
+    message, sender = (
+        message or (NO_MESSAGE if frame.text is None else decode(frame.text)),
+        frame.sender,
+    )
+    row = row_of(message.channel, message.type, sender, message.reply_to is not None)
+    linked = LinkedEvent(
+        number, frame, connection, role_of(message, row, sender), sender, message, row
+    )
     if row:
         linked.traits = row.traits
+    return linked
 
 
 def role_of(message: Message, row: MessageType | None, sender: Side) -> Role:

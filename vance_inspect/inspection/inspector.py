@@ -24,6 +24,7 @@ from vance_inspect.recording.events import (
     Http,
     Marker,
 )
+from vance_inspect.recording.format import time_in_frame_line
 
 # A comment may be written days after the traffic, and these markers have no time at all.
 _TIMELESS = frozenset({Comment, Gap, Damage})
@@ -74,6 +75,15 @@ class Inspector:
                 if self._issued:
                     yield self._hand_over(Entry.of(linked))
 
+    def count_repeats(self, lines: list[bytes], start: int) -> int:
+        """Count, unparsed, the lines from `start` on that `skim` would count. Says how many."""
+        run, deadlines = self._run, self._deadlines
+        if not (run and (alike := run[0].lines_that_fit(lines, start, deadlines.next_due))):
+            return 0
+        self.count += len(alike)
+        deadlines.now = time_in_frame_line(alike[-1])
+        return len(alike)
+
     def _continues(self, repeat: Repeat, first: Entry, event: Event) -> bool:
         """Count a chunk that differs from the one before only in its text."""
         if (
@@ -93,7 +103,7 @@ class Inspector:
             self._run = None
             self.conversation.repeat(self.linked, self.count, self._deadlines.now)
             self._watchers_of(self.linked).clock.saw_event(self._deadlines.now)
-        numbered = not isinstance(event, Marker)
+        numbered = type(event) is Frame or not isinstance(event, Marker)
         self.count += numbered
         number, linked = self.count if numbered else 0, None
         try:
@@ -152,7 +162,7 @@ class Inspector:
         if not readable:
             self.conversation.unreadable(linked)
             watchers.gap(SUBJECTS)
-        elif repeat and not (kinds or self._issued or frame.action or linked.first_chunk):
+        elif repeat and not (kinds or self._issued or frame.action):
             self._run = None if linked.turn and linked.turn.ended else (repeat, Entry.of(linked))
 
     def _without_connection(self, linked: LinkedEvent) -> None:

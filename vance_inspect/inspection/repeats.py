@@ -3,15 +3,32 @@
 Most frames differ from the one before only in the text of their chunk, which no rule reads.
 """
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
 from json.decoder import scanstring  # type: ignore[attr-defined]
 
 from vance_inspect.protocol.catalog import MessageType
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.recording.events import Frame
+from vance_inspect.recording.format import FRAME_LINE_START, frame_line_after_time
 
 _KEY, _END = '"chunk":"', "}}}"
 _LONGEST = 1 << 16
+_MOST_LINES = 64
+
+# In a line of a recording, the chunk is a JSON string within a JSON string, so its escapes are
+# escaped again.
+_PLAIN, _ESCAPE = rb'[^"\\\0-\x1f]*+', rb'\\\\(?:[nrtbf/]|\\[\\"]|u[0-9a-fA-F]{4})'
+_HEAD = re.escape(FRAME_LINE_START) + rb"[1-9][0-9]{12}(?:\.[0-9]++)?+"
+_TAIL = rb'%b(?:%b%b)*+\\"}}}"}\r?\n' % (_PLAIN, _ESCAPE, _PLAIN)
+
+
+@lru_cache(256)
+def _lines_alike(length: int) -> re.Pattern[bytes]:
+    """Lines of chunks with the same `length` bytes between time and chunk. Those are the group."""
+    return re.compile(rb"%b((?s:.{%d}))%b(?:%b\1%b)*+" % (_HEAD, length, _TAIL, _HEAD, _TAIL))
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +37,32 @@ class Repeat:
 
     start: str
     message: Message
+    in_line: bytes
+    """The same start in a line of a recording, from the end of its time on."""
 
     @classmethod
     def of(cls, frame: Frame, message: Message, row: MessageType | None) -> "Repeat | None":
         if row is None or "streams" not in row.traits or message.id or message.reply_to:
             return None
         before, key, _ = (frame.text or "").rpartition(_KEY)
-        repeat = cls(before + key, message)
-        return repeat if key and repeat.fits(frame) else None
+        if not key:
+            return None
+        repeat = cls(before + key, message, frame_line_after_time(frame, before + key))
+        return repeat if repeat.fits(frame) else None
+
+    def lines_that_fit(self, lines: list[bytes], start: int, before: float) -> list[bytes]:
+        """The lines of a recording from `start` on that are plainly such chunks, up to a time."""
+        pattern = _lines_alike(len(self.in_line))
+        if not (first := pattern.match(lines[start])) or first[1] != self.in_line:
+            return []
+        # Times have 13 digits, so the lines sort by them.
+        early = (FRAME_LINE_START + b"%013d" % min(before, 1e13 - 1)).__gt__
+        some = list(takewhile(early, lines[start : start + _MOST_LINES]))
+        match = pattern.match(b"".join(some), 0, _LONGEST)
+        try:
+            return some[: match[0].decode().count("\n")] if match else []
+        except UnicodeDecodeError:
+            return []
 
     def fits(self, frame: Frame) -> bool:
         text, start = frame.text, self.start

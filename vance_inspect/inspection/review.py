@@ -51,10 +51,15 @@ class Outcome:
 
 def inspect(events: Iterable[Event], ignore: Iterable[str] = ()) -> tuple[int, list[Finding]]:
     """The number of events, and the findings."""
-    inspector, outcome = Inspector(ignore), Outcome()
+    findings = findings_of(inspector := Inspector(ignore), events)
+    return inspector.count, findings
+
+
+def findings_of(inspector: Inspector, events: Iterable[Event]) -> list[Finding]:
+    outcome = Outcome()
     for entry in inspector.skim(events):
         outcome.add_findings(entry)
-    return inspector.count, outcome.findings()
+    return outcome.findings()
 
 
 def review(events: Iterable[Event], ignore: Iterable[str] = ()) -> Iterator[Entry]:

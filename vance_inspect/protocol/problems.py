@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from typing import Any, Literal
 
 from pydantic_core import ErrorDetails, ValidationError
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails, ValidationError
 from vance_inspect.protocol.fields import Field, fields_of
 from vance_inspect.protocol.payloads.base import Payload
 from vance_inspect.protocol.text import clip, quote
+from vance_inspect.protocol.validation import validator
 
 MAX_PROBLEMS = 1000
 """For one value. A frame with more has made its point."""
@@ -35,6 +37,8 @@ _KINDS: dict[str, tuple[ProblemKind, str]] = {
     "greater_than_equal": ("negative", "zero or more"),
 }
 
+_validator = cache(validator)
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -48,7 +52,7 @@ class Problem:
 
 def find_problems(model: type[Payload], value: object) -> list[Problem]:
     try:
-        model.validator().validate_python(value)
+        _validator(model).validate_python(value)
     except ValidationError as error:
         details = error.errors(include_url=False)[:MAX_PROBLEMS]
     else:

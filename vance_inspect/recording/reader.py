@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -19,6 +20,9 @@ MAX_UNREAD_LINES = 10_000
 _FENCE = re.compile(rb"\s*+(`{3,}+|~{3,}+)\w*+\s*+")
 
 Warn = Callable[[str], None]
+Skip = Callable[[list[bytes], int], int]
+"""Is offered the lines from an index on, once all events before them have been taken. It says how
+many of them it has dealt with; those are not parsed."""
 
 
 def is_blank(line: bytes) -> bool:
@@ -35,23 +39,40 @@ def check_version(header: dict[str, Any], name: str) -> None:
         )
 
 
-def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) -> Iterator[Event]:
+def read_recording(
+    batches: Iterable[list[bytes]], first: int, name: str, warn: Warn, skip: Skip | None = None
+) -> Iterator[Event]:
     """The events after the header, with a `Damage` for each line that is unreadable.
 
-    `first` is the number of the first of `lines`.
+    `first` is the number of the first line.
     """
-    damaged, warned, filled = 0, False, first
+    damaged, warned, blank = 0, False, 0
     unfinished: Damage | None = None  # Only what follows tells damage from a cut-off end.
-    for number, line in enumerate(lines, first):
+
+    def not_skipped(skip: Skip) -> Iterator[tuple[int, bytes]]:
+        nonlocal blank
+        start = first
+        for lines in batches:
+            index, end = 0, len(lines)
+            while index < end:
+                if not unfinished and (skipped := skip(lines, index)):
+                    index, blank = index + skipped, 0
+                else:
+                    yield start + index, lines[index]
+                    index += 1
+            start += end
+
+    numbered = not_skipped(skip) if skip else enumerate(chain.from_iterable(batches), first)
+    for number, line in numbered:
         try:
             record = orjson.loads(line)
         except orjson.JSONDecodeError:
             record = None
             if is_blank(line):
-                if number - filled >= MAX_UNREAD_LINES:
+                if (blank := blank + 1) >= MAX_UNREAD_LINES:
                     raise _too_many(name, "blank lines in a row", number) from None
                 continue
-        filled = number
+        blank = 0
         if unfinished:
             yield unfinished
             unfinished = None

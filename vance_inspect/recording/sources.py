@@ -7,7 +7,6 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -19,6 +18,7 @@ from vance_inspect.recording.events import Event
 from vance_inspect.recording.imports import Import
 from vance_inspect.recording.reader import (
     MAX_UNREAD_LINES,
+    Skip,
     Warn,
     check_version,
     is_blank,
@@ -70,6 +70,7 @@ def read_events(
     follow: Idle | None = None,
     keep_bodies: Iterable[str] = (),
     webhooks: Iterable[str] = (),
+    skip: Skip | None = None,
 ) -> Iterator[Event]:
     """The events of a recording, HAR, flow file or pasted frames, also in a gzip or ZIP file.
 
@@ -83,7 +84,7 @@ def read_events(
     try:
         with io.BufferedReader(source := Input(str(path), name, follow), _HEAD_BYTES) as file:
             try:
-                yield from _Reader(source, name, warn, routes).file(file)
+                yield from _Reader(source, name, warn, routes, skip).file(file)
             finally:
                 for path in routes.blanked:
                     warn(f"{name} was recorded without --webhook {path}, so its blocks are lost")
@@ -102,7 +103,10 @@ def read_events(
 class _Reader:
     """Unpacks a file and hands it to the reader of its kind. Those are imported when needed."""
 
-    def __init__(self, source: Input, name: str, warn: Warn, routes: NamedRoutes) -> None:
+    def __init__(
+        self, source: Input, name: str, warn: Warn, routes: NamedRoutes, skip: Skip | None
+    ) -> None:
+        self._skip = skip
         self._source, self._name, self._warn, self._routes = source, name, warn, routes
 
     def file(self, file: Stream) -> Iterator[Event]:
@@ -140,8 +144,10 @@ class _Reader:
         record = _object(line)
         if record.get("kind") == "recording":
             check_version(record, name)
-            lines = chain.from_iterable(_until_cut(stream, name, warn))
-            recorded = map(redact_for_display, read_recording(lines, number + 1, name, warn))
+            lines = _until_cut(stream, name, warn)
+            recorded = map(
+                redact_for_display, read_recording(lines, number + 1, name, warn, self._skip)
+            )
             if self._source.idle:
                 return self._routes.mark_all(recorded)
             return self._import().checked(recorded)

@@ -101,7 +101,10 @@ def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:
         begun = None if lines[-1].endswith(b"\n") else lines.pop()
         yield lines
         if begun:
-            yield [_gather(stream, begun, MAX_LINE_BYTES, too_long, one_line=True)]
+            line = begun + (rest := stream.readline(_LINES_BLOCK))
+            if len(rest) == _LINES_BLOCK and not rest.endswith(b"\n"):
+                line = _gather(stream, line, MAX_LINE_BYTES, too_long, one_line=True)
+            yield [line]
 
 
 def whole(stream: Stream, name: str, start: bytes = b"") -> bytes:

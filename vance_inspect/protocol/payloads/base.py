@@ -9,9 +9,9 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
-from pydantic_core import PydanticCustomError, SchemaValidator, Url
+from pydantic_core import PydanticCustomError, Url
 
-from vance_inspect.protocol.validation import Check, JsonObject, validator
+from vance_inspect.protocol.validation import Check, JsonObject
 
 
 class Payload(JsonObject):
@@ -20,19 +20,11 @@ class Payload(JsonObject):
     How much each departure matters is for the rules to say.
     """
 
-    _validator: ClassVar[SchemaValidator]
-
     shown: ClassVar[tuple[str, ...]] = ()
     """The parts of the one-line summary; see `protocol.summary`."""
 
     in_spec: ClassVar[tuple[str, ...]] = ()
     """The fields that the written spec defines. The others are the implementation's own."""
-
-    @classmethod
-    def validator(cls) -> SchemaValidator:
-        if "_validator" not in vars(cls):
-            cls._validator = validator(cls)
-        return cls._validator
 
 
 class Kind(StrEnum):

@@ -1,0 +1,37 @@
+"""The public `check`. It stands apart from `api`, whose client takes long to import."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.review import findings_of
+from vance_inspect.inspection.rulebook import rule_names
+from vance_inspect.protocol.catalog import using
+from vance_inspect.protocol.catalog_file import Paths, load_catalog
+from vance_inspect.recording.sources import read_events
+from vance_inspect.report.findings import Report
+
+
+def check(
+    path: str | Path,
+    *,
+    ignore: Iterable[str] = (),
+    catalog: Paths | None = None,
+    webhooks: Iterable[str] = (),
+) -> Report:
+    """Inspect a recording, a HAR or a flow file, leaving out the rules named in `ignore`.
+
+    `catalog` is one or several catalog files; the default is those in VANCE_INSPECT_CATALOG.
+    `webhooks` are paths; the blocks in what was posted to them are validated.
+    Raises InspectError if a file cannot be read or a rule is unknown.
+    """
+    ignored = rule_names(several(ignore))
+    with using(load_catalog(catalog)):
+        inspector = Inspector(ignored)
+        events = read_events(path, webhooks=several(webhooks), skip=inspector.count_repeats)
+        findings = findings_of(inspector, events)
+    return Report(str(path), inspector.count, findings)
+
+
+def several(given: Iterable[str]) -> Iterable[str]:
+    return [given] if isinstance(given, str) else given
