@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.conversation import Conversation
+from vance_inspect.demo.brain import StandInBrain
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -22,3 +23,14 @@ def private_folders(monkeypatch):
 @pytest.fixture
 def talk():
     return Conversation()
+
+
+@pytest.fixture
+async def brain():
+    async with StandInBrain() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "traffic.jsonl"

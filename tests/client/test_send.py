@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.support.command import COMMAND
+from tests.support.conversation import SHARED
 from tests.support.live import background, client, finished, recorded, until
 from tests.support.scripted_brain import TOKEN, ScriptedBrain
 from vance_inspect import check
@@ -177,3 +178,29 @@ async def test_pings_are_answered_while_nobody_reads_stdout(tape):
             os.close(stdout)
             os.close(unread)
         assert await process.wait() == 0
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="the real Brain's captures are not at hand")
+async def test_the_real_brains_frames_raise_nothing():
+    capture = SHARED / "captures" / "pair" / "foot-chat.jsonl"
+    sent = [
+        json.loads(f["text"])["payload"]
+        for f in recorded(capture, "frame")
+        if f["from"] == "client"
+    ]
+    own = [{"type": each["type"], "data": each["data"]} for each in sent]
+    frames = [
+        json.dumps(each) for each in own if each["type"] not in ("client-tool-result", "ping")
+    ]
+    serving = (COMMAND, "serve", capture, "--listen", "0", "--speed", "0", "--allow-tools")
+    async with background(*serving) as brain:
+        done = await finished(
+            "send", "--to", brain.url, "--token", TOKEN, *frames, "--format", "jsonl"
+        )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (
+        types(done, "brain").count("process-steer")
+        == types(done, "client").count("process-steer")
+        > 1
+    )
+    assert "client-tool-result" in types(done, "client")

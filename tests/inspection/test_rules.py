@@ -143,7 +143,7 @@ def login_refused(talk, bad):
 
 @case(None)
 def target_not_the_brain(talk, bad):
-    error = "vance-inspect carries only http://localhost:9990" if bad else None
+    error = "vance-inspect carries only the Brain at http://localhost:9990" if bad else None
     return talk.add(Http(talk.now, "CONNECT", "http://other.example:443", 403, error=error))
 
 

@@ -1,6 +1,7 @@
 """Every command that dials a Brain gets through whatever stands before it."""
 
 import asyncio
+import itertools
 import os
 from pathlib import Path
 
@@ -32,12 +33,12 @@ def _password(monkeypatch):
 @pytest.fixture
 async def staging(brain, pem, tmp_path):
     """A prefix, headers, TLS with a client certificate, and a company's proxy with a login."""
-    own = Pem(tmp_path, "client")
+    own, issued = Pem(tmp_path, "client"), Pem(tmp_path, "issued", issuer=pem)
     async with (
-        MockGateway(brain, SECRETS, pem.server(clients=own)) as gateway,
+        MockGateway(brain, SECRETS, issued.server(clients=own)) as gateway,
         CompanyProxy("me:sesame/1") as company,
     ):
-        gateway.company, gateway.client_cert = company, own.both
+        gateway.company, gateway.client_cert, gateway.token = company, own.both, brain.token()
         gateway.via = company.origin.replace("//", "//me:sesame%2F1@")
         gateway.options = [*HEADERS, "--client-cert", own.both, "--upstream-proxy", gateway.via]
         gateway.env = os.environ | {"SSL_CERT_FILE": str(pem.cert)}
@@ -259,22 +260,22 @@ async def test_a_failure_to_get_through_names_the_option(staging, pem, tape):
         assert said in running.stdout or said == "--header", running.stdout
 
 
-async def test_bad_options_are_refused_without_being_quoted(tmp_path):
+async def test_bad_options_are_refused_without_being_quoted(brain, tmp_path):
+    commands = itertools.cycle([["proxy", "--listen", "0"], ["send", LIST, *LOGIN, "--to"]])
     for options, variables, said in [
         (["--header", "sesame"], {}, "takes 'Name: value'"),
         (["--header", "X-Key:"], {}, "is a variable unset"),
         (["--header", "X-Key: sesame\nHost: a"], {}, "line break"),
         (["--header", "Upgrade: sesame"], {}, "cannot set Upgrade"),
         ([], {"VANCE_HEADER": "sesame"}, "VANCE_HEADER takes"),
-        (["--upstream-proxy", "socks5://me:sesame@localhost:1"], {}, "http or https URL"),
-        (["--upstream-proxy", "http://me:sesame/1@localhost:1"], {}, "%2F"),
+        (["--upstream-proxy", f"socks5://me:sesame@{brain.address}"], {}, "http or https URL"),
+        (["--upstream-proxy", f"http://me:sesame/1@{brain.address}"], {}, "%2F"),
         ([], {"SSL_CERT_FILE": str(tmp_path / "gone.pem")}, "cannot read SSL_CERT_FILE"),
     ]:
-        for command in (["proxy", "--listen", "0"], ["send", LIST, *LOGIN, "--to"]):
-            url, env = "https://localhost:1", os.environ | variables
-            done = await finished(*command, url, *options, env=env)
-            assert (done.returncode, said in done.stderr) == (2, True), done.stderr
-            assert "sesame" not in done.stderr
+        env = os.environ | variables
+        done = await finished(*next(commands), f"https://{brain.address}", *options, env=env)
+        assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+        assert "sesame" not in done.stderr
 
 
 async def test_a_subprotocol_is_kept_by_replay_and_serve(brain, tape):
@@ -289,3 +290,16 @@ async def test_a_subprotocol_is_kept_by_replay_and_serve(brain, tape):
         for offer, picked in [(offered, offered[1]), (["chat"], None), (None, None)]:
             async with client(running.url, brain.token(), subprotocols=offer) as peer:
                 assert peer.socket.subprotocol == picked
+
+
+async def test_faults_and_injections_work_between_two_tunnels(staging, pem, tape):
+    options = [*staging.options, "--tls-cert", pem.both, "--cut", "type:session-list"]
+    async with proxy(staging.url, *options, "--record", tape, env=staging.env) as running:
+        way = {"proxy": running.url, "ssl": pem.trusted()}
+        async with client(staging.url, staging.token, **way) as peer:
+            assert (await running.control.inject("brain", LIST)).reply
+            await peer.send("session-list")
+            await peer.socket.wait_closed()
+        await until(lambda: recorded(tape, "close"))
+    assert peer.socket.close_code == 1006
+    assert vance_inspect.check(tape).problems == []

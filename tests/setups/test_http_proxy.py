@@ -85,6 +85,8 @@ async def test_any_other_target_is_refused_and_never_contacted(brain, tape):
     found = json.loads(run("check", tape, "--format", "json").stdout)["files"][0]["findings"]
     assert [(f["rule"], f["blame"]) for f in found] == [("target-not-the-brain", None)] * 9
     assert all(word in found[0]["message"] for word in (there, brain.url, "NO_PROXY"))
+    run("export", tape, "--scrub", "-o", scrubbed := tape.with_name("scrubbed.jsonl"))
+    assert rules(scrubbed) == rules(tape)
 
 
 async def test_tls_inside_a_tunnel_is_read_with_a_certificate_and_else_passes(pem, tape):

@@ -16,22 +16,24 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 
 class Pem:
-    """A self-signed certificate: `cert`, `key`, and `both` in one file."""
+    """A certificate, by `issuer` or self-signed: `cert`, `key`, and `both` in one file."""
 
-    def __init__(self, folder, name, hosts=("localhost", "127.0.0.1")):
+    def __init__(self, folder, name, hosts=("localhost", "127.0.0.1"), issuer=None):
         self.private = key = ec.generate_private_key(ec.SECP256R1())
         subject, today = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.now(UTC)
+        self.subject, issuer = subject, issuer or self
         serial, day = x509.random_serial_number(), timedelta(1)
         names = [
             x509.IPAddress(ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
             for host in hosts
         ]
         certificate = (
-            x509.CertificateBuilder(subject, subject, key.public_key(), serial)
+            x509.CertificateBuilder(issuer.subject, subject, key.public_key(), serial)
             .not_valid_before(today - day)
             .not_valid_after(today + day)
             .add_extension(x509.SubjectAlternativeName(names), critical=False)
-            .sign(key, hashes.SHA256())
+            .add_extension(x509.BasicConstraints(issuer is self, None), critical=True)
+            .sign(issuer.private, hashes.SHA256())
         )
         self.cert, self.key, self.both = (folder / f"{name}.{end}" for end in ("crt", "key", "pem"))
         self.cert.write_bytes(certificate.public_bytes(Encoding.PEM))

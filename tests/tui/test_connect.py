@@ -62,7 +62,9 @@ async def test_frames_are_a_clients_own_and_an_ended_connection_is_made_anew(tmp
         user.app.screen.editor.load_frame(STEER)
         await user.press("ctrl+s")
         await user.sees("the reply is", "BLOCKED")
-        await user.press("escape", "K")
+        await user.press("escape")
+        await user.sees("REC own.jsonl")
+        await user.press("K")
         await user.fill(cut=True)
         await user.press("ctrl+s")
         await user.sees("sending connects anew")
@@ -81,7 +83,4 @@ async def test_what_was_sent_replays_with_the_connections_own_token(tmp_path):
         await user.press("escape", "R")
         await user.sees("Client cert")
         await user.press("ctrl+s")
-        await user.until(
-            lambda: getattr(getattr(user.app.screen, "source", None), "comparison", None)
-        )
-        assert user.app.screen.source.comparison.connections == 1
+        await user.sees("Same behaviour")

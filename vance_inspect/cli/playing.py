@@ -48,9 +48,7 @@ def replay_options(command: Command) -> Command:
         options.force,
         options.keep_body,
     )
-    for decorate in reversed(every):
-        command = decorate(command)
-    return command
+    return dialing.decorated(command, *every)
 
 
 def options_of(given: Mapping[str, Any]) -> "Options":

@@ -48,13 +48,7 @@ def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
         _jwt_key,
         _control,
     ]
-
-    def decorate(command: dialing.Command) -> dialing.Command:
-        for option in reversed(every):
-            command = option(command)
-        return command
-
-    return decorate
+    return lambda command: dialing.decorated(command, *every)
 
 
 def settings_of(brain_url: str, given: dict[str, Any]) -> "Settings":

@@ -112,6 +112,8 @@ class Gateway:
             if (named := os.environ.get("SSL_CERT_FILE")) and not self.insecure:
                 trusting(named, "SSL_CERT_FILE")  # OpenSSL would pass over a bad one in silence.
             context = ssl.create_default_context()
+        # Python 3.13 alone would refuse many a company's CA that the proxy and 3.11 accept.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.insecure:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if self.client_cert:
@@ -190,6 +192,7 @@ class Gateway:
         if self.proxy and self.proxy.authorization:
             values += [self.proxy.authorization, unquote(self.proxy.userinfo.partition(":")[2])]
         words = {word for value in values for word in (value, *re.split(r"[\s;=]", value))}
+        words -= {"Bearer", "Digest", "Negotiate"}
         words |= {re.sub(r'["\\]', r"\\\g<0>", word) for word in words}
         return sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len, reverse=True)
 

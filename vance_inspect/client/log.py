@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.review import Outcome
@@ -26,6 +27,7 @@ class TrafficLog:
         self.inspector, self.outcome = Inspector(ignore), Outcome()
         self.on_entry: Callable[[Entry], None] = lambda entry: None
         self._redactor = Redactor(redact)
+        self._failure: InspectError | None = None
         self._existed = record is not None and os.path.exists(record)
         self.recording = None if record is None else RecordingWriter.create(record, force=force)
 
@@ -34,17 +36,22 @@ class TrafficLog:
         entry = self.inspector.feed(self._redactor(event))
         self.outcome.add(entry)
         self.on_entry(entry)
-        if recording := self.recording:
-            self.recording = None
-            recording.write(entry.event)
-            recording.flush()
-            self.recording = recording
+        try:
+            if self.recording:
+                self.recording.write(entry.event)
+                self.recording.flush()
+        except InspectError as error:
+            self.recording, self._failure = None, error
+            raise
         return entry
 
     def redact(self, text: str) -> str:
         return self._redactor.text(text)
 
     def close(self) -> None:
+        """Raises InspectError if the recording has failed on the way."""
+        if self._failure:
+            raise self._failure
         if recording := self.recording:
             self.recording = None
             if not (recording.size or self._existed):  # It would only block the next try.

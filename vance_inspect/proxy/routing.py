@@ -35,7 +35,7 @@ def names(authority: str, brain: BrainUrl) -> bool:
 def refusal(method: str, authority: str, brain: BrainUrl) -> Http:
     """The event has the target's name alone: what a client says to others is not ours to keep."""
     target = authority.rpartition("@")[2][:300].encode(errors="replace").decode()
-    return Http(now(), method, f"http://{target}", 403, error=f"{CARRIES_ONLY}{brain}")
+    return Http(now(), method, f"http://{target}", 403, error=f"{CARRIES_ONLY} at {brain}")
 
 
 def response_to(refused: Http) -> http.Response:

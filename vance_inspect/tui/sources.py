@@ -51,6 +51,11 @@ class Source:
         self._descriptor = descriptor
         self._comments: list[Comment] = []
 
+    @property
+    def recording(self) -> str | None:
+        """The file that is being written."""
+        return None
+
     async def watch(self, warn: Warn) -> None:
         """Keep `activity` and `trouble` up to date."""
         raise NotImplementedError
@@ -152,6 +157,10 @@ class LiveSource(Source):
 
     async def tokens(self, url: str) -> dict[str, str]:
         return await self.control.tokens(url) if self.alive else {}
+
+    @property
+    def recording(self) -> str | None:
+        return self.status.recording
 
     def session_of(self, connection: int) -> str | None:
         return next((c.session for c in self.status.connections if c.number == connection), None)

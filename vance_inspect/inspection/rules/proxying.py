@@ -6,8 +6,8 @@ from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import OWN_ERROR, Http
 
-CARRIES_ONLY = OWN_ERROR + "carries only "
-"""The Brain's URL follows."""
+CARRIES_ONLY = OWN_ERROR + "carries only the Brain"
+"""Its URL follows, unless the event is scrubbed."""
 NOT_DECRYPTED = OWN_ERROR + "has no certificate for this tunnel"
 
 OTHER_TARGET = Family("Handshake")(
@@ -32,9 +32,9 @@ def check_proxying(ledger: Ledger, call: LinkedEvent, event: Http) -> bool:
     """Whether the event is the proxy's own report, and so no call of the Brain."""
     error, target = event.error or "", clip(event.url.partition("://")[2].rstrip("/"), 200)
     if error.startswith(CARRIES_ONLY):
-        brain = clip(error.removeprefix(CARRIES_ONLY), 200)
+        limit = clip(error.removeprefix(OWN_ERROR), 200)
         message = (
-            f"A client asked its HTTP proxy for {target}, but this one carries only {brain}. "
+            f"A client asked its HTTP proxy for {target}, but this one {limit}. "
             f"Set the client's URL to that, or start the proxy with the URL of {target} if that "
             "is your Brain, or else add the host to the client's NO_PROXY."
         )

@@ -32,6 +32,7 @@ _ROUTES = frozenset(
     settings sidebar starred ui-state ws""".split()  # noqa: SIM905
 )
 _CAUSES = re.compile(
+    r"^vance-inspect (?:carries only the Brain|has no certificate for this tunnel)|"
     "connection refused|connection reset|connect call failed|timed out|name or service not known"
     "|certificate verify failed|ERR_CONNECTION_(REFUSED|RESET|CLOSED|TIMED_OUT)",
     re.IGNORECASE,

@@ -31,10 +31,10 @@ class StatusBar(Caption):
 
 def _alarms(source: Source) -> list[Span]:
     spans = [(f" {SIGNS['error']} {source.trouble} ", "alarm")] * bool(source.trouble)
+    if source.recording:
+        spans.append((f" ● REC {clip(os.path.basename(source.recording), 20)} ", "alarm"))
     if isinstance(source, LiveSource):
         status = source.status
-        if status.recording:
-            spans.append((f" ● REC {clip(os.path.basename(status.recording), 20)} ", "alarm"))
         if status.held:
             spans.append((f" ‖ {len(status.held)} held ", "notice"))
         elif status.faults:
