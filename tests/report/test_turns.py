@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.command import run
 from tests.support.conversation import OWN, PROCESS, SHARED, needs_shared
 from tests.support.turns import WORKER, model_call, tool_end, tool_start, whole_turn
 from vance_inspect.inspection.review import review
+from vance_inspect.recording.scrubbing import scrubbed
 from vance_inspect.recording.sources import read_events
 from vance_inspect.report.paint import plain
 from vance_inspect.report.turns import Turns, to_json, to_text
@@ -129,6 +131,27 @@ def test_what_the_file_cannot_show_is_null(talk):
         (None, None, 20, None, None, None),
         (None, 10, 30, None, None, None),
     ]
+
+
+def test_frames_without_times_give_no_times(talk):
+    whole_turn(talk.bound(), 1)
+    pasted = [replace(event, at=0) for event in talk.events]
+    assert turns(pasted, "outcome", *TIMES, *COST) == [("done", None, None, None, 1, 100, 10)]
+    assert "0.0 ms" not in text(pasted)
+
+
+def test_a_scrubbed_recording_has_the_same_turns(talk):
+    line = talk.bound()
+    line.steer()
+    line.progress("ENGINE_TURN_START")
+    model_call(line, 1, 100, 10)
+    tool_start(line, "client_file_read")
+    line.invoke(name="client_file_read")
+    line.result()
+    tool_end(line, "client_file_read")
+    line.progress("ENGINE_TURN_END")
+    keys = ("process", "outcome", "tools", *TIMES, *COST)
+    assert turns(scrubbed(talk.events), *keys) == turns(talk.events, *keys)
 
 
 def test_every_outcome(talk):

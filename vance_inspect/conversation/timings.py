@@ -61,6 +61,11 @@ class TurnTiming:
     _open: dict[int, Span] = field(default_factory=dict)
 
     @property
+    def timed(self) -> bool:
+        """False where a source without times, such as pasted frames, gives all the same."""
+        return self.last_at > self.began_at
+
+    @property
     def model_calls(self) -> int | None:
         return self._spent("calls")
 
@@ -134,7 +139,9 @@ class TurnTiming:
 
     def _begin(self, span: Span, milestone: Milestone) -> None:
         if span.kind == "client":
-            span.part_of = self._open.get(milestone.within)
+            span.part_of = tool = self._open.get(milestone.within)
+            if tool and not tool.name.isidentifier():  # Its text may have been scrubbed.
+                tool.name = span.name or tool.name
         elif span.kind != "tool" and (latest := next(reversed(self._open.values()), None)):
             span.part_of = latest.part_of or (latest if latest.kind in ("tool", "client") else None)
         self._worked, self._open[span.event] = True, span

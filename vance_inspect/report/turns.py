@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from vance_inspect.conversation.timings import TurnTiming
+from vance_inspect.conversation.timings import Span, TurnTiming
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.text import clip, count, duration
 from vance_inspect.report.paint import Paint
@@ -53,23 +53,24 @@ def to_json(turns: Turns) -> dict[str, Any]:
 
 
 def _record(turn: TurnTiming) -> dict[str, Any]:
+    queued, first_chunk, _, _, total, *_ = _figures(turn)
     return {
         "event": turn.event,
         "process": turn.process,
         "outcome": turn.outcome,
-        "queuedMs": turn.queued_ms,
-        "firstChunkMs": turn.first_chunk_ms,
-        "totalMs": turn.total_ms,
+        "queuedMs": queued,
+        "firstChunkMs": first_chunk,
+        "totalMs": total,
         "modelCalls": turn.model_calls,
         "tokensIn": turn.tokens_in,
         "tokensOut": turn.tokens_out,
-        "tools": [{"name": tool.name or None, "ms": tool.ms} for tool in turn.tools],
+        "tools": [{"name": tool.name or None, "ms": ms} for tool, ms in _tool_times(turn)],
     }
 
 
 def to_text(turns: Turns, slowest: int, paint: Paint) -> Iterator[str]:
     yield from _table(turns, paint)
-    ended = [turn for turn in turns.chosen if turn.total_ms is not None]
+    ended = [turn for turn in turns.chosen if turn.total_ms]
     ranked = sorted(ended, key=lambda turn: -(turn.total_ms or 0))[:slowest]
     unfinished = [turn for turn in turns.chosen if turn.total_ms is None][:slowest]
     for title, shown in (("Slowest:", ranked), ("Not ended:", unfinished)):
@@ -114,7 +115,12 @@ def _nested(turns: Turns) -> Iterator[tuple[TurnTiming, int]]:
 def _figures(turn: TurnTiming) -> list[float | None]:
     tools = turn.tools_ms if any(tool.end is not None for tool in turn.tools) else None
     times = [turn.queued_ms, turn.first_chunk_ms, turn.model_ms or None, tools, turn.total_ms]
+    times = times if turn.timed else [None] * len(times)
     return [*times, turn.model_calls, turn.tokens_in, turn.tokens_out]
+
+
+def _tool_times(turn: TurnTiming) -> list[tuple[Span, float | None]]:
+    return [(tool, tool.ms if turn.timed else None) for tool in turn.tools]
 
 
 def _cells(figures: Sequence[float | None]) -> list[str]:
@@ -131,15 +137,15 @@ def _sum(figures: Sequence[float | None]) -> float | None:
 
 def _tools(turns: Sequence[TurnTiming]) -> Iterator[str]:
     times: dict[str, list[float | None]] = defaultdict(list)
-    for tool in (tool for turn in turns for tool in turn.tools):
-        times[tool.name].append(tool.ms)
+    for tool, ms in (pair for turn in turns for pair in _tool_times(turn)):
+        times[tool.name].append(ms)
     if times:
         yield ""
         yield "Tools:"
     for name in sorted(times, key=lambda name: -(_sum(times[name]) or 0)):
-        took, running = _sum(times[name]), times[name].count(None)
+        took, unknown = _sum(times[name]), times[name].count(None)
         facts = [count(len(times[name]), "call"), "" if took is None else duration(took)]
-        facts += [f"{running:,} without an end"] * bool(running)
+        facts += [f"{unknown:,} of unknown length"] * bool(unknown)
         yield f"  {clip(name) or '-'}: {', '.join(filter(None, facts))}"
 
 
