@@ -27,12 +27,12 @@ async def screenshot() -> str:
         await proxy.control.tick()
         app = InspectApp(LiveSource(proxy))
         async with app.run_test(size=SIZE) as pilot:
-            while not app.bench.caught_up:
+            while not app.main.caught_up:
                 await pilot.pause(0.05)
-            groups = app.bench.index.findings.groups()
+            groups = app.main.index.findings.groups()
             event = next(group.events[0] for group in groups if group.rule == "block-invalid")
             await pilot.press("z", "g")
-            app.bench.action_reveal(event)
+            app.main.action_reveal(event)
             await pilot.pause(0.5)
             return app.export_screenshot()
 

@@ -16,7 +16,7 @@ from vance_inspect.tui.sources import FileSource, LiveSource
 
 class User:
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+        self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
 
     @property
     def screen(self):
@@ -28,11 +28,11 @@ class User:
 
     @property
     def rows(self):
-        return list(self.bench.frames.list.rows.numbers)
+        return list(self.main.frames.list.rows.numbers)
 
     @property
     def selected(self):
-        return self.bench.frames.event
+        return self.main.frames.event
 
     async def press(self, *keys):
         """Pilot's own waits up to a second after each key for the process to fall idle."""
@@ -61,7 +61,7 @@ class User:
 
     async def filter(self, text):
         await self.press("/")
-        self.bench.frames.bar.input.put(text)
+        self.main.frames.bar.input.put(text)
         await self.press("enter")
 
     async def click(self, text, **options):
@@ -76,8 +76,8 @@ async def viewing(path, size=(120, 50), whole=True, **options):
         app = InspectApp(FileSource(loader))
         async with app.run_test(size=size, notifications=True) as pilot:
             user = User(pilot)
-            await user.until(lambda: not (whole and app.source.activity) and user.bench.caught_up)
-            await user.until(lambda: user.bench.frames.list.length)
+            await user.until(lambda: not (whole and app.source.activity) and user.main.caught_up)
+            await user.until(lambda: user.main.frames.list.length)
             yield user
 
 

@@ -11,7 +11,7 @@ from vance_inspect.client.log import TrafficLog
 from vance_inspect.client.target import Target
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.tui.app import InspectApp
-from vance_inspect.tui.connected import ClientBench, ClientSource
+from vance_inspect.tui.connected import ClientScreen, ClientSource
 
 STEER = '{"type": "process-steer", "data": {"processName": "chat", "content": "Hello"}}'
 
@@ -20,7 +20,7 @@ STEER = '{"type": "process-steer", "data": {"processName": "chat", "content": "H
 async def connected(tape):
     async with StandInBrain() as brain:
         client = Client(Target(brain.url), brain.token(), TrafficLog(tape))
-        app = InspectApp(ClientSource(client), ClientBench)
+        app = InspectApp(ClientSource(client), ClientScreen)
         await client.open("observatory")
         async with app.run_test(size=(120, 50), notifications=True) as pilot:
             await (user := User(pilot)).sees("Send a frame")

@@ -62,7 +62,7 @@ async def test_lines_that_scrolled_away_need_no_garbage_collection(long_stream):
         try:
             before = strips()
             await page(20)
-            assert strips() - before < 20 * user.bench.frames.list.page / 2
+            assert strips() - before < 20 * user.main.frames.list.page / 2
         finally:
             gc.enable()
 

@@ -52,7 +52,7 @@ async def test_held_frames_keep_their_edit_say_when_they_still_wait_and_guard_qu
         await user.press("escape", "6", "j", "enter")
         await user.sees("Keep holding")
         await user.press("§", "escape")
-        await user.until(lambda: user.app.screen is user.app.bench)
+        await user.until(lambda: user.app.screen is user.app.main)
         await user.press("enter")
         await user.sees("§")
         await user.press("ctrl+s")

@@ -26,9 +26,9 @@ from vance_inspect.report.events import EventLines
 from vance_inspect.tui.dialogs.composer import templates
 from vance_inspect.tui.drawing.chat import draw_turn
 from vance_inspect.tui.drawing.jsonview import compact, spread
-from vance_inspect.tui.drawing.lines import Cue
+from vance_inspect.tui.drawing.lines import Hint
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.model.rows import Lens, Rows
+from vance_inspect.tui.model.rows import ListOptions, Rows
 from vance_inspect.tui.panes.frames import VIEWS
 from vance_inspect.tui.themes import DARK, console_for
 
@@ -61,7 +61,7 @@ def test_rows_found_bit_by_bit_are_those_found_in_hindsight(talk, feed, text):
         dice.choice(moves)()
     wanted, rows = parse_filter(text), None
     for index in feed(talk.events):
-        rows = Rows(index, Lens(wanted)) if rows is None else rows
+        rows = Rows(index, ListOptions(wanted)) if rows is None else rows
         rows.advance(math.inf)
     expected = [entry.number for entry in review(talk.events) if entry.number and wanted(entry)]
     assert list(rows.numbers) == expected != []
@@ -74,7 +74,7 @@ def test_each_connection_folds_its_own_run(talk, feed):
     grace.chunk()
     message, later = ada.appended(), ada.chunk()
     *_, index = feed(talk.events)
-    rows = Rows(index, Lens(fold=True))
+    rows = Rows(index, ListOptions(fold=True))
     rows.advance(math.inf)
     assert list(rows.numbers)[-4:] == [first, second, message, later]
     assert list(rows.run(first)) == [first, third]
@@ -127,7 +127,7 @@ def test_every_real_event_and_turn_can_be_drawn(path, feed):
     drawings = [VIEWS["Overview"](index, index.entry(number)) for number in numbers]
     drawings += [draw_turn(index, turn) for turn in range(min(len(index.turns), 3))]
     for drawing in drawings:
-        parts = islice((part for part in drawing if not isinstance(part, Cue)), 15)
+        parts = islice((part for part in drawing if not isinstance(part, Hint)), 15)
         assert "".join(segment.text for segment in console_for(DARK).render(Group(*parts))).strip()
 
 

@@ -150,7 +150,7 @@ async def test_a_huge_frame_shows_both_its_ends(talk, tmp_path):
         await user.press("G")
         await user.sees("0000  00 01 41")
         await user.press("k", "d", "d", "enter")
-        await user.until(lambda: not user.bench.frames.reader.busy)
+        await user.until(lambda: not user.main.frames.reader.busy)
         await user.press("G")
         await user.sees("THE END")
 
@@ -215,7 +215,7 @@ async def test_help_and_the_palette_offer_every_action(bug):
 
 async def test_ignored_rules_are_left_out(bug):
     async with viewing(bug, ignore=["type-unknown"]) as user:
-        assert [user.bench.index.findings.flagged[n] for n in (20, 22)] == [1, 0]
+        assert [user.main.index.findings.flagged[n] for n in (20, 22)] == [1, 0]
 
 
 @pytest.mark.parametrize("path", captures("*.har") + captures("faulty/t*.jsonl"))
@@ -223,8 +223,8 @@ async def test_real_captures_show_what_check_finds(path):
     count, findings = inspect(read_events(path))
     async with viewing(path) as user:
         await user.press(*"n2345")
-        assert user.bench.index.count == count
-        assert user.bench.index.findings.totals.total() == len(findings)
+        assert user.main.index.count == count
+        assert user.main.index.findings.totals.total() == len(findings)
 
 
 async def test_a_warning_that_the_outcome_refutes_leaves_the_screen(talk, tmp_path):

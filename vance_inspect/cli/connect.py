@@ -37,12 +37,12 @@ def command(url: str, **given: Any) -> None:
 
 async def _connect(client: "Client", given: dict[str, Any]) -> None:
     from vance_inspect.signals import stop_on_signals
-    from vance_inspect.tui.connected import ClientBench, ClientSource
+    from vance_inspect.tui.connected import ClientScreen, ClientSource
     from vance_inspect.tui.launch import run_app
 
     source = ClientSource(client)
     try:
         await client.open(given["project"], given["session"], given["takeover"])
-        await run_app(source, stop_on_signals(), ClientBench)
+        await run_app(source, stop_on_signals(), ClientScreen)
     finally:
         await client.close()

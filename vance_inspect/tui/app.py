@@ -1,4 +1,4 @@
-"""The Textual app: themes, toasts and quitting. The rest is in `workbench`."""
+"""The Textual app: themes, toasts and quitting. The rest is in `main_screen`."""
 
 import os
 from typing import Any, ClassVar
@@ -10,9 +10,9 @@ from textual.worker import WorkerFailed
 
 from vance_inspect.protocol.text import visible
 from vance_inspect.tui import themes
+from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.sources import Source
-from vance_inspect.tui.workbench import Workbench
 
 _MAX_TOAST = 600
 
@@ -25,19 +25,19 @@ class InspectApp(App[None]):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
 
-    def __init__(self, source: Source, bench: type[Workbench] = Workbench) -> None:
+    def __init__(self, source: Source, main: type[MainScreen] = MainScreen) -> None:
         plain = "NO_COLOR" in os.environ
         super().__init__(ansi_color=plain)  # Or else Textual turns the colours into greys.
-        self.source, self._bench_class = source, bench
+        self.source, self._main_class = source, main
         self.failure: BaseException | None = None
         self.animation_level = "none"
         for name in (themes.DARK, themes.LIGHT, themes.NO_COLOUR):
             self.register_theme(themes.textual_theme(name))
         self.theme = themes.NO_COLOUR if plain else themes.remembered()
 
-    def get_default_screen(self) -> Workbench:
-        self.bench = self._bench_class(self.source)
-        return self.bench
+    def get_default_screen(self) -> MainScreen:
+        self.main = self._main_class(self.source)
+        return self.main
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(
@@ -68,5 +68,5 @@ class InspectApp(App[None]):
         if self.screen.id == "leaving":
             self.exit()
         else:
-            sources = [each.source for each in self.screen_stack if isinstance(each, Workbench)]
-            self.bench.confirm_leaving(sources, self.exit)
+            sources = [each.source for each in self.screen_stack if isinstance(each, MainScreen)]
+            self.main.confirm_leaving(sources, self.exit)

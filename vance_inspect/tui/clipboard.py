@@ -1,4 +1,4 @@
-"""Copying text, and being honest about whether it worked."""
+"""Copying text to the clipboard, and saying whether that worked."""
 
 import asyncio
 import os

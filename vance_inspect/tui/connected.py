@@ -1,4 +1,4 @@
-"""The screen of `connect`: our own client as the source, and the composer as its keyboard."""
+"""The screen of `connect`: it shows our own client, which sends what the user composes."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -15,11 +15,11 @@ from vance_inspect.recording.events import LOST, Comment, Event, Frame, Tick
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.tui.dialogs.composer import Composer, Draft
-from vance_inspect.tui.dialogs.form import Answers, Ask, Form
+from vance_inspect.tui.dialogs.form import Answers, Field, Form
 from vance_inspect.tui.dialogs.help import Help
+from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.sources import Source, Warn
 from vance_inspect.tui.toasts import explaining
-from vance_inspect.tui.workbench import Workbench
 
 _POLL_SECONDS = 0.1
 _OWN_ACTIONS = ("inject", "close_connection")
@@ -95,7 +95,7 @@ class ClientComposer(Composer):
     DEFAULT_CSS = "ClientComposer #to, ClientComposer #connection { display: none; }"
 
 
-class ClientBench(Workbench):
+class ClientScreen(MainScreen):
     source: ClientSource
 
     def on_mount(self) -> None:
@@ -105,7 +105,7 @@ class ClientBench(Workbench):
         return action in _OWN_ACTIONS or super().check_action(action, parameters)
 
     def action_help(self) -> None:
-        self.app.push_screen(Help(live=False, also=_OWN_ACTIONS))
+        self.app.push_screen(Help(self.panes, live=False, also=_OWN_ACTIONS))
 
     def action_inject(self, from_selected: bool) -> None:
         with explaining(self):
@@ -122,5 +122,5 @@ class ClientBench(Workbench):
         async def close(answers: Answers) -> None:
             await self.source.client.close(LOST if answers["cut"] else 1000)
 
-        asks = [Ask("cut", "Cut it, without a close frame", False)]
-        self.app.push_screen(Form("Close the connection", asks, "Close", close))
+        fields = [Field("cut", "Cut it, without a close frame", False)]
+        self.app.push_screen(Form("Close the connection", fields, "Close", close))

@@ -1,4 +1,4 @@
-"""Every action of the workbench: the bindings, the help and the palette are made of this."""
+"""Every action of the main screen: the bindings, the help and the palette are made of this."""
 
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("5", "tab('statistics')", "Statistics by type and by REST route"),
         Key("6", "last_tab", "Faults and held frames, or a replay's result"),
     ],
-    "Keep": [
+    "Save": [
         Key("r", "record", "Start or stop recording", "Record", live=True),
         Key("s", "save", "Save everything seen so far", "Save"),
         Key("e", "export", "Export a report, a HAR or a part", "Export"),
@@ -56,7 +56,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("y", "copy", "Copy this frame"),
         Key("w", "write", "Save this frame to a file"),
     ],
-    "Meddle": [
+    "Act": [
         Key("i", "inject(False)", "Inject a frame", "Inject", live=True),
         Key("I", "inject(True)", "Inject a copy of this frame", live=True),
         Key("b", "intercept", "Breakpoint or fault: hold, fail, edit, cut…", "Break", live=True),
@@ -64,7 +64,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("A", "release(True)", "Release all held frames", live=True),
         Key("K", "close_connection", "Close or cut a connection", live=True),
         Key("R", "replay", "Replay against a Brain", "Replay"),
-        Key("v", "reproduce", "Reproduce the selected finding: is it still there?"),
+        Key("v", "reproduce", "Reproduce the selected finding: is it still there?", "Reproduce"),
     ],
     "General": [
         Key("?", "help", "Help", "Help"),
@@ -84,6 +84,7 @@ _FOOTER = (
     "Save",
     "Export",
     "Replay",
+    "Reproduce",
     "Pair",
     "Fold",
     "",

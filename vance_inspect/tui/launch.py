@@ -11,8 +11,8 @@ from vance_inspect.errors import InspectError
 from vance_inspect.signals import stop_on_signals
 from vance_inspect.tui.app import InspectApp
 from vance_inspect.tui.loader import Loader
+from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.sources import FileSource, LiveSource, Source
-from vance_inspect.tui.workbench import Workbench
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
@@ -40,8 +40,8 @@ async def _run_until_signal(source: Source) -> None:
     await run_app(source, stop_on_signals())
 
 
-async def run_app(source: Source, stop: asyncio.Event, bench: type[Workbench] = Workbench) -> None:
-    app = InspectApp(source, bench)
+async def run_app(source: Source, stop: asyncio.Event, main: type[MainScreen] = MainScreen) -> None:
+    app = InspectApp(source, main)
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.

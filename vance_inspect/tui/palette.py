@@ -1,4 +1,4 @@
-"""The workbench's actions in the command palette."""
+"""The main screen's actions in the command palette."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from vance_inspect.tui.browser import Browser
+from vance_inspect.tui.journal_screen import JournalScreen
 from vance_inspect.tui.keys import KEYS, Key
 from vance_inspect.tui.panes.pane import Pane
 
@@ -26,22 +26,22 @@ class Actions(Provider):
                 yield Hit(score, _shown(key, matcher.highlight(key.title)), run, key.title)
 
     def _available(self) -> Iterator[_Action]:
-        """The open tab's own actions, the workbench's, then those of the other tabs."""
-        bench = self.screen
-        assert isinstance(bench, Browser)
-        yield from _actions_of(bench, bench.pane)
+        """The open tab's own actions, the main screen's, then those of the other tabs."""
+        main = self.screen
+        assert isinstance(main, JournalScreen)
+        yield from _actions_of(main, main.pane)
         for key in KEYS:
-            if key.key != ":" and bench.check_action(key.action.partition("(")[0], ()):
-                yield key, partial(self.app.run_action, key.action, bench)
-        for pane in bench.panes:
-            if pane is not bench.pane:
-                yield from _actions_of(bench, pane)
+            if key.key != ":" and main.check_action(key.action.partition("(")[0], ()):
+                yield key, partial(self.app.run_action, key.action, main)
+        for pane in main.panes:
+            if pane is not main.pane:
+                yield from _actions_of(main, pane)
 
 
-def _actions_of(bench: Browser, pane: Pane) -> Iterator[_Action]:
+def _actions_of(main: JournalScreen, pane: Pane) -> Iterator[_Action]:
     async def run(action: str) -> None:
-        bench.action_tab(pane.id or "")
-        await bench.app.run_action(action, pane)
+        main.action_tab(pane.id or "")
+        await main.app.run_action(action, pane)
 
     for binding in pane.BINDINGS:
         if isinstance(binding, Binding) and binding.tooltip:

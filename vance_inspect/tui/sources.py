@@ -1,4 +1,4 @@
-"""Where a workbench's journal comes from: a proxy, a file or a replay."""
+"""Where a main screen's journal comes from: a proxy, a file or a replay."""
 
 import asyncio
 import os
@@ -139,12 +139,12 @@ class LiveSource(Source):
         self.proxy.on_warning(warn)
         polling = asyncio.create_task(self._poll())
         try:
-            obituary = await self.proxy.wait()
+            ending = await self.proxy.wait()
         finally:
             polling.cancel()
             self.proxy.on_warning(lambda _: None)
         self.alive, self.status = False, Status(None, False, [], [], [])
-        self.trouble = f"{obituary}; no traffic passes"
+        self.trouble = f"{ending}; no traffic passes"
         warn(f"{self.trouble}. What was seen can still be read and saved.")
 
     def released(self, frame: HeldFrame) -> str:

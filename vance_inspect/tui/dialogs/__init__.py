@@ -1,1 +1,1 @@
-"""What the workbench asks the user, and does with the answer."""
+"""What the main screen asks the user, and does with the answer."""

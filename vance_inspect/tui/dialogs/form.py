@@ -1,4 +1,4 @@
-"""A few questions and a button. A failure is shown in place, and what was typed stays."""
+"""A form: a few fields and a button. A failure is shown in place, and what was typed stays."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ Answers = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Ask:
+class Field:
     name: str
     label: str
     value: str | bool | Sequence[tuple[str, Any]] = ""
@@ -58,7 +58,7 @@ class Form(ModalScreen[None]):
     def __init__(
         self,
         title: str,
-        asks: Sequence[Ask],
+        fields: Sequence[Field],
         verb: str,
         submit: Callable[[Answers], Awaitable[str | None]],
         note: str = "",
@@ -67,7 +67,7 @@ class Form(ModalScreen[None]):
         """`submit` raises InspectError, or returns what to tell the user."""
         super().__init__(id=id)
         self._title, self._verb, self._submit, self._note = title, verb, submit, note
-        self._asks = asks
+        self._fields = fields
         self.outcome = Caption(id="outcome")
         self._work: Worker[None] | None = None
 
@@ -76,11 +76,11 @@ class Form(ModalScreen[None]):
             box.border_title = Content(visible(self._title))
             if self._note:
                 yield Caption((self._note, "faint"), id="note")
-            for ask in self._asks:
+            for field in self._fields:
                 with Horizontal(classes="field"):
-                    label = "" if isinstance(ask.value, bool) else ask.label
+                    label = "" if isinstance(field.value, bool) else field.label
                     yield Caption((label, "plain"), classes="label")
-                    yield ask.widget()
+                    yield field.widget()
             yield self.outcome
             with Horizontal(classes="buttons"):
                 yield Button(self._verb, "primary", compact=True, action="screen.submit")
@@ -94,9 +94,9 @@ class Form(ModalScreen[None]):
             self._work = self.run_worker(self._finish())
 
     async def _finish(self) -> None:
-        fields = (field for field in self.query("*") if isinstance(field, Input | Select | TickBox))
+        inputs = (each for each in self.query("*") if isinstance(each, Input | Select | TickBox))
         try:
-            told = await self._submit({field.id or "": field.value for field in fields})
+            told = await self._submit({each.id or "": each.value for each in inputs})
         except InspectError as error:
             self.outcome.show((f"{SIGNS['error']} {sentence(error)}", "error"))
             return

@@ -14,7 +14,7 @@ from vance_inspect.inspection.filter import FilterError, parse_filter, type_filt
 from vance_inspect.proxy.control.messages import HeldFrame, OpenConnection
 from vance_inspect.proxy.faults.fault import ACTIONS, Fault
 from vance_inspect.recording.events import LOST
-from vance_inspect.tui.dialogs.form import Answers, Ask, Form, whole_number
+from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
 from vance_inspect.tui.drawing.lines import DIRECTIONS, SIGNS, sentence
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
@@ -54,11 +54,15 @@ def intercept_form(source: LiveSource, selected: int | None) -> Form:
 
     like = ""
     if selected and source.index.entry(selected).type:
-        brief = source.index.brief(selected)
+        brief = source.index.list_row(selected)
         like = f"{type_filter(brief.label)} from:{brief.sender}"
-    asks = [Ask("filter", "Filter", like), Ask("action", "Action", _CHOICES), Ask("argument", "")]
+    fields = [
+        Field("filter", "Filter", like),
+        Field("action", "Action", _CHOICES),
+        Field("argument", ""),
+    ]
     note = "nth:2 picks the second match. kind:handshake and kind:http reach upgrades and REST."
-    return _FaultForm("Breakpoint or fault", asks, "Set", submit, note)
+    return _FaultForm("Breakpoint or fault", fields, "Set", submit, note)
 
 
 def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:
@@ -68,13 +72,13 @@ def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:
         return f"{'Cut' if code == LOST else 'Closed'} connection {answers['connection']}."
 
     choices = connection_choices(connections)
-    asks = [
-        Ask("connection", "Connection", choices),
-        Ask("code", "Code", "1000"),
-        Ask("reason", "Reason"),
-        Ask("cut", "Cut it, without a close frame", False),
+    fields = [
+        Field("connection", "Connection", choices),
+        Field("code", "Code", "1000"),
+        Field("reason", "Reason"),
+        Field("cut", "Cut it, without a close frame", False),
     ]
-    return Form("Close a connection", asks, "Close", submit)
+    return Form("Close a connection", fields, "Close", submit)
 
 
 class HeldEditor(ModalScreen[None]):

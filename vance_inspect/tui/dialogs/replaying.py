@@ -1,4 +1,4 @@
-"""Replaying what is on the screen against a Brain, in a workbench of its own."""
+"""Replaying what is on the screen against a Brain, in a main screen of its own."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
@@ -17,13 +17,13 @@ from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 from vance_inspect.replay.reproduce.verdict import Reproduction
-from vance_inspect.tui.dialogs.form import Answers, Ask, Form
+from vance_inspect.tui.dialogs.form import Answers, Field, Form
+from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.panes.verdict import VerdictPane
 from vance_inspect.tui.replay_source import ReplaySource
 from vance_inspect.tui.sources import Source
-from vance_inspect.tui.workbench import Workbench
 
 Credentials = dict[str | None, str | Login]
 OnEvent = Callable[[Event], None]
@@ -32,7 +32,7 @@ OnProgress = Callable[[Progress], None]
 _FILES = ("ca_cert", "client_cert")
 
 
-class ReplayBench(Workbench):
+class ReplayScreen(MainScreen):
     """Shows the new run as it arrives, and then the pane with its result."""
 
     def __init__(self, source: ReplaySource[Any], result: Pane) -> None:
@@ -55,8 +55,8 @@ class ReplayBench(Workbench):
         await self._replay.close()
 
 
-def replay_form(bench: Workbench) -> Form:
-    source = bench.source
+def replay_form(main: MainScreen) -> Form:
+    source = main.source
 
     async def submit(answers: Answers) -> None:
         events, target, credentials = await _prepare(source, answers)
@@ -68,74 +68,74 @@ def replay_form(bench: Workbench) -> Form:
             )
 
         run = ReplaySource(target.base, play)
-        await _show(bench, run, DifferencesPane(run, source.index), answers)
+        await _show(main, run, DifferencesPane(run, source.index), answers)
 
     parts: list[tuple[str, tuple[int, ...]]] = [("Every connection", ())]
-    if (event := bench.pane.event) and (chosen := source.index.connections.of(event)):
+    if (event := main.pane.event) and (chosen := source.index.connections.of(event)):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
     paces = [("What the Brain can feel", None), ("As recorded", 1), ("No pauses", 0)]
-    own = [Ask("part", "Play", parts), Ask("speed", "Pace", paces)]
-    return _form(bench, "Replay", own, submit, "The client's side is sent again, for real.")
+    own = [Field("part", "Play", parts), Field("speed", "Pace", paces)]
+    return _form(main, "Replay", own, submit, "The client's side is sent again, for real.")
 
 
-def reproduce_form(bench: Workbench, event: int, rule: str | None) -> Form:
+def reproduce_form(main: MainScreen, event: int, rule: str | None) -> Form:
     """For the finding of this rule on this event, or else for the event's errors and warnings."""
 
     async def submit(answers: Answers) -> None:
         old, _, new = answers["map"].strip().partition("=")
         if bool(old) != bool(new):
             raise InspectError("a name is mapped as OLD=NEW")
-        events, target, credentials = await _prepare(bench.source, answers)
+        events, target, credentials = await _prepare(main.source, answers)
         options = Options(rest=answers["rest"], names={old: new} if old else {})
         question = Question([rule] if rule else [], event)
 
         async def play(on_event: OnEvent, on_progress: OnProgress) -> Reproduction:
-            given = bench.source.name, events, target, credentials, options, question
+            given = main.source.name, events, target, credentials, options, question
             result = await reproduce(*given, on_event=on_event, on_progress=on_progress)
             if not result.tries:
                 raise InspectError(result.reason)
             return result
 
         run = ReplaySource(target.base, play)
-        await _show(bench, run, VerdictPane(run), answers)
+        await _show(main, run, VerdictPane(run), answers)
 
     own = [
-        Ask(
-            "map", "Map a name", bench.replay_answers.get("map", ""), "OLD=NEW, such as a project's"
+        Field(
+            "map", "Map a name", main.replay_answers.get("map", ""), "OLD=NEW, such as a project's"
         )
     ]
     note = (
         f"Is {rule or 'the fault'} at #{event} still there? What led to it is sent again, for real."
     )
-    return _form(bench, "Reproduce", own, submit, note)
+    return _form(main, "Reproduce", own, submit, note)
 
 
 def _form(
-    bench: Workbench,
+    main: MainScreen,
     verb: str,
-    own: list[Ask],
+    own: list[Field],
     submit: Callable[[Answers], Awaitable[None]],
     note: str,
 ) -> Form:
     # A file may be a stranger's, so the URL in it is never offered.
-    known = {"url": bench.source.brain} | bench.replay_answers
-    asks = [
-        Ask("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
+    known = {"url": main.source.brain} | main.replay_answers
+    fields = [
+        Field("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
         *own,
-        Ask("password", "Password"),
-        Ask("user", "User", known.get("user", ""), "as recorded"),
-        Ask("token", "Or a token"),
-        Ask("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
-        Ask("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
-        Ask("header", "Header", "", "Name: value, for a gateway"),
-        Ask("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
-        Ask("insecure", "Do not verify the certificate", False),
-        Ask("plaintext", "Allow plain text beyond this machine", False),
-        Ask("rest", "Send the recorded REST writes too", False),
+        Field("password", "Password"),
+        Field("user", "User", known.get("user", ""), "as recorded"),
+        Field("token", "Or a token"),
+        Field("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
+        Field("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
+        Field("header", "Header", "", "Name: value, for a gateway"),
+        Field("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
+        Field("insecure", "Do not verify the certificate", False),
+        Field("plaintext", "Allow plain text beyond this machine", False),
+        Field("rest", "Send the recorded REST writes too", False),
     ]
-    if bench.source.brain:
+    if main.source.brain:
         note += " For this run's own Brain, its tokens and options will do."
-    return Form(verb, asks, verb, submit, note)
+    return Form(verb, fields, verb, submit, note)
 
 
 async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], Target, Credentials]:
@@ -144,7 +144,7 @@ async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], T
     return await source.snapshot(lambda _: None), target, credentials
 
 
-async def _show(bench: Workbench, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
+async def _show(main: MainScreen, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
     """Once it has begun, so that a refusal is shown in the form."""
     try:
         await run.begun.wait()
@@ -153,10 +153,10 @@ async def _show(bench: Workbench, run: ReplaySource[Any], result: Pane, answers:
     except BaseException:
         await run.close()
         raise
-    bench.replay_answers = {
+    main.replay_answers = {
         name: answers[name] for name in ("url", "user", "map", *_FILES) if name in answers
     }
-    bench.app.switch_screen(ReplayBench(run, result))
+    main.app.switch_screen(ReplayScreen(run, result))
 
 
 def _target(source: Source, answers: Answers) -> Target:

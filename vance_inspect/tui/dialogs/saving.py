@@ -20,12 +20,12 @@ from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import create_private
 from vance_inspect.report.findings import numbers
 from vance_inspect.report.part import Selection
-from vance_inspect.tui.dialogs.form import Answers, Ask, Form
+from vance_inspect.tui.dialogs.form import Answers, Field, Form
 from vance_inspect.tui.drawing.events import exact_text
-from vance_inspect.tui.model.rows import Lens
+from vance_inspect.tui.model.rows import ListOptions
 from vance_inspect.tui.sources import LiveSource, Source
 
-_OVERWRITE = Ask("force", "Overwrite the file if it exists", False)
+_OVERWRITE = Field("force", "Overwrite the file if it exists", False)
 
 
 def fresh_name(suffix: str) -> str:
@@ -48,7 +48,7 @@ async def save_all(source: Source) -> str:
     return await _export(source, fresh_name(".jsonl"), Selection())
 
 
-def export_form(source: Source, lens: Lens, selected: int | None) -> Form:
+def export_form(source: Source, options: ListOptions, selected: int | None) -> Form:
     async def submit(answers: Answers) -> str:
         path, part, scrub = _path(answers), answers.get("part", Selection()), answers["scrub"]
         keep = parse_filter(answers["keep"]) if answers["keep"].strip() else None
@@ -56,20 +56,20 @@ def export_form(source: Source, lens: Lens, selected: int | None) -> Form:
             raise InspectError("to keep some events, tick Scrub")
         return await _export(source, path, part, scrub=scrub, keep=keep, force=answers["force"])
 
-    asks = [Ask("path", "File", fresh_name(".md"))]
+    fields = [Field("path", "File", fresh_name(".md"))]
     parts: list[tuple[str, Selection | int]] = [("Everything", Selection())]
-    if lens.filter or lens.cleared:
-        words = [lens.filter.text if lens.filter else ""]
-        words += [f"after #{lens.cleared}"] * bool(lens.cleared)
-        shown = Selection(lens.filter, first=lens.cleared + 1)
+    if options.filter or options.cleared:
+        words = [options.filter.text if options.filter else ""]
+        words += [f"after #{options.cleared}"] * bool(options.cleared)
+        shown = Selection(options.filter, first=options.cleared + 1)
         parts.insert(0, (f"Only {' '.join(words).strip()}", shown))
     if selected and source.index.findings.flagged[selected]:
         parts.append((f"The finding at #{selected}, and what it depends on", selected))
-    asks += [Ask("part", "Events", parts)] * (len(parts) > 1)
-    asks += [Ask("scrub", "Scrub chats, files, names and other content", False)]
-    asks += [Ask("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
+    fields += [Field("part", "Events", parts)] * (len(parts) > 1)
+    fields += [Field("scrub", "Scrub chats, files, names and other content", False)]
+    fields += [Field("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
     note = "The name decides: .md is a bug report, .jsonl a recording, .har for DevTools."
-    return Form("Export", asks, "Export", submit, note)
+    return Form("Export", fields, "Export", submit, note)
 
 
 def frame_form(source: Source, number: int) -> Form:
@@ -91,8 +91,8 @@ def frame_form(source: Source, number: int) -> Form:
             raise InspectError(f"cannot write {path}: {cause(error)}") from None
         return f"Saved #{number}, {byte_size(len(data))}, to {os.path.abspath(path)}"
 
-    asks = [Ask("path", "File", f"frame-{number}.json"), _OVERWRITE]
-    return Form(f"Save #{number}", asks, "Save", submit)
+    fields = [Field("path", "File", f"frame-{number}.json"), _OVERWRITE]
+    return Form(f"Save #{number}", fields, "Save", submit)
 
 
 def comment_form(source: Source, number: int) -> Form:
@@ -102,8 +102,8 @@ def comment_form(source: Source, number: int) -> Form:
         await source.comment(text, number)
 
     note = "It goes into a running recording, and into what you save or export."
-    title = f"Comment on #{number} {source.index.brief(number).label}"
-    return Form(title, [Ask("text", "Comment")], "Add", submit, note)
+    title = f"Comment on #{number} {source.index.list_row(number).label}"
+    return Form(title, [Field("text", "Comment")], "Add", submit, note)
 
 
 def _path(answers: Answers) -> str:

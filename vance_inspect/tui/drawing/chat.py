@@ -7,7 +7,7 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.blocks import find_blocks
 from vance_inspect.protocol.text import clip, count, duration, quote
 from vance_inspect.tui.drawing.blocks import draw_blocks
-from vance_inspect.tui.drawing.lines import SIGNS, Cue, Drawing, indented, line, link, prose
+from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Hint, indented, line, link, prose
 from vance_inspect.tui.model.index import Index
 
 
@@ -38,7 +38,7 @@ class _Transcript:
             entry = self._index.entry(number)
             if not entry.copy:
                 yield from self._frame(entry)
-            yield Cue.BREATHE
+            yield Hint.MAY_PAUSE
         yield from self._flush()
         if timing:
             yield indented(line((self._summary(timing), "faint")))
@@ -62,7 +62,7 @@ class _Transcript:
             yield from self._tool_call(entry)
         elif "error" in traits:
             yield from self._flush()
-            problem = f"{SIGNS['error']} error {self._index.brief(entry.number).summary} "
+            problem = f"{SIGNS['error']} error {self._index.list_row(entry.number).summary} "
             yield indented(line((problem, "error"), link(entry.number)))
 
     def _appended(self, entry: Entry) -> Drawing:
@@ -134,4 +134,4 @@ def _brain_tool(tool: Span) -> Drawing:
 def _blocks(entry: Entry) -> Drawing:
     for path, blocks in find_blocks(entry.message.data):
         for part in draw_blocks(blocks, f"data.{path}", entry.findings):
-            yield part if isinstance(part, Cue) else indented(part)
+            yield part if isinstance(part, Hint) else indented(part)

@@ -20,8 +20,8 @@ from vance_inspect.tui.drawing.findings import draw_finding
 from vance_inspect.tui.drawing.jsonview import draw_json, is_json
 from vance_inspect.tui.drawing.lines import (
     DIRECTIONS,
-    Cue,
     Drawing,
+    Hint,
     facts,
     heading,
     indented,
@@ -113,7 +113,7 @@ def draw_chunks(index: Index, rows: Rows, first: int) -> Drawing:
     chunks = []
     for number in rows.run(first):
         chunks.append(index.entry(number).message.text("chunk") or "")
-        yield Cue.BREATHE
+        yield Hint.MAY_PAUSE
     yield from prose("".join(chunks))
 
 
@@ -137,7 +137,7 @@ def _circumstances(index: Index, entry: Entry) -> Drawing:
 
 def _pairing(index: Index, entry: Entry) -> Text:
     if reply := index.replies[entry.number]:
-        latency = duration(index.brief(reply).latency_ms or 0)
+        latency = duration(index.list_row(reply).latency_ms or 0)
         return line((" · answered by ", "faint"), link(reply), (f" in {latency}", "faint"))
     if entry.request:
         latency = duration(entry.latency_ms or 0)
@@ -153,7 +153,7 @@ def _frame(index: Index, entry: Entry, frame: Frame) -> Drawing:
         for path, blocks in find_blocks(entry.message.data):
             yield from draw_blocks(blocks, f"data.{path}", entry.findings)
             yield line()
-    yield from (part for part in draw_structure(index, entry) if part is not Cue.LOOK_HERE)
+    yield from (part for part in draw_structure(index, entry) if part is not Hint.SCROLL_HERE)
     if frame.original is not None:
         yield from heading("As it arrived")
         yield from draw_text(frame.original)

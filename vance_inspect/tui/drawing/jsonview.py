@@ -9,7 +9,7 @@ from rich.padding import Padding
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.text import clip, visible
-from vance_inspect.tui.drawing.lines import SIGNS, Cue, Drawing, Span, line
+from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Hint, Span, line
 from vance_inspect.tui.model.index import MAX_PARSED
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -65,7 +65,7 @@ def draw_json(text: str, findings: Iterable[Finding] = ()) -> Drawing:
             spans.append((f"… {len(token) - _MAX_STRING:,} more characters in Raw", "warning"))
         spans.append((comma, "faint"))
         for absent, finding in here:
-            yield Cue.LOOK_HERE
+            yield Hint.SCROLL_HERE
             what = f"no {clip(absent)}: " * bool(absent) + finding.rule
             spans.append((f"  ◀ {SIGNS[finding.level]} {what}", finding.level))
         indent = min(2 * len(path), _MAX_INDENT)

@@ -1,4 +1,4 @@
-"""Lines of styled text. Whatever goes through here is shown, and never obeyed."""
+"""Lines of styled text. Control characters and markup in it are shown as text."""
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
@@ -23,12 +23,12 @@ _PIECE = 2000
 _HEAD, _TAIL = 512 << 10, 64 << 10
 
 
-class Cue(Enum):
-    BREATHE = "There is nothing to show yet, but other work may take a turn."
-    LOOK_HERE = "Scroll to the next line."
+class Hint(Enum):
+    MAY_PAUSE = "There is nothing to show yet, but other work may take a turn."
+    SCROLL_HERE = "Scroll to the next line."
 
 
-Drawing = Iterator[RenderableType | Cue]
+Drawing = Iterator[RenderableType | Hint]
 
 
 def line(*parts: str | Span | Text) -> Text:

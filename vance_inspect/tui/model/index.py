@@ -29,7 +29,7 @@ MAX_PARSED = 1 << 20
 _LARGE_BYTES = 128 << 10
 
 
-class Brief(NamedTuple):
+class ListRow(NamedTuple):
     """What a list shows of an event, but for its findings, which may yet change."""
 
     at: float
@@ -64,8 +64,8 @@ class Index:
         self._offsets, self._lengths = array("Q", [0]), array("I", [0])
         self._lines: deque[bytes] = deque()
         self._offset = 0
-        self._large: dict[int, Brief] = {}
-        self.brief = lru_cache(1000)(self._brief)
+        self._large: dict[int, ListRow] = {}
+        self.list_row = lru_cache(1000)(self._list_row)
 
     @property
     def progress(self) -> float:
@@ -132,7 +132,7 @@ class Index:
         if type(entry.event) is Comment:
             self.add_comment(entry.event)
         if length > _LARGE_BYTES:  # A screenful of these would take seconds to read again.
-            self._large[entry.number] = _brief_of(entry)
+            self._large[entry.number] = _row_of(entry)
 
     def _revise(self, finding: Finding) -> None:
         self.findings.revise(finding)
@@ -140,8 +140,8 @@ class Index:
             self.findings.mark(finding.event, self.findings_of(finding.event))
             self.revised.append(finding.event)
 
-    def _brief(self, number: int) -> Brief:
-        return self._large.get(number) or _brief_of(self.entry(number))
+    def _list_row(self, number: int) -> ListRow:
+        return self._large.get(number) or _row_of(self.entry(number))
 
 
 def _flags_of(entry: Entry) -> int:
@@ -153,9 +153,11 @@ def _flags_of(entry: Entry) -> int:
     return (KEEP_ALIVE if entry.is_keep_alive else 0) | (AWAITS if entry.awaits else 0)
 
 
-def _brief_of(entry: Entry) -> Brief:
+def _row_of(entry: Entry) -> ListRow:
     event = entry.event
     latency, held = getattr(event, "duration_ms", entry.latency_ms), getattr(event, "held_ms", None)
     size = event.byte_count if isinstance(event, Frame) and event.text else 0
     words = label(entry), byte_size(size) if size > MAX_PARSED else summary(entry)
-    return Brief(event.at, event.connection, entry.sender, *words, latency, alteration(entry), held)
+    return ListRow(
+        event.at, event.connection, entry.sender, *words, latency, alteration(entry), held
+    )

@@ -14,7 +14,7 @@ _CHANGEABLE = {"is", "rule", "level", "blame"}
 
 
 @dataclass(frozen=True, slots=True)
-class Lens:
+class ListOptions:
     """What the user has chosen to see."""
 
     filter: Filter | None = None
@@ -31,10 +31,10 @@ class Lens:
 
 
 class Rows:
-    def __init__(self, index: Index, lens: Lens, former: "Rows | None" = None) -> None:
-        self.index, self.lens = index, lens
+    def __init__(self, index: Index, options: ListOptions, former: "Rows | None" = None) -> None:
+        self.index, self.options = index, options
         self.numbers = array("I")
-        self.scanned = lens.cleared
+        self.scanned = options.cleared
         self.matched = 0
         """The events behind the rows, of which a folded row has several."""
         self.limit: int | None = None
@@ -43,13 +43,13 @@ class Rows:
         """By a connection's place: the first chunk of its open run."""
         self._sizes = array("I")
         """By event: how many more are folded into its row."""
-        self._folded = lens.folded
+        self._folded = options.folded
         self._verdicts = bytearray()
         """By event: 0 while it has not met the filter, 1 if it failed, 2 if it passed."""
         self._revised = len(index.revised)
-        if former and former.lens.filter == lens.filter:
+        if former and former.options.filter == options.filter:
             self._verdicts, self._revised = former._verdicts, former._revised
-        terms = lens.filter.terms if lens.filter else ()
+        terms = options.filter.terms if options.filter else ()
         self._changeable = any(name in _CHANGEABLE for name, _ in terms)
 
     def __len__(self) -> int:
@@ -61,9 +61,9 @@ class Rows:
 
     def advance(self, deadline: float) -> bool:
         """Search on until the deadline. False once there is nothing more for now."""
-        index, lens = self.index, self.lens
+        index, options = self.index, self.options
         end = self.scanned + self.backlog
-        if not (lens.filter or lens.fold or lens.hide_keep_alives):
+        if not (options.filter or options.fold or options.hide_keep_alives):
             while self.scanned < end:
                 self._take_all(min(end, self.scanned + 20_000))
                 if perf_counter() > deadline:
@@ -129,14 +129,14 @@ class Rows:
             self._append(call)
 
     def _passes(self, number: int) -> bool:
-        index, lens = self.index, self.lens
-        hidden = lens.hide_keep_alives and index.flags[number] & KEEP_ALIVE
+        index, options = self.index, self.options
+        hidden = options.hide_keep_alives and index.flags[number] & KEEP_ALIVE
         if hidden and not index.findings.flagged[number]:
             return False
-        if lens.filter is None:
+        if options.filter is None:
             return True
         if not self._verdicts[number]:
-            self._verdicts[number] = 1 + lens.filter(index.entry(number))
+            self._verdicts[number] = 1 + options.filter(index.entry(number))
         return self._verdicts[number] == 2
 
     def _append(self, number: int) -> None:
@@ -148,7 +148,7 @@ class Rows:
             if index.flags[first] == REST and not (flagged[first] or flagged[number]):
                 self._fold_into(first)
                 return
-        elif self.lens.fold:
+        elif self.options.fold:
             place, types = index.connections.places[number], index.statistics.places
             first = self._runs.pop(place, 0)
             if index.flags[number] & CHUNK and not index.findings.flagged[number]:
@@ -167,7 +167,7 @@ class Rows:
         if self._changeable and number < len(self._verdicts):
             self._verdicts[number] = 0
         folded = self.index.flags[number] & self._folded
-        if not self.lens.cleared < number <= self.scanned or folded:
+        if not self.options.cleared < number <= self.scanned or folded:
             return
         row, passes = self.row_of(number), self._passes(number)
         if passes and row is None:

@@ -1,1 +1,1 @@
-"""The tabs of the workbench."""
+"""The tabs of the main screen."""

@@ -77,7 +77,7 @@ class ConnectionsPane(Pane):
             yield from (indented(self._event(number)) for number in waiting)
 
     def _event(self, number: int) -> Text:
-        brief = self._index.brief(number)
+        brief = self._index.list_row(number)
         return line(link(number), f" {brief.label} ", (brief.summary, "faint"))
 
 

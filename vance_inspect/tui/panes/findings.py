@@ -119,6 +119,6 @@ class FindingsPane(Pane):
             return
         yield from draw_finding(finding)
         if finding.event:
-            yield from heading(f"#{finding.event} {self._index.brief(finding.event).label}")
+            yield from heading(f"#{finding.event} {self._index.list_row(finding.event).label}")
             yield indented(line(finding.excerpt))
-            yield indented(line(("Enter goes to it.", "faint")))
+            yield indented(line(("Enter goes to it; v reproduces it; e exports it.", "faint")))

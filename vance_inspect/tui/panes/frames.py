@@ -14,7 +14,7 @@ from vance_inspect.tui.drawing import events
 from vance_inspect.tui.drawing.lines import Drawing, clickable, line
 from vance_inspect.tui.drawing.welcome import draw_welcome
 from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, REST
-from vance_inspect.tui.model.rows import Lens
+from vance_inspect.tui.model.rows import ListOptions
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource, Source
@@ -45,37 +45,43 @@ class FramesPane(Pane):
         return self.list.selected
 
     @property
-    def lens(self) -> Lens:
-        return self.list.rows.lens
+    def options(self) -> ListOptions:
+        return self.list.rows.options
 
-    def look_through(self, lens: Lens) -> None:
-        self.list.look_through(lens)
+    def show_with(self, options: ListOptions) -> None:
+        self.list.show_with(options)
         self.list.rows.advance(PACER.deadline())
         self.sync()
 
     def narrow(self, text: str) -> None:
-        self.look_through(replace(self.lens, filter=parse_filter(text) if text else None))
+        self.show_with(replace(self.options, filter=parse_filter(text) if text else None))
         self.bar.put(text)
 
     def reveal(self, number: int) -> list[str]:
         """Select an event. Returns what had to be lifted to show it."""
-        lens, lifted = self.lens, []
+        options, lifted = self.options, []
         if self.list.rows.row_of(number) is None:
             entry = self._index.entry(number)
-            if lens.filter and not (lens.filter(entry) and self.list.rows.limit is None):
+            if options.filter and not (options.filter(entry) and self.list.rows.limit is None):
                 self.bar.put("")
-                lens, lifted = replace(lens, filter=None), ["the filter (↑ in the bar recalls it)"]
-            if number <= lens.cleared:
-                lens, lifted = replace(lens, cleared=0), [*lifted, "the clearing"]
-            if lens.hide_keep_alives and entry.is_keep_alive and not entry.findings:
-                lens = replace(lens, hide_keep_alives=False)
+                options, lifted = (
+                    replace(options, filter=None),
+                    ["the filter (↑ in the bar recalls it)"],
+                )
+            if number <= options.cleared:
+                options, lifted = replace(options, cleared=0), [*lifted, "the clearing"]
+            if options.hide_keep_alives and entry.is_keep_alive and not entry.findings:
+                options = replace(options, hide_keep_alives=False)
                 lifted.append("the hiding of keep-alives")
-            if lens.fold and self._index.flags[number] & CHUNK:
-                lens, lifted = replace(lens, fold=False), [*lifted, "the folding"]
-            if lens.folded & self._index.flags[number] == REST and self._is_folded(number):
-                lens, lifted = replace(lens, fold_rest=False), [*lifted, "the folding of REST"]
+            if options.fold and self._index.flags[number] & CHUNK:
+                options, lifted = replace(options, fold=False), [*lifted, "the folding"]
+            if options.folded & self._index.flags[number] == REST and self._is_folded(number):
+                options, lifted = (
+                    replace(options, fold_rest=False),
+                    [*lifted, "the folding of REST"],
+                )
         if lifted:
-            self.look_through(lens)
+            self.show_with(options)
         self.list.select(number)
         self.describe()
         return lifted
@@ -114,8 +120,8 @@ class FramesPane(Pane):
         self.reader.show((number, self.view), draw, state)
 
     def on_filter_bar_changed(self, event: FilterBar.Changed) -> None:
-        if event.filter != self.lens.filter:
-            self.look_through(replace(self.lens, filter=event.filter))
+        if event.filter != self.options.filter:
+            self.show_with(replace(self.options, filter=event.filter))
 
     def on_filter_bar_left(self) -> None:
         self.screen.set_focus(self.reader if self._waiting else self.list)
@@ -124,7 +130,7 @@ class FramesPane(Pane):
         number = self.list.selected or 0
         if self._index.flags[number] == REST and self.list.rows.run_size(number) > 1:
             self.list.select(number)
-            self.look_through(replace(self.lens, fold_rest=False))
+            self.show_with(replace(self.options, fold_rest=False))
             return
         self.add_class("-zoomed")
         self.screen.set_focus(self.reader)
@@ -144,11 +150,11 @@ class FramesPane(Pane):
     def _why_empty(self) -> str:
         if not self._index.count:
             return "Waiting for the first event…"
-        if self.lens.cleared >= self._index.count:
+        if self.options.cleared >= self._index.count:
             return "Cleared. X brings everything back."
-        if self.lens.filter and self.lens.filter.doubt:
-            return self.lens.filter.doubt.advice
-        if self.lens.filter:
+        if self.options.filter and self.options.filter.doubt:
+            return self.options.filter.doubt.advice
+        if self.options.filter:
             return "Nothing matches the filter. Esc lifts it."
         return "Nothing to show."
 
@@ -159,7 +165,7 @@ class FramesPane(Pane):
         if number is None:
             self.reader.entitle(line())
             return
-        title = line((f" #{number} {clip(self._index.brief(number).label, 28)} ", "strong"))
+        title = line((f" #{number} {clip(self._index.list_row(number).label, 28)} ", "strong"))
         title.append("─ d:", "faint")
         for view in VIEWS:
             tab = (f"[{view}]", "heading") if view == self.view else (f" {view} ", "faint")

@@ -8,7 +8,7 @@ from vance_inspect.tui.drawing.events import clock_time
 from vance_inspect.tui.drawing.lines import ARROWS, SENDERS, SIGNS, Span
 from vance_inspect.tui.model.index import KEEP_ALIVE, Index
 from vance_inspect.tui.model.routes import short_path
-from vance_inspect.tui.model.rows import Lens, Rows
+from vance_inspect.tui.model.rows import ListOptions, Rows
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
 
 _JOINED = 16
@@ -20,7 +20,7 @@ _ALIGNED = 100
 class FrameList(Table):
     def __init__(self, index: Index, *, following: bool) -> None:
         super().__init__([], self._cells)
-        self.index, self.rows = index, Rows(index, Lens())
+        self.index, self.rows = index, Rows(index, ListOptions())
         self.following = following
         self.clock = False
         """Show the time of day, not the seconds since the first event."""
@@ -42,8 +42,8 @@ class FrameList(Table):
         """The events that have come since the user moved."""
         return 0 if self.following else self.index.count - self._seen
 
-    def look_through(self, lens: Lens) -> None:
-        self.rows, self._centre = Rows(self.index, lens, self.rows), True
+    def show_with(self, options: ListOptions) -> None:
+        self.rows, self._centre = Rows(self.index, options, self.rows), True
 
     def select(self, number: int) -> None:
         self._pause()
@@ -102,7 +102,7 @@ class FrameList(Table):
         index, width = self.index, self.width
         for number in self.rows.numbers[self.top : self.top + self.page]:
             self._furthest = max(self._furthest, number)
-            self._latest = max(self._latest, index.brief(number).at)
+            self._latest = max(self._latest, index.list_row(number).at)
         latest = len(self._time(self._latest)) if self._furthest else 0
         connections = len(str(max(index.connections.by_number, default=0))) + 1
         self.columns = [
@@ -123,13 +123,15 @@ class FrameList(Table):
         if row >= len(self.rows):  # The rows have changed, and `sync` is yet to come.
             return [BLANK] * len(self.columns)
         index, number = self.index, self.rows.numbers[row]
-        brief, found = index.brief(number), index.findings.gravest(number)
+        brief, found = index.list_row(number), index.findings.gravest(number)
         level = found.level if found else None
         quiet = index.flags[number] & KEEP_ALIVE or brief.sender is None
         role = "faint" if quiet else "strong" if brief.sender == "client" else "plain"
         rule: list[Span] = []
         if found and found.level != "note":
             role, rule = found.level, [(f"{found.rule}: ", found.level)]
+            if not brief.summary:
+                rule += [(each.message, "plain") for each in index.findings_of(number)[:1]]
         wide = self.columns[4].width > 1
         direction = (SENDERS if wide else ARROWS)[brief.sender]
         latency = "…" if index.unanswered(number) else ""
@@ -149,7 +151,7 @@ class FrameList(Table):
         ]
 
     def _summary(self, number: int) -> list[Span]:
-        index, brief = self.index, self.index.brief(number)
+        index, brief = self.index, self.index.list_row(number)
         tags = [("✎ ", "note")] * (number in index.comments)
         if brief.action:
             tags.append((f"[{brief.action}] ", "altered"))

@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
 
-from vance_inspect.tui.drawing.lines import Cue, Drawing, line
+from vance_inspect.tui.drawing.lines import Drawing, Hint, line
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.themes import console_for, roles
 from vance_inspect.tui.widgets.scroller import Scroller
@@ -119,9 +119,9 @@ class Reader(Scroller[_Content]):
                 part = None
             if part is None:
                 self._drawing, self.lines, shown = None, self._fresh, 0
-            elif part is Cue.LOOK_HERE and self._seeking:
+            elif part is Hint.SCROLL_HERE and self._seeking:
                 self._seeking, self._target = False, len(self._fresh)
-            elif not isinstance(part, Cue):
+            elif not isinstance(part, Hint):
                 self._add(part)
         height = self.page
         self.set_length(len(self.lines))
@@ -133,7 +133,7 @@ class Reader(Scroller[_Content]):
                 self.set_top(self._target - height // 2)
             self._target = None
 
-    def _next(self, drawing: Drawing) -> RenderableType | Cue | None:
+    def _next(self, drawing: Drawing) -> RenderableType | Hint | None:
         try:
             return next(drawing, None)
         except Exception as error:  # A crash would take the unsaved traffic with it.

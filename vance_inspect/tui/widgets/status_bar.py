@@ -19,7 +19,7 @@ class StatusBar(Caption):
     def report(self, source: Source, frames: FrameList) -> None:
         width = self.size.width
         for terse in (False, True):
-            parts = [*_alarms(source), *_counts(source, frames, terse), *_lens(source, frames)]
+            parts = [*_alarms(source), *_counts(source, frames, terse), *_modes(source, frames)]
             spans = [span for part in parts for span in ((" ", "plain"), part, (" ", "plain"))]
             room = width - sum(cell_len(text) for text, _ in spans) - 1
             if room >= min(cell_len(source.name), 16):
@@ -45,7 +45,7 @@ def _alarms(source: Source) -> list[Span]:
 def _counts(source: Source, frames: FrameList, terse: bool) -> list[Span]:
     index, rows = source.index, frames.rows
     total = count(index.count, "event")
-    narrowed = rows.lens.filter or rows.lens.hide_keep_alives or rows.lens.cleared
+    narrowed = rows.options.filter or rows.options.hide_keep_alives or rows.options.cleared
     spans = [(f"{rows.matched:,} of {total}" if narrowed else total, "plain")]
     if source.saving:
         spans.append((f"saving {source.saving[0]:.0%} (esc stops)", "warning"))
@@ -62,9 +62,13 @@ def _counts(source: Source, frames: FrameList, terse: bool) -> list[Span]:
     return spans
 
 
-def _lens(source: Source, frames: FrameList) -> list[Span]:
-    lens = frames.rows.lens
-    modes = {"folded": lens.fold, "no pings": lens.hide_keep_alives, "cleared": lens.cleared}
+def _modes(source: Source, frames: FrameList) -> list[Span]:
+    options = frames.rows.options
+    modes = {
+        "folded": options.fold,
+        "no pings": options.hide_keep_alives,
+        "cleared": options.cleared,
+    }
     spans = [(name, "note") for name, on in modes.items() if on]
     if source.grows and not source.trouble:
         paused = f" ↓ {frames.unseen:,} new " if frames.unseen else "paused"

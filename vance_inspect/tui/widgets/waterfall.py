@@ -1,6 +1,6 @@
 """A turn's waterfall, as a table in which each row stands for a frame."""
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from vance_inspect.report.waterfall import Row, Waterfall
 from vance_inspect.tui.drawing.lines import SIGNS, Span
@@ -72,7 +72,7 @@ class WaterfallTable(Table):
         ]
 
     def _bar(self, row: Row, role: str, detail: Span) -> list[Span]:
-        """Where the detail has no column, it goes on the side of the bar that has more room."""
+        """Where the detail has no column, it goes beside the bar, or else inside it."""
         assert self._waterfall is not None
         blank, bar = self._waterfall.bar(row, self._bar_width)
         text, after = detail[0], self._bar_width - len(blank) - len(bar)
@@ -80,6 +80,11 @@ class WaterfallTable(Table):
             if cell_len(text) < len(blank) > after:
                 before = " " * (len(blank) - cell_len(text) - 1)
                 return [(f"{before}{text} ", detail[1]), (bar, role)]
+            if after <= cell_len(text) and len(bar) - 6 > max(after, 8):
+                if cell_len(text) > len(bar) - 6:
+                    text = set_cell_size(text, len(bar) - 7) + "…"
+                rest = bar[4 + cell_len(text) :]
+                return [(blank + bar[:2], role), (f" {text} ", detail[1]), (rest, role)]
             if after >= min(cell_len(text) + 1, 12):
                 return [(blank + bar, role), (f" {text}", detail[1])]
         return [(blank + bar, role)]

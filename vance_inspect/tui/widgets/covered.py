@@ -5,7 +5,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 
-class Backdrop(Widget):
+class Covered(Widget):
     """Textual would style each hidden line anew, which takes a third of a full repaint."""
 
     def render_lines(self, crop: Region) -> list[Strip]:

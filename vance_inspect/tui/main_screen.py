@@ -1,4 +1,4 @@
-"""The browser, with the actions that keep, send or change something."""
+"""The main screen: `JournalScreen`, and the actions that save, send or change something."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -9,12 +9,12 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import count
 from vance_inspect.proxy.control.messages import OpenConnection
 from vance_inspect.tui import clipboard, keys
-from vance_inspect.tui.browser import Browser
 from vance_inspect.tui.dialogs import intercepting, saving
 from vance_inspect.tui.dialogs.composer import Composer, Draft
-from vance_inspect.tui.dialogs.form import Answers, Ask, Form, whole_number
+from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
 from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.drawing.events import exact_text
+from vance_inspect.tui.journal_screen import JournalScreen
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.palette import Actions
 from vance_inspect.tui.panes.findings import FindingsPane
@@ -24,7 +24,7 @@ from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.toasts import attempt, explaining
 
 
-class Workbench(Browser):
+class MainScreen(JournalScreen):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings()
     COMMANDS = {Actions}  # noqa: RUF012
 
@@ -46,7 +46,7 @@ class Workbench(Browser):
         """The selected event's leads."""
         if not (connections := self.live.status.connections):
             raise InspectError("No client is connected to the proxy")
-        wanted = self.index.brief(self.pane.event).connection if self.pane.event else None
+        wanted = self.index.list_row(self.pane.event).connection if self.pane.event else None
         ordered = sorted(connections, key=lambda each: each.number != wanted)
         if wanted not in (None, chosen := ordered[0].number):
             self.notify(f"c{wanted} is closed, so c{chosen} is chosen instead.", severity="warning")
@@ -60,7 +60,7 @@ class Workbench(Browser):
         return action not in keys.LIVE_ACTIONS or isinstance(self.source, LiveSource)
 
     def action_help(self) -> None:
-        self.app.push_screen(Help(live=isinstance(self.source, LiveSource)))
+        self.app.push_screen(Help(self.panes, live=isinstance(self.source, LiveSource)))
 
     async def action_leave(self) -> None:
         await self.app.run_action("quit")
@@ -88,7 +88,7 @@ class Workbench(Browser):
                 raise InspectError(f"the events go from 1 to {self.index.count}")
             self.action_reveal(number)
 
-        self.app.push_screen(Form("Go to an event", [Ask("number", "Number")], "Go", go))
+        self.app.push_screen(Form("Go to an event", [Field("number", "Number")], "Go", go))
 
     def action_comment(self) -> None:
         if number := self.selected():
@@ -110,7 +110,7 @@ class Workbench(Browser):
         attempt(self, saving.save_all(self.source))
 
     def action_export(self) -> None:
-        self.app.push_screen(saving.export_form(self.source, self.frames.lens, self.pane.event))
+        self.app.push_screen(saving.export_form(self.source, self.frames.options, self.pane.event))
 
     def action_inject(self, from_selected: bool) -> None:
         with explaining(self):

@@ -19,8 +19,8 @@ from vance_inspect.tui.panes.statistics import StatisticsPane
 from vance_inspect.tui.panes.turns import TurnsPane
 from vance_inspect.tui.sources import FileSource, Source
 from vance_inspect.tui.toasts import WARNING_SECONDS, Warnings
-from vance_inspect.tui.widgets.backdrop import Backdrop
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
+from vance_inspect.tui.widgets.covered import Covered
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
@@ -30,11 +30,11 @@ _BESIDE = 200
 """From this width on, the summary keeps its room with the detail beside the list."""
 
 
-class _Switcher(ContentSwitcher, Backdrop):
+class _Switcher(ContentSwitcher, Covered):
     pass
 
 
-class Browser(Screen[None], Backdrop):
+class JournalScreen(Screen[None], Covered):
     AUTO_FOCUS = None
 
     def __init__(self, source: Source, *extra: Pane) -> None:
@@ -159,7 +159,7 @@ class Browser(Screen[None], Backdrop):
             entry = self.index.entry(number)
             value = entry.group if field == "group" else entry.event.connection
             if field == "type":
-                self.post_message(Narrow(type_filter(self.index.brief(number).label)))
+                self.post_message(Narrow(type_filter(self.index.list_row(number).label)))
             elif value is None:
                 what = "turn or transfer" if field == "group" else field
                 self.notify(f"#{number} belongs to no {what}.")
@@ -178,7 +178,7 @@ class Browser(Screen[None], Backdrop):
             self.set_focus(self.pane.table)
         elif self.pane is not self.frames:
             self.action_tab("frames")
-        elif rows.lens.filter or rows.limit is not None:
+        elif rows.options.filter or rows.limit is not None:
             self.frames.narrow("")
         elif self.source.activity:
             self.source.cancel()
@@ -189,11 +189,11 @@ class Browser(Screen[None], Backdrop):
         self.frames.list.action_last()
 
     def action_fold(self) -> None:
-        self._look(fold=not self.frames.lens.fold)
+        self._look(fold=not self.frames.options.fold)
 
     def action_fold_rest(self) -> None:
-        self._look(fold_rest=not self.frames.lens.fold_rest)
-        if self.frames.lens.filter:
+        self._look(fold_rest=not self.frames.options.fold_rest)
+        if self.frames.options.filter:
             self.notify("While a filter is on, each REST call has its own row.")
 
     def action_flip(self) -> None:
@@ -201,7 +201,7 @@ class Browser(Screen[None], Backdrop):
         self._arrange_panes()
 
     def action_keep_alives(self) -> None:
-        self._look(hide_keep_alives=not self.frames.lens.hide_keep_alives)
+        self._look(hide_keep_alives=not self.frames.options.hide_keep_alives)
 
     def action_clear(self) -> None:
         self._look(cleared=self.index.count)
@@ -234,5 +234,5 @@ class Browser(Screen[None], Backdrop):
 
     def _look(self, **changes: Any) -> None:
         self.action_tab("frames")
-        self.frames.look_through(replace(self.frames.lens, **changes))
+        self.frames.show_with(replace(self.frames.options, **changes))
         self.sync()
