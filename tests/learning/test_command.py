@@ -102,11 +102,13 @@ def test_a_built_in_type_keeps_its_traits_and_what_is_known_to_be_required(check
     assert [name for name, f in fields_of(row.model).items() if f.required] == ["processName"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
-def test_source_as_editors_save_it(dome, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("latin-1", "\r")]
+)
+def test_source_as_editors_save_it(dome, encoding, newline):
     clean = dome.learn().learned
     for path in dome.root.rglob("*.java"):
-        path.write_bytes(f"// Größe\n{path.read_text()}".replace("\n", "\r\n").encode(encoding))
+        path.write_bytes(f"// Größe\n{path.read_text()}".replace("\n", newline).encode(encoding))
     assert dome.learn().learned.document == clean.document
 
 

@@ -13,6 +13,7 @@ from vance_inspect.learning.payloads import Payloads
 from vance_inspect.protocol.catalog import BUILT_IN, MessageType, Model
 from vance_inspect.protocol.catalog_file import dump_catalog
 from vance_inspect.protocol.schema.keywords import Schema
+from vance_inspect.protocol.text import visible
 
 Entry = dict[str, Any]
 
@@ -43,9 +44,10 @@ class _Learner:
         messages, checkout = self._messages, self._checkout
         used = {**messages.handlers, **messages.pushes}
         if not (used or messages.names):
+            hint = next((f" ({doubt})" for doubt in checkout.doubts), "")
             raise InspectError(
                 f"{checkout.root} has neither MessageType.java nor a WsHandler whose type can be "
-                "told; give a Vancetope checkout, with server/vance-api in it"
+                f"told{visible(hint)}; give a Vancetope checkout, with server/vance-api in it"
             )
         if not messages.names:
             checkout.doubt("which types there are: the checkout has no MessageType.java")

@@ -165,9 +165,8 @@ class Checkout:
         except OSError as error:
             self._unreadable(error)
             return b""
-        if source.startswith((b"\xff\xfe", b"\xfe\xff")):
-            return source.decode("utf-16", "replace").encode()
-        return source.decode("utf-8-sig", "replace").encode()
+        encoding = "utf-16" if source.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+        return b"\n".join(source.decode(encoding, "replace").encode().splitlines())
 
     def _unreadable(self, error: OSError) -> None:
         self.doubt(f"{os.path.relpath(error.filename, self.root)} was not read: {cause(error)}")
