@@ -147,6 +147,11 @@ def cookie(value):
     return {"headers": [{"name": "Cookie", "value": f"a=b; vance_access={value}"}]}
 
 
+def test_an_unknown_zone_does_not_make_a_token_expire(read):
+    each = socket(1.5, 1.6, 1.7, request=cookie(token(exp=START // 1000 + 60)))
+    assert verdicts(read(har(each).replace("+01:00", ""))) == []
+
+
 @pytest.mark.parametrize(
     "extras",
     [

@@ -14,6 +14,8 @@ from vance_inspect.recording.streams import UNPACKED_ALLOWANCE, UNPACKED_RATIO, 
 
 
 class Archive:
+    """A ZIP file, without its folders and the files that Finder adds."""
+
     def __init__(self, content: bytes, name: str) -> None:
         self.name = name
         with self._explained():

@@ -27,8 +27,8 @@ from vance_inspect.recording.events import (
 )
 from vance_inspect.recording.format import from_record, to_line
 from vance_inspect.recording.imports import (
-    Import,
     SocketEvent,
+    TrafficCollector,
     body_of,
     frame_of,
     refusal_of,
@@ -39,7 +39,7 @@ from vance_inspect.recording.reader import Warn
 _ADVICE = "mitmproxy saves a socket when it closes, or when mitmproxy is shut down"
 
 
-def read_flows(content: bytes, imported: Import) -> Iterator[Event]:
+def read_flows(content: bytes, imported: TrafficCollector) -> Iterator[Event]:
     name, warn = imported.name, imported.warn
     try:
         flows = _each_once(_flows(content, name, warn))
@@ -57,8 +57,8 @@ def read_flows(content: bytes, imported: Import) -> Iterator[Event]:
         raise InspectError(f"{name} is a damaged flow file: {clip(str(error), 200)}") from None
 
 
-def _add(imported: Import, each: http.HTTPFlow, streams: dict[str, tcp.TCPFlow]) -> None:
-    """With mitmproxy's WebSocket layer off, as our addon has it, a socket is a TCP flow."""
+def _add(imported: TrafficCollector, each: http.HTTPFlow, streams: dict[str, tcp.TCPFlow]) -> None:
+    """Add a REST call or a socket. Under our addon, a socket's frames are in a TCP flow."""
     if not (each.websocket or each.request.headers.get("upgrade", "").lower() == "websocket"):
         imported.add_call(_call(each))
         return
@@ -94,7 +94,7 @@ def _flows(content: bytes, name: str, warn: Warn) -> list[flow.Flow]:
 
 
 def _each_once(flows: list[flow.Flow]) -> Collection[flow.Flow]:
-    """Old versions stored a socket without its frames, then with them, and at times again."""
+    """Drop duplicates: old versions stored a socket without its frames, then with them."""
     by_id: dict[str, flow.Flow] = {}
     upgraded: dict[str, str] = {}
     for each in flows:
@@ -142,7 +142,7 @@ def _socket_events(socket: websocket.WebSocketData | None) -> Iterator[SocketEve
 
 
 def _stream_events(
-    stream: tcp.TCPFlow, imported: Import, *, deflate: bool
+    stream: tcp.TCPFlow, imported: TrafficCollector, *, deflate: bool
 ) -> Iterator[SocketEvent]:
     sides: dict[bool, Side] = {True: "client", False: "brain"}
     readers = {masked: deframer.Deframer(masked=masked, deflate=deflate) for masked in sides}
@@ -212,7 +212,7 @@ def _body(message: http.Message | None) -> str | None:
 
 
 def _content(message: http.Message | None) -> bytes | None:
-    """None for a body that is too large to keep, or so packed that it might swell to any size."""
+    """The decoded body; None if it is too large, or compressed by other means than gzip."""
     if message is None or len(message.raw_content or b"") > MAX_BODY_BYTES:
         return None
     if message.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
@@ -226,7 +226,7 @@ def _headers(message: http.Message | None) -> Headers:
 
 
 def _text(text: str) -> str:
-    """mitmproxy keeps undecodable bytes as lone surrogates, which JSON cannot hold."""
+    """Replace the lone surrogates by which mitmproxy keeps undecodable bytes."""
     return text.encode(errors="replace").decode()
 
 

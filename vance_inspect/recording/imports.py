@@ -64,14 +64,14 @@ def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
 
 
 def close_of(at: float, code: int, reason: str) -> Iterator[Gap | Close]:
-    """From a source that does not say who closed. If the code does not either, none is blamed."""
+    """A close whose sender is told from its code. A gap before 1006 keeps it blameless."""
     if code == LOST:
         yield Gap(0, at)
     yield Close(at, 0, "client" if code in (LOST, *NORMAL["client"]) else "brain", code, reason)
 
 
 def body_of(content: bytes | None, media_type: str) -> str | None:
-    """Only what a recording would keep: secrets in any other body could not be found."""
+    """The body, if it is JSON within the limit. Secrets in any other could not be found."""
     if not content or len(content) > MAX_BODY_BYTES or "json" not in media_type.lower():
         return None
     return content.decode(errors="replace")
@@ -141,7 +141,7 @@ def _until_vancetope(events: Iterator[Event], name: str) -> Iterator[Event]:
     raise other.refusal(name)
 
 
-class Import:
+class TrafficCollector:
     """Collects a file's exchanges in any order."""
 
     def __init__(self, name: str, warn: Warn, routes: NamedRoutes) -> None:
@@ -166,11 +166,11 @@ class Import:
             self.other.add_exchange(handshake)
 
     def checked(self, recorded: Iterable[Event]) -> Iterator[Event]:
-        """For a file that has a recording's events, and so needs no collecting."""
+        """Pass on a recording's events, and refuse it if none was Vancetope traffic."""
         return vancetope_only(self._routes.mark_all(recorded), self.name)
 
     def events(self, advice: str) -> Iterator[Event]:
-        """`advice` is for a file that has the Brain's REST calls and not its socket."""
+        """All events, by time. `advice` is for a file with REST calls and no socket."""
         if not self._sockets:
             if not self._calls:
                 raise self.other.refusal(self.name)
@@ -196,7 +196,7 @@ def _needs_no_socket(call: Http) -> bool:
 
 
 def _in_order(number: int, handshake: Handshake, events: list[SocketEvent]) -> Iterator[Event]:
-    """Within a connection the file's order holds, whatever its clocks say. Time 0 is unknown."""
+    """Number a socket's events, and keep their times from going back. Time 0 is unknown."""
     now = handshake.at = min(handshake.at, next((e.at for e in events if e.at), handshake.at))
     handshake.connection = number
     yield handshake

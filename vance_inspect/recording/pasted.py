@@ -24,7 +24,7 @@ _SENT, _RECEIVED = ">⬆↑▲→", "<⬇↓▼←"
 # A terminal client's prompt may stand before the mark of what came in, or before a status.
 _LINE = re.compile(
     rf"[ \t]*+(?:\[?{_CLOCK}\]?[ \t]++)?(?P<marks>(?:[{_SENT}{_RECEIVED}]\ufe0f?[ \t]*+)*+)"
-    r"(?P<rest>[^\n]*+)\n?"
+    r"(?P<rest>[^\n]*+)\n*+"
 )
 _COLUMNS = re.compile(rf"(?:\s++\d[\d.,]*+(?: ?[kM]?B)?(?=\s))?\s++{_CLOCK}[ \t]*+(?=\n|\Z)")
 """DevTools' length and time, which follow the data."""
@@ -39,7 +39,7 @@ _CHATTER = re.compile(r"Received p[io]ng \(|/(?:ping|pong|close)\b|error: |\^[CD
 
 
 @dataclass(slots=True)
-class _Pasted:
+class _PastedFrame:
     text: str
     message: Message
     marked: Side | None
@@ -53,7 +53,7 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
         line = content.count(b"\n", 0, error.start) + 1
         raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
     items = list(_items(re.sub(r"\r\n?", "\n", text), name, warn))
-    frames = [each for each in items if isinstance(each, _Pasted)]
+    frames = [each for each in items if isinstance(each, _PastedFrame)]
     if not any(_is_vancetope(each.message) for each in frames):
         raise InspectError(f"{name} looks like pasted frames, but has no whole one of Vancetope's")
     # In a mail or a ticket, > quotes every line.
@@ -71,10 +71,10 @@ def _is_vancetope(message: Message) -> bool:
     return message.channel in CHANNELS and bool(message.payload)
 
 
-def _events(items: list[_Pasted | Gap | Close | None], now: float) -> Iterator[Event]:
+def _events(items: list[_PastedFrame | Gap | Close | None], now: float) -> Iterator[Event]:
     connection, guess, greeted, used = 1, SenderGuess(), False, False
     for item in items:
-        frame = item if isinstance(item, _Pasted) else None
+        frame = item if isinstance(item, _PastedFrame) else None
         greets = frame and "greets" in traits_of(frame.message.channel, frame.message.type)
         if used and (item is None or (greets and greeted)):
             yield Gap(connection, now)  # How it ended was not pasted.
@@ -82,7 +82,7 @@ def _events(items: list[_Pasted | Gap | Close | None], now: float) -> Iterator[E
         if item is None:
             continue
         event: Event
-        if isinstance(item, _Pasted):
+        if isinstance(item, _PastedFrame):
             if item.at is not None:  # The clock has no date, so midnight may have passed.
                 now = max(now, item.at + round((now - item.at) / _DAY_MS) * _DAY_MS)
             sender = guess.of(item.message)
@@ -94,8 +94,8 @@ def _events(items: list[_Pasted | Gap | Close | None], now: float) -> Iterator[E
         yield event
 
 
-def _items(text: str, name: str, warn: Warn) -> Iterator[_Pasted | Gap | Close | None]:
-    """None stands where a new connection begins."""
+def _items(text: str, name: str, warn: Warn) -> Iterator[_PastedFrame | Gap | Close | None]:
+    """The text's frames, gaps and closes, with None where a new connection begins."""
     position, number, unread = 0, 1, list[int]()
     while position < len(text) and (line := _LINE.match(text, position)):
         rest, end, mark = line["rest"].rstrip(), line.end(), line["marks"].rstrip(" \t\ufe0f")[-1:]
@@ -105,16 +105,16 @@ def _items(text: str, name: str, warn: Warn) -> Iterator[_Pasted | Gap | Close |
         elif closed := _CLOSED.match(rest):
             yield from close_of(0, int(closed[1] or closed[3]), closed[2] or "")
         elif (lines := _INDENTED.match(text, position)) and (message := decode(lines[0])).root:
-            yield _Pasted(lines[0].lstrip(), message, marked, None)
+            yield _PastedFrame(lines[0].lstrip(), message, marked, None)
             end = lines.end()
         elif spans := list(_objects(rest)):
             columns = _COLUMNS.match(text, line.start("rest") + spans[-1][1])
             for start, stop in spans:
                 frame = rest[start:stop]
-                yield _Pasted(frame, decode(frame), marked, _time(columns or line))
+                yield _PastedFrame(frame, decode(frame), marked, _time(columns or line))
             end = columns.end() if columns else end
         elif marked == "client" and not _CHATTER.match(rest) and not rest.endswith("…"):
-            yield _Pasted(rest, decode(rest), marked, _time(line))  # The user typed it so.
+            yield _PastedFrame(rest, decode(rest), marked, _time(line))  # The user typed it so.
         elif rest.startswith("{") or '"payload"' in rest or (marked and not _CHATTER.match(rest)):
             unread.append(number)
             if len(unread) > MAX_UNREAD_LINES:

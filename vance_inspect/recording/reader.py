@@ -26,7 +26,7 @@ many of them it has dealt with; those are not parsed."""
 
 
 def is_blank(line: bytes) -> bool:
-    """A crash pads a file with NUL, DOS ends it with Ctrl-Z, and a ticket puts it in a fence."""
+    """Whether a line is only white space, a crash's NULs, Ctrl-Z or a Markdown fence."""
     return not line.strip(b" \t\r\n\0\x1a") or bool(_FENCE.fullmatch(line))
 
 
@@ -115,7 +115,7 @@ def _parse_leniently(line: bytes) -> Any:
 
 
 def _with_normalized_kind(record: dict[str, Any]) -> Event | None:
-    """An edited `"Frame "` must not be skipped as a kind from the future."""
+    """The event of a record whose kind was retyped, such as `"Frame "`."""
     kind = unicodedata.normalize("NFKC", record["kind"]).lower().strip(" \t.")
     return from_record(record | {"kind": kind}) if kind != record["kind"] else None
 

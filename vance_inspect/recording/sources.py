@@ -15,7 +15,7 @@ import orjson
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.text import clip, count, quote
 from vance_inspect.recording.events import Event
-from vance_inspect.recording.imports import Import
+from vance_inspect.recording.imports import TrafficCollector
 from vance_inspect.recording.reader import (
     MAX_UNREAD_LINES,
     Skip,
@@ -32,8 +32,8 @@ from vance_inspect.recording.streams import (
     Input,
     Stream,
     batches_of_lines,
-    unpacked,
-    whole,
+    gunzipped,
+    read_all,
 )
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def read_events(
     try:
         with io.BufferedReader(source := Input(str(path), name, follow), _HEAD_BYTES) as file:
             try:
-                yield from _Reader(source, name, warn, routes, skip).file(file)
+                yield from _FileReader(source, name, warn, routes, skip).file(file)
             finally:
                 for path in routes.blanked:
                     warn(f"{name} was recorded without --webhook {path}, so its blocks are lost")
@@ -100,7 +100,7 @@ def read_events(
         raise InspectError(f"there is not enough memory to read {name}") from None
 
 
-class _Reader:
+class _FileReader:
     """Unpacks a file and hands it to the reader of its kind. Those are imported when needed."""
 
     def __init__(
@@ -112,7 +112,7 @@ class _Reader:
     def file(self, file: Stream) -> Iterator[Event]:
         if _peek(file).startswith(_ZIP):
             self._source.idle = None
-            return self._archive(whole(file, self._name))
+            return self._archive(read_all(file, self._name))
         return self._stream(file, None)
 
     def _archive(self, content: bytes) -> Iterator[Event]:
@@ -134,7 +134,7 @@ class _Reader:
     def _stream(self, stream: Stream, side_files: "SideFiles | None") -> Iterator[Event]:
         name, warn = self._name, self._warn
         if _peek(stream).startswith(_GZIP):
-            self._source.idle, stream = None, unpacked(stream, name)
+            self._source.idle, stream = None, gunzipped(stream, name)
         if (start := _peek(stream)).startswith(_PCAP) or _PCAPNG.match(start):
             raise InspectError(
                 f"{name} is a packet capture (pcap), which cannot be read; record with "
@@ -155,7 +155,7 @@ class _Reader:
         head = b"\n" * (number - 1) + line + stream.read(_HEAD_BYTES)
         if "kind" in record or not (kind := _kind(head)) or kind == "recording":
             raise InspectError(f"{name} {_what_else(head, record)}")
-        return map(Redactor(), self._imported(kind, whole(stream, name, head), side_files))
+        return map(Redactor(), self._imported(kind, read_all(stream, name, head), side_files))
 
     def _imported(
         self, kind: Kind, content: bytes, side_files: "SideFiles | None"
@@ -172,8 +172,8 @@ class _Reader:
 
         return read_pasted(content, self._name, self._warn)
 
-    def _import(self) -> Import:
-        return Import(self._name, self._warn, self._routes)
+    def _import(self) -> TrafficCollector:
+        return TrafficCollector(self._name, self._warn, self._routes)
 
 
 def _peek(stream: Stream) -> bytes:

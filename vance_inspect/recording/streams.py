@@ -67,7 +67,7 @@ class _GzipLimiter(io.RawIOBase):
 
     def __init__(self, packed: Stream, name: str) -> None:
         self._packed, self._name = packed, name
-        self._probe = zlib.decompressobj(_GZIP)
+        self._inflater = zlib.decompressobj(_GZIP)
         self._room = UNPACKED_ALLOWANCE
 
     def readable(self) -> bool:
@@ -78,24 +78,27 @@ class _GzipLimiter(io.RawIOBase):
         self._room += UNPACKED_RATIO * size
         rest = bytes(buffer[:size])
         while rest:
-            self._room -= len(self._probe.decompress(rest, _BLOCK))
+            self._room -= len(self._inflater.decompress(rest, _BLOCK))
             if self._room < 0:
                 raise InspectError(
                     f"{self._name} unpacks to over {UNPACKED_RATIO} times its size, which is the "
                     "limit for a gzip file; if you trust it, gunzip it first"
                 )
-            rest = self._probe.unconsumed_tail
-            if self._probe.eof:
-                rest, self._probe = self._probe.unused_data.lstrip(b"\0"), zlib.decompressobj(_GZIP)
+            rest = self._inflater.unconsumed_tail
+            if self._inflater.eof:
+                rest, self._inflater = (
+                    self._inflater.unused_data.lstrip(b"\0"),
+                    zlib.decompressobj(_GZIP),
+                )
         return size
 
 
-def unpacked(packed: Stream, name: str) -> gzip.GzipFile:
+def gunzipped(packed: Stream, name: str) -> gzip.GzipFile:
     return gzip.GzipFile(fileobj=io.BufferedReader(_GzipLimiter(packed, name), _BLOCK), mode="rb")
 
 
 def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:
-    """Splitting what has arrived is several times as fast as asking for each line."""
+    """The lines, a block at a time, which is several times as fast as one by one."""
     too_long = f"{name} has a line over the limit of {byte_size(MAX_LINE_BYTES)}"
     while lines := io.BytesIO(stream.read1(_LINES_BLOCK)).readlines():
         begun = None if lines[-1].endswith(b"\n") else lines.pop()
@@ -103,17 +106,19 @@ def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:
         if begun:
             line = begun + (rest := stream.readline(_LINES_BLOCK))
             if len(rest) == _LINES_BLOCK and not rest.endswith(b"\n"):
-                line = _gather(stream, line, MAX_LINE_BYTES, too_long, one_line=True)
+                line = _read_limited(stream, line, MAX_LINE_BYTES, too_long, one_line=True)
             yield [line]
 
 
-def whole(stream: Stream, name: str, start: bytes = b"") -> bytes:
+def read_all(stream: Stream, name: str, start: bytes = b"") -> bytes:
     """`start`, which was read already, and all that follows."""
     too_large = f"{name} is over the limit of {byte_size(MAX_IMPORT_BYTES)} for an import"
-    return _gather(stream, start, MAX_IMPORT_BYTES, too_large, one_line=False)
+    return _read_limited(stream, start, MAX_IMPORT_BYTES, too_large, one_line=False)
 
 
-def _gather(stream: Stream, start: bytes, limit: int, refusal: str, *, one_line: bool) -> bytes:
+def _read_limited(
+    stream: Stream, start: bytes, limit: int, refusal: str, *, one_line: bool
+) -> bytes:
     def blocks() -> Iterator[bytes]:
         size = len(start)
         while block := stream.readline(_BLOCK) if one_line else stream.read(_BLOCK):

@@ -10,7 +10,7 @@ _READ_BYTES = 256 << 10
 
 
 def create_journal() -> BinaryIO:
-    """It has no name, so even a kill leaves nothing behind. Read it with `os.pread`."""
+    """A file with no name, so that even a kill leaves nothing. Read it with `os.pread`."""
     try:
         return tempfile.TemporaryFile(buffering=0)
     except OSError as error:
@@ -18,7 +18,7 @@ def create_journal() -> BinaryIO:
 
 
 class Tail:
-    """Reads by position, so it can share an open file with the writer."""
+    """Reads a growing file's new lines by position, so it can share it with the writer."""
 
     def __init__(self, descriptor: int) -> None:
         self.offset = 0

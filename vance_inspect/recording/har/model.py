@@ -25,7 +25,7 @@ EXTENSION = "_vanceInspect"
 
 
 def _encodable(text: str) -> str:
-    """JavaScript writes half an emoji as a lone surrogate, which UTF-8 cannot hold."""
+    """Replace lone surrogates, which JavaScript writes for half an emoji."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -42,7 +42,7 @@ def _in_milliseconds(time: float | datetime | None) -> float:
 
 
 def _headers(value: Any) -> Any:
-    """Tools also write null, a map, a number for a value, or a list of values."""
+    """Normalize headers. Tools also write null, a map, a number or a list of values."""
     if isinstance(value, dict):
         value = [{"name": name, "value": text} for name, text in value.items()]
     if not isinstance(value, list):
@@ -76,16 +76,16 @@ Time = Annotated[
 Extension = Annotated[dict[str, Any] | None, Field(alias=EXTENSION)]
 
 
-class Part(BaseModel):
+class HarObject(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False, defer_build=True)
 
 
-class Header(Part):
+class Header(HarObject):
     name: Text
     value: Text
 
 
-class Content(Part):
+class Content(HarObject):
     mime_type: Text | None = None
     text: Text | None = None
     encoding: str | None = None
@@ -94,18 +94,18 @@ class Content(Part):
 
     @property
     def side_file(self) -> str | None:
-        """Where Playwright has put it. An older trace gives only the name under `resources`."""
+        """The file in which Playwright has put the content. An older trace gives `sha1`."""
         return self.file or (self.sha1 and f"resources/{self.sha1}")
 
 
-class Request(Part):
+class Request(HarObject):
     method: Text
     url: Text
     headers: Annotated[list[Header], BeforeValidator(_headers)] = []
     post_data: Annotated[Content | None, _LENIENT] = None
 
 
-class Response(Part):
+class Response(HarObject):
     status: Annotated[Annotated[int, Field(lt=1000)] | None, _LENIENT] = None
     headers: Annotated[list[Header], BeforeValidator(_headers)] = []
     content: Annotated[Content | None, _LENIENT] = None
@@ -113,7 +113,7 @@ class Response(Part):
     failure_text: Text | None = Field(default=None, alias="_failureText")
 
 
-class Message(Part):
+class Message(HarObject):
     type: Annotated[
         Literal["send", "receive", "error"], BeforeValidator(lambda text: str(text).strip().lower())
     ]
@@ -123,13 +123,13 @@ class Message(Part):
     extension: Extension = None
 
 
-class Closing(Part):
+class SocketClose(HarObject):
     code: Annotated[int, Field(ge=0, lt=1 << 16)] | None = None
     reason: Text | None = None
     timestamp: Time = 0
 
 
-class Entry(Part):
+class Entry(HarObject):
     started_date_time: datetime
     time: Annotated[Annotated[float, Field(lt=1e11)] | None, _LENIENT] = None
     request: Request
@@ -139,7 +139,7 @@ class Entry(Part):
         default=None, alias="_webSocketMessages"
     )
     """None stands for one that is malformed."""
-    closing: Closing | Literal["aborted"] | None = Field(default=None, alias="_webSocketClose")
+    closing: SocketClose | Literal["aborted"] | None = Field(default=None, alias="_webSocketClose")
     extension: Extension = None
 
     @field_validator("started_date_time")
@@ -150,10 +150,10 @@ class Entry(Part):
         return time
 
 
-class Log(Part):
+class Log(HarObject):
     entries: list[Any]
     extension: Extension = None
 
 
-class Har(Part):
+class Har(HarObject):
     log: Log

@@ -1,4 +1,4 @@
-"""From the bytes of a HAR to its entries. One that is cut off or malformed costs only itself."""
+"""Parsing a HAR's JSON, also when the end of the file is missing."""
 
 import json
 import re
@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, count
-from vance_inspect.recording.har.model import Part
+from vance_inspect.recording.har.model import HarObject
 from vance_inspect.recording.reader import Warn, is_blank
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=HarObject)
 
 # Not orjson, which refuses lone surrogates and reserves twelve times the file's size.
 _DECODER = json.JSONDecoder()
@@ -55,7 +55,7 @@ def json_value(content: bytes, name: str) -> Any:
 
 
 def validated(model: type[P], value: Any, place: str = "") -> P:
-    """ValueError, with the path of the first wrong field, unless `value` fits."""
+    """`value` as a `model`. Raises ValueError with the path of the first wrong field."""
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -21,7 +21,7 @@ from vance_inspect.recording.events import (
     Headers,
     Http,
 )
-from vance_inspect.recording.har.model import Closing, Content, Entry, Har, Message, Response
+from vance_inspect.recording.har.model import Content, Entry, Har, Message, Response, SocketClose
 from vance_inspect.recording.har.parsing import har_document, json_value, validated
 from vance_inspect.recording.har.restore import restore
 from vance_inspect.recording.har.sanitized import without_placeholders
@@ -29,8 +29,8 @@ from vance_inspect.recording.har.times import align, start_of
 from vance_inspect.recording.imports import (
     BINARY,
     TEXT,
-    Import,
     SocketEvent,
+    TrafficCollector,
     body_of,
     close_of,
     frame_of,
@@ -48,7 +48,7 @@ _PING, _PONG, _NO_CODE = 9, 10, 1005
 _REFUSAL = re.compile(r"Unexpected response code: (\d{3})|HTTP Authentication failed")
 
 
-def read_har(content: bytes, imported: Import, side_files: SideFiles) -> Iterator[Event]:
+def read_har(content: bytes, imported: TrafficCollector, side_files: SideFiles) -> Iterator[Event]:
     try:
         log = validated(Har, har_document(content, imported.name, imported.warn)).log
     except ValueError as error:
@@ -58,8 +58,10 @@ def read_har(content: bytes, imported: Import, side_files: SideFiles) -> Iterato
     return _HarReader(imported, side_files).read(log.entries)
 
 
-def read_trace(lines: Iterable[bytes], imported: Import, side_files: SideFiles) -> Iterator[Event]:
-    """The network log of a Playwright trace has a HAR's entry on each line."""
+def read_trace(
+    lines: Iterable[bytes], imported: TrafficCollector, side_files: SideFiles
+) -> Iterator[Event]:
+    """Import a Playwright trace's network log, which has a HAR's entry on each line."""
     entries = {}
     for line in filter(bytes.strip, lines):
         try:
@@ -93,7 +95,9 @@ def beside(har: str | int) -> SideFiles:
 
 
 class _HarReader:
-    def __init__(self, imported: Import, side_files: SideFiles) -> None:
+    """Turns a HAR's entries into events."""
+
+    def __init__(self, imported: TrafficCollector, side_files: SideFiles) -> None:
         self._imported, self._side_files = imported, side_files
         self._name, self._warn = imported.name, imported.warn
         self._room = MAX_IMPORT_BYTES
@@ -101,13 +105,15 @@ class _HarReader:
     def read(self, written: Iterable[Any], advice: str = _ADVICE) -> Iterator[Event]:
         entries = list(self._entries(written))
         if not align(entries):
-            self._warn(f"{self._name} has times without a zone; they are taken as UTC")
+            self._warn(
+                f"{self._name} has times without a zone, so they may all be off by some hours"
+            )
         for entry in entries:
             self._add(entry)
         return self._imported.events(advice)
 
     def _entries(self, written: Iterable[Any]) -> Iterator[Entry]:
-        """Those of the Brain, with their frames. Other sites' may be as malformed as they like."""
+        """The Brain's entries, with their frames. Those of other sites are not validated."""
         problems, found = list[str](), False
         for index, each in enumerate(written):
             exchange = _outline(each)
@@ -154,7 +160,7 @@ class _HarReader:
     def _socket(
         self, entry: Entry, response: Response, opening: Handshake
     ) -> Iterator[SocketEvent]:
-        """Also completes the handshake with what its messages reveal."""
+        """The socket's events. Also sets the handshake's status and error from its messages."""
         messages = entry.messages or []
         errors = [message.data for message in messages if message and message.type == "error"]
         if len(errors) < len(messages):
@@ -173,7 +179,7 @@ class _HarReader:
             yield from _close(entry.closing, opening.at + max(entry.time or 0, 0))
 
     def _side_messages(self, content: Content | None) -> Iterator[Message | None]:
-        """Playwright's `content: "attach"` puts them in a file of JSON Lines."""
+        """The messages that Playwright's `content: "attach"` puts in a file of JSON Lines."""
         if content is None or not (name := content.side_file):
             return
         try:
@@ -224,7 +230,7 @@ def _outline(entry: Any) -> Handshake | Http | None:
 
 
 def _event(message: Message | None) -> SocketEvent | None:
-    """None for a message that is malformed."""
+    """The message's event; None if it is malformed."""
     if message is None:
         return None
     sender: Side = "client" if message.type == "send" else "brain"
@@ -247,9 +253,9 @@ def _explain_failure(handshake: Handshake, response: Response, errors: list[str]
         handshake.body = refusal_of(_bytes(response.content))
 
 
-def _close(closing: Closing | str, end: float) -> Iterator[SocketEvent]:
+def _close(closing: SocketClose | str, end: float) -> Iterator[SocketEvent]:
     if isinstance(closing, str):
-        closing = Closing(code=LOST)
+        closing = SocketClose(code=LOST)
     # Its `timestamp` may count from the tool's start, but the entry lasts until the close.
     at = round(max(closing.timestamp, end), 3)
     return close_of(at, closing.code or _NO_CODE, closing.reason or "")

@@ -1,4 +1,4 @@
-"""A sanitizer leaves a placeholder for a token. That says nothing of what the client sent."""
+"""Removing the placeholder that a HAR sanitizer leaves for a token, so that it is not judged."""
 
 import re
 from dataclasses import replace

@@ -4,10 +4,12 @@ An entry's start is a date, which some tools write as local time without its zon
 is a number, which some count from their own start.
 """
 
+import math
 from datetime import UTC, timedelta
 from email.utils import mktime_tz, parsedate_tz
 from statistics import median_low
 
+from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.har.model import Entry, Message
 
 _YEAR_2001 = 1e12
@@ -51,12 +53,15 @@ def _timed(entry: Entry) -> list[Message]:
 
 
 def _find_zone(entries: list[Entry]) -> bool:
-    """A socket's first frame, or else a Date header, tells when an entry really began."""
+    """Shift local times to UTC, by the first frames or a Date header. False without either."""
     zoneless = [entry for entry in entries if entry.started_date_time.tzinfo is None]
     firsts = ((entry, timed[0].time) for entry in zoneless or entries if (timed := _timed(entry)))
     errors = [first - start_of(entry) for entry, first in firsts if first >= _YEAR_2001]
     errors = errors or [date - start_of(e) for e in zoneless if (date := _date_header(e))]
-    shift = round(median_low(errors) / _ZONE_STEP) * _ZONE_STEP if errors else 0
+    if errors:
+        shift = round(median_low(errors) / _ZONE_STEP) * _ZONE_STEP
+    else:  # At least no token that the Brain accepted may seem to have expired.
+        shift = int((min([1, *map(_token_time_left, zoneless)]) - 1) // _ZONE_STEP) * _ZONE_STEP
     if abs(shift) > _WIDEST_ZONE:
         return not zoneless
     # Local time may also be marked as UTC by mistake; then every socket is off by that much.
@@ -64,6 +69,12 @@ def _find_zone(entries: list[Entry]) -> bool:
         for entry in zoneless or entries:
             entry.started_date_time += timedelta(milliseconds=shift)
     return bool(errors) or not zoneless
+
+
+def _token_time_left(entry: Entry) -> float:
+    headers = [(header.name, header.value) for header in entry.request.headers]
+    expiry = read_hello(entry.request.url, headers).expires_at
+    return expiry - start_of(entry) if expiry and _timed(entry) else math.inf
 
 
 def _date_header(entry: Entry) -> float | None:

@@ -38,7 +38,7 @@ _MAX_ECHOES = 100
 
 
 class Redactor:
-    """Called with each event in order.
+    """Takes the credentials out of one stream of events. Call it with each, in order.
 
     `patterns` are regexes for a team's own secrets; `keep_bodies` and `webhooks` are globs for
     further routes whose bodies are kept.
@@ -92,7 +92,7 @@ class Redactor:
         return replace(clean, request_body=request, response_body=response)
 
     def _answer(self, body: str | None, refused: list[str]) -> str | None:
-        """A refusal may quote the secrets that it refuses."""
+        """Redact a response, also of the `refused` secrets that it may quote."""
         secrets = sorted({s for s in refused if len(s) > 3}, key=len, reverse=True)[:_MAX_ECHOES]
         if body and secrets:
             echo = re.compile("|".join(map(re.escape, secrets)))

@@ -18,6 +18,8 @@ _LAST_WORDS = re.compile(r"\s*+(?:\S++\s*+){0,2}")
 
 @dataclass(slots=True)
 class _Stream:
+    """The chunks of one type from one process."""
+
     recent: str = ""
     """The end of the text so far, as it was sent."""
     head: str = ""
@@ -26,6 +28,8 @@ class _Stream:
 
 
 class FrameRedactor:
+    """Redacts the text of frames, and remembers the end of each stream of chunks."""
+
     def __init__(self) -> None:
         self._streams: dict[tuple[int, str | None, str | None], _Stream] = {}
         self._latest: dict[int, _Stream] = {}

@@ -26,7 +26,7 @@ _PAIR = re.compile(
     rf'"(?:key|name|type)\\*+"\s*+:\s*+\\*+"[^"\\]{{1,200}}+(?<=(?i:{NAME_ENDINGS}|dden))'
 )
 _ESCAPED_ASCII = re.compile(r"\\u00[2-7]")
-_BASE64 = re.compile(r'"[A-Za-z\d+/]*+={0,2}"')
+_BASE64 = re.compile(r"[A-Za-z\d+/]*+={0,2}")
 
 
 @dataclass(slots=True)
@@ -114,7 +114,7 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
                 token = "0"
         elif inside.secret or is_secret(name, value := _unquoted(token)):
             token = _edit(token, secret)
-        elif not (name == "bytes" and _BASE64.fullmatch(token)):  # A transfer has a checksum.
+        elif not (name == "bytes" and _BASE64.fullmatch(value)):  # A transfer has a checksum.
             if name in ("key", "name", "type"):
                 inside.names_a_secret |= _names_a_secret(value)
             elif name == "value":
@@ -126,7 +126,7 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
 
 
 def _names_a_secret(name: str) -> bool:
-    """The name of a variable or a header, or the type of a setting."""
+    """Whether a variable or header of this name, or a setting of this type, is secret."""
     return (
         certainty(name) == "certain"
         or name.endswith(("_TOKEN", "-Token", "_PASS", "HIDDEN"))

@@ -28,7 +28,7 @@ _ARGUMENT = r"[\"']?(?![-$<])(?P<secret>[^\s\"'`\\]++)"
 
 @dataclass(frozen=True)
 class Format:
-    """`pattern` matches from the prefix on, and its group `secret` is what must go."""
+    """A kind of credential. `pattern` matches from the prefix on; its group `secret` must go."""
 
     prefix: str
     pattern: str

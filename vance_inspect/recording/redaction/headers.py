@@ -41,7 +41,7 @@ _SHORTEST_KEY = 8
 
 
 def redact_header(name: str, value: str, *, allow_list: bool) -> str:
-    """With `allow_list`, an unknown header loses its value; without, only a known secret does."""
+    """The value without its secrets. With `allow_list`, an unknown header's goes whole."""
     name = name.lower()
     if name == "cookie":
         return ";".join(map(_cookie, value.split(";")))
@@ -63,7 +63,7 @@ def redact_header(name: str, value: str, *, allow_list: bool) -> str:
 
 
 def redact_url(url: str, *, allow_list: bool, depth: int = 0) -> str:
-    """With `allow_list`, an unknown parameter that is long enough to be a key loses its value."""
+    """The URL without its secrets. With `allow_list`, long unknown parameters count too."""
 
     def parameter(match: re.Match[str]) -> str:
         name, value = unquote(match[1]), unquote(match[2])

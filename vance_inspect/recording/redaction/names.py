@@ -32,7 +32,7 @@ _ORDINARY = re.compile(r"[A-Z]?[a-z]{1,14}|[\d.]{1,12}|(?:[/~<]|[A-Z]:\\).*|.{0,
 
 
 def is_placeholder(value: str) -> bool:
-    """Such as `$TOKEN`, `{{secret:db}}`, `<password>` or `***`."""
+    """Whether it only stands for a secret: `$TOKEN`, `{{secret:db}}`, `<password>` or `***`."""
     return _PLACEHOLDER.fullmatch(value) is not None
 
 
