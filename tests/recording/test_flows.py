@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -131,7 +132,8 @@ async def test_what_mitmdump_saves_beside_our_addon_reads_as_its_recording(tmp_p
         async with client(running.url, brain.token(), compression=compression) as peer:
             peer.socket.transport.abort()
         await until(lambda: len(recorded(tape, "close")) == 2)
-        await still_open.enter_async_context(client(running.url, brain.token()))
+        if sys.version_info >= (3, 12):  # Before, mitmdump prints a traceback for an open socket.
+            await still_open.enter_async_context(client(running.url, brain.token()))
         await running.stop()
 
     def told(path):

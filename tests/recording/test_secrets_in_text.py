@@ -149,6 +149,12 @@ def test_a_stream_gives_away_at_most_the_first_characters(key):
             assert text.endswith(" as you asked for it.")
 
 
+@pytest.mark.parametrize("width", [5, 40])
+def test_a_long_private_key_in_a_stream(width):
+    text = streamed(f"{BEGIN}\n" + f"{RANDOM}\n" * 80 + f"{END}\nDone.", width)
+    assert text.replace("REDACTED", "").split() == f"{BEGIN} {END} Done.".split()
+
+
 @pytest.mark.parametrize("width", [4, 40])
 def test_a_stream_of_prose_about_secrets_stays(width):
     text = "Bearer tokens are a Basic idea. The password is in the vault; ask sk-learn. " * 9
