@@ -1,7 +1,6 @@
 """The REST side of a served recording: any login, and the recorded answers to other calls."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, unquote
@@ -19,7 +18,6 @@ from vance_inspect.replay.transcript import Decoded
 from vance_inspect.webserver import Request, Response
 
 _LIFETIME_SECONDS = 24 * 3600
-_PLAIN = re.compile(r"[\w.@ -]+", re.ASCII)
 _COOKIES = ("vance_access", "vance_refresh", "vance_data")
 
 
@@ -88,13 +86,7 @@ class RecordedRest:
         return IdMap({live: recorded for recorded, live in known.items()}).rewrite_url(route)
 
     def _response(self, recorded: Http, ids: IdMap) -> Response:
-        body = recorded.response_body or ""
-        changes = (
-            old for known in (ids.ids, ids.names, ids.people) for old in known if known[old] != old
-        )
-        # Rewriting a long list takes seconds. JSON may spell a name in another way.
-        if any(old in body or not _PLAIN.fullmatch(old) for old in changes):
-            body = ids.rewrite(body)
+        body = ids.rewrite(recorded.response_body or "")
         if self.fresh:
             self.fresh.told(body)
         # No recorded header is passed on: a stranger's could redirect, or make the body a page.
