@@ -143,7 +143,7 @@ class VanceAddon:
         if not getattr(ctx.options, "save_stream_file", None):  # mitmdump's -w saves them.
             del flow.messages[:-1]
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
-            websocket.pump(flow.messages[-1])
+            websocket.pump(flow.messages[-1], alone=self._settings is not None)
 
     def tcp_end(self, flow: tcp.TCPFlow) -> None:
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):

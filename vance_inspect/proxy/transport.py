@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from mitmproxy import ctx
-from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.connection import Client, ConnectionState, Server
 from mitmproxy.proxy import events
 
 from vance_inspect.protocol.catalog import OTHER, Side
@@ -24,6 +24,7 @@ class Transport:
         self.gone: list[Side] = []
         """The sides that have ended their TCP connection, in order."""
         self._client = client
+        self._hooks_running = 0
         proxy_server: Any = ctx.master.addons.get("proxyserver")  # type: ignore[no-untyped-call]
         self._handler = proxy_server.connections[client.id]
 
@@ -37,22 +38,20 @@ class Transport:
         mitmproxy would queue what it reads, without limit, behind a running hook. And it would let
         a side that does not read stop that side's own frames as well.
         """
-        run_hook, idle, running = self._handler.hook_task, asyncio.Event(), 0
+        run_hook, idle = self._handler.hook_task, asyncio.Event()
         idle.set()
 
         def hook_task(hook: object) -> Awaitable[None]:
-            nonlocal running
-            running += 1
+            self._hooks_running += 1
             idle.clear()
             return finish_hook(hook)
 
         async def finish_hook(hook: object) -> None:
-            nonlocal running
             try:
                 await run_hook(hook)
             finally:
-                running -= 1
-                if not running:
+                self._hooks_running -= 1
+                if not self._hooks_running:
                     idle.set()
 
         async def drain_the_other_side() -> None:
@@ -85,6 +84,30 @@ class Transport:
                         await before_end(side)
                     except asyncio.CancelledError:
                         connection.state = ConnectionState.CLOSED
+            await handle(event)
+
+        self._handler.server_event = server_event
+
+    def bypass_layers(self, server: Server, pump: Callable[[Side, bytes], bytes]) -> None:
+        """Pass bytes from socket to socket through `pump`, while mitmproxy holds none back.
+
+        Its layers, and the task for each hook, are most of a round trip. They stay where they
+        have work to do, for TLS or a tunnel. No addon sees what takes this way.
+        """
+        handle, ends = self._handler.server_event, self._handler.transports
+        if self._client.tls or server.tls or ends.keys() != {self._client, server}:
+            return
+        routes: dict[object, tuple[Side, Any]] = {
+            self._client: ("client", ends[server].writer),
+            server: ("brain", ends[self._client].writer),
+        }
+
+        async def server_event(event: events.Event) -> None:
+            if type(event) is events.DataReceived and not (self._hooks_running or self.gone):
+                sender, writer = routes[event.connection]
+                if not writer.is_closing():
+                    writer.write(pump(sender, event.data))
+                    return
             await handle(event)
 
         self._handler.server_event = server_event
