@@ -108,3 +108,19 @@ def test_diff_names_the_file_that_it_cannot_read(tmp_path, order):
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.count("\n") == 1
     assert "bad.txt is no recording" in done.stderr
+
+
+def test_a_file_that_ends_in_chunks_shows_how_long_its_client_waited(tmp_path):
+    def saved(name, answered):
+        talk = Conversation()
+        line = talk.bound()
+        line.steer()
+        for _ in range(40):
+            line.chunk()
+            talk.now += 1000
+        if answered:
+            line.steered()
+        return talk.save(tmp_path / name)
+
+    done = run("diff", saved("a.jsonl", False), saved("b.jsonl", True))
+    assert "differs: process-steer was answered with nothing, now with success" in done.stdout

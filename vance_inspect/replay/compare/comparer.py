@@ -42,7 +42,7 @@ def compare(a: Iterable[Event], b: Iterable[Event], criteria: Criteria | None = 
 
 def compare_files(a: str, b: str, criteria: Criteria) -> Comparison:
     """As `compare`, but the two are read side by side. For a process without threads."""
-    return _compare_whole(*read_both(a, b), criteria)
+    return _compare_whole(*read_both(a, b, criteria.exact), criteria)
 
 
 def _compare_whole(first: Run, second: Run, criteria: Criteria) -> Comparison:

@@ -7,35 +7,34 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from vance_inspect.errors import InspectError, cause, explain
-from vance_inspect.recording.sources import read_events
 from vance_inspect.replay.compare.runs import Run
 from vance_inspect.replay.transcript import Transcript
 
 
-def read_both(a: str, b: str) -> tuple[Run, Run]:
+def read_both(a: str, b: str, exact: bool) -> tuple[Run, Run]:
     if b == "-":  # A child has no stdin.
-        second, first = read_both(b, a)
+        second, first = read_both(b, a, exact)
         return first, second
     # Only a fork has the same catalog, and gives a text the same hash.
     context = multiprocessing.get_context("fork")
     pipe, theirs = context.Pipe()
-    child = context.Process(target=_read, args=(b, theirs, pipe), daemon=True)
+    child = context.Process(target=_read, args=(b, exact, theirs, pipe), daemon=True)
     child.start()
     theirs.close()
     with pipe:
         try:
-            return Run.of(read_events(a)), _receive(pipe, b)
+            return Run.of_file(a, exact=exact), _receive(pipe, b)
         finally:
             child.kill()
             child.join()
 
 
-def _read(path: str, pipe: Connection, parents: Connection) -> None:
+def _read(path: str, exact: bool, pipe: Connection, parents: Connection) -> None:
     parents.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, OSError):  # The parent has gone.
         try:
-            run = Run.of(read_events(path))
+            run = Run.of_file(path, exact=exact)
             transcript = run.transcript
             pipe.send(None)
             key = transcript.store.hand_over(pipe.recv())
