@@ -95,6 +95,43 @@ async def test_hurrying_does_not_make_a_fault_go(bug, speed):
     assert result.verdict != "gone"
 
 
+async def test_a_late_logout_is_followed_by_no_frame():
+    line = bound(clock=1)
+    line.steer("Think for 600 s")
+    line.progress("ENGINE_TURN_START")
+    line.talk.wait(0.6)
+    line.client("logout")
+    line.talk.wait(1.2)
+    line.close("brain", 4500)
+    async with stand_in("late-pause") as faulty, stand_in() as mended:
+        before, after = await asyncio.gather(ask(line.talk, faulty), ask(line.talk, mended))
+    assert [finding.rule for finding in before.findings] == ["brain-stopped-reading"]
+    assert before.verdict == "reproduced"
+    assert after.verdict == "gone", after.reason
+
+
+async def test_a_steer_that_begins_no_turn_proves_nothing():
+    now = bound()
+    now.steer("Now hang.")
+    now.steered()
+    assert_undecided(await against(stories.dead_turn(), now.talk), "began no turn")
+
+
+@pytest.mark.parametrize("fault", ["welcome", "reply", "stray"])
+async def test_a_frame_too_many_is_gone_once_it_stays_away(fault):
+    line = bound()
+    stories.small_talk(line, 1)
+    if fault == "welcome":
+        line.welcome()
+    else:
+        line.answer(
+            "project-list", {"projects": []}, **{"reply_to": "x"} if fault == "stray" else {}
+        )
+    async with stand_in() as mended, asyncio.timeout(30):
+        before, after = await asyncio.gather(against(line.talk, line.talk), ask(line.talk, mended))
+    assert (before.verdict, after.verdict) == ("reproduced", "gone")
+
+
 async def test_a_turn_that_dies_later_than_it_did_is_waited_for():
     later = bound()
     later.steer("Now hang.")

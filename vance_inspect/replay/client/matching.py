@@ -18,7 +18,7 @@ from vance_inspect.replay.store import StoredDict
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
-_Key = tuple[int | None, str, int]
+_Key = tuple[int | None, int, int]
 _Waiting = defaultdict[_Key, deque[Transmission]]
 _IDS_IN_MEMORY = 5000
 _UNMATCHED = 500
@@ -206,7 +206,7 @@ class LiveRun:
 
 
 def _key(step: Transmission) -> _Key:
-    return step.connection_number, step.label, step.fingerprint
+    return step.connection_number, step.kind, step.fingerprint
 
 
 def varies(push: Transmission) -> bool:

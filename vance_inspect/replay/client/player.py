@@ -163,7 +163,10 @@ class Player:
 
     async def _follow_up(self, step: Transmission, *, probe: bool) -> None:
         self.pacer.played(step)
-        if probe and (connection := self.sockets.get(step.connection_number)):
+        connection = self.sockets.get(step.connection_number)
+        if connection and "ends-session" in step.traits:
+            connection.withhold_pings(math.inf)  # No frame may follow it.
+        elif connection and probe:
             self._probes[step.number] = self.live.count + 1
             await connection.ping()
         if "blocks-reading" in step.traits and (missed := self.live.missed_place(step)):

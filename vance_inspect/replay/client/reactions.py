@@ -26,6 +26,7 @@ class Reactions:
     def __init__(self, script: Script, live: LiveRun, speed: float) -> None:
         self._script, self._live, self._speed = script, live, speed
         self._unanswered = {each.number for each in script.periods() if each.kind == "no-result"}
+        self._blocking = {each.number for each in script.periods() if each.kind == "no-pongs"}
         self._unused: dict[str | None, dict[int, int]] = defaultdict(OrderedDict)
         """By tool: its recorded calls, each with a hash of its parameters."""
         self._spare: dict[str | None, Transmission] = {}
@@ -83,6 +84,8 @@ class Reactions:
             return self._send_result(None, invoke, connection)
         # It goes in its recorded turn, or soon anyway: the Brain may do nothing else until then.
         self._due[recorded.answer] = invoke, connection
+        if recorded.number in self._blocking:  # It must not overtake the pongs.
+            return None
         took = (recorded.answer.at - recorded.at) / 1000 / self._speed if self._speed else 0
         return self._send_due(recorded.answer, took + _RESULT_SECONDS)
 

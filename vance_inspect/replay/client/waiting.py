@@ -35,7 +35,7 @@ class Waiter:
         self._waits: list[_Wait] = []
         self._late: list[tuple[Transmission, float]] = []
         """Requests that had no reply, with the Unix time until which this run gives each."""
-        self._repeats: set[tuple[int, str]] = set()
+        self._repeats: set[tuple[int | None, int]] = set()
 
     def expect(self, step: Transmission, since: float) -> None:
         """Note a recorded step of the Brain. `since` is when the client's last one was recorded."""
@@ -45,13 +45,17 @@ class Waiter:
             self._silence = max(self._silence, quiet)
         self._last_at = step.at
         if varies(step):
-            if (key := (step.connection.number, step.label)) in self._repeats:
+            if (key := (step.connection_number, step.kind)) in self._repeats:
                 return
             self._repeats.add(key)
             seconds: float | None = GRACE_SECONDS
         elif step.role == "close":
             seconds = CLOSE_SECONDS + took
-        elif step.role == "reply" or step.traits & {"greets", "calls-tool", "transfer"}:
+        elif (
+            step.role == "reply"
+            or step.traits & {"calls-tool", "transfer"}
+            or step.number == step.connection.welcome_number
+        ):
             seconds = None
         else:
             seconds = PUSH_SECONDS + took

@@ -95,7 +95,7 @@ def _is_settled(player: Player, request: Transmission) -> bool:
     twin = live.twin(request)
     if twin is None or not player.sockets.get(request.connection_number):
         return True
-    if (player.probe_behind(request) or twin).answer:
+    if twin.role != "request" or (player.probe_behind(request) or twin).answer:
         return True
     found = live.observer.outcome.of(twin.number)
     return any(finding.blame != "client" and finding.level != "drift" for finding in found)

@@ -11,12 +11,13 @@ from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.reproduce import evidence
 from vance_inspect.replay.reproduce.state import State, refusal
-from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.traffic import Transmission, having
 
 _AT_ONCE_MS, _LATE_MS = 300, 1000
 _MODEL_CALLED_MS = 3000
 """So far into a turn, the model has been called, whether or not it has said anything."""
 _MUCH_SHORTER_MS = 5000
+_DATA = "payload.data"
 _SCRUBBED = re.compile(r"\bscrubbed-\d")
 _UNKNOWN_TYPE = re.compile(r"(?i)\b(unknown|unsupported) (\w+ )?type")
 
@@ -87,6 +88,8 @@ class Doubts:
                 f"the content of {root.label} (#{root.number}) is scrubbed or redacted, and may be "
                 f"what set it off; use the raw recording, or export it with --keep"
             )
+        if twin and _began_a_turn(root) and not (twin.failed or _began_a_turn(twin)):
+            yield f"{root.label} (#{root.number}) began no turn this time"
         tool_at = self._script.survey.activities.first_tool_at.get(root.number, fault.shown_at + 1)
         ran_tool = twin and twin.number in self._live.observer.activities.first_tool_at
         if tool_at <= fault.shown_at and not ran_tool:
@@ -100,8 +103,10 @@ class Doubts:
                     yield f"the turn took only {duration(took)}, against {duration(was)} or more"
 
     def _not_seen_reading(self, step: Transmission, twin: Transmission) -> Iterator[str]:
-        proof = (self._player.probe_behind(step) or twin).answer
+        proof = (self._player.probe_behind(step) or twin).answer or evidence.goodbye(twin)
         turns = [each for each in self._live.during(twin) if each.kind == "turn"]
+        if proof is None and step.role == "notice" and not all(turn.ended for turn in turns):
+            return  # Nothing may be asked behind it, but the turn has outlasted the wait.
         if proof is None:
             yield f"the Brain was not seen to read on behind {step.label}"
         elif all(turn.ended and turn.ended < proof.number for turn in turns):
@@ -135,8 +140,9 @@ class Doubts:
                     yield f"{request.label} (#{request.number}) has had no answer this time"
             elif "error" in answer.traits and not _is_fair_refusal(request, answer):
                 yield refusal(request, answer)
-        if item and not item.by_client and fault.finding.path:
-            yield from self._nothing_to_see(item, fault.finding.path)
+        path = fault.finding.path or ""
+        if item and not (item.by_client or "error" in item.traits) and path.startswith(_DATA):
+            yield from self._nothing_to_see(item, path)
 
     def _nothing_to_see(self, item: Transmission, path: str) -> Iterator[str]:
         """A field cannot be at fault in a frame that did not come, or in a list that is empty."""
@@ -156,6 +162,8 @@ class Doubts:
         live, speed = self._live, self._player.options.pace
         request = self._script.transcript.by_number.get(wait.request)
         if live.numbers[wait.push] or (live.is_answered(request) and not wait.close):
+            return
+        if evidence.goodbye(live.twin(evidence.root_of(self._script, fault))):
             return
         log = live.transcript.connections.get(wait.connection)
         if not 0 < speed <= 1:
@@ -177,6 +185,13 @@ class Doubts:
             return bool(live and (live.close is None or live.close.by_client))
         twin = self._live.twin(root)
         return bool(root and root.failed and twin and twin.answer and not twin.failed)
+
+
+def _began_a_turn(steer: Transmission) -> bool:
+    signs = f"cause_number = ? AND {having('sign-of-life')}"
+    return "starts-turn" in steer.traits and bool(
+        steer.connection.traffic.where(signs, steer.number)
+    )
 
 
 def _was_cut_short(turn: Activity, sent_at: float, took: float) -> bool:

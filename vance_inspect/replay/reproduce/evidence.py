@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from vance_inspect.inspection.rules.pongs import BLOCKED, NO_PONG
 from vance_inspect.inspection.rules.reading import NOT_READING
 from vance_inspect.inspection.rules.waiting import PING_UNANSWERED, UNANSWERED
+from vance_inspect.protocol.closes import NORMAL
+from vance_inspect.recording.events import Close
 from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import SYMPTOM
@@ -75,3 +77,10 @@ def behind(symptom: Fault, faults: Iterable[Fault]) -> list[Fault]:
     return [
         each for each in faults if each.finding.rule != SYMPTOM and symptom.number in each.numbers
     ]
+
+
+def goodbye(step: Transmission | None) -> Transmission | None:
+    """The Brain's normal close, which is all the answer that the end of a session gets."""
+    close = step.connection.close if step and "ends-session" in step.traits else None
+    event = close.event if close and not close.by_client else None
+    return close if isinstance(event, Close) and event.code in NORMAL["brain"] else None

@@ -12,7 +12,7 @@ from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.client.survey import SYMPTOM
 from vance_inspect.replay.reproduce.doubts import Doubts
-from vance_inspect.replay.reproduce.evidence import behind, involved
+from vance_inspect.replay.reproduce.evidence import behind, goodbye, involved
 from vance_inspect.replay.reproduce.verdict import FaultVerdict
 from vance_inspect.replay.traffic import Transmission
 
@@ -108,9 +108,11 @@ class Judge:
             yield from self._doubts.of(whole)
         twins = [self._live.twin(item) for item in involved(self._script, fault)]
         near = {each.number for twin in twins if twin for each in (twin, twin.answer) if each}
+        due = {close.number for close in map(goodbye, twins) if close}
         for number in near:
             for found in (*self._at.get(number, ()), *self._naming.get(number, ())):
-                if found.at_least("warning") and found.rule != SYMPTOM and self.is_new(found):
+                grave = found.at_least("warning") and found.rule != SYMPTOM
+                if grave and found.event not in due and self.is_new(found):
                     yield f"the new run has {found.rule} in its place: {found.message.rstrip('.')}"
         if other := self._elsewhere.get(fault.finding.rule):
             yield f"it came at another place, #{other.event} of the new run; see --record"
