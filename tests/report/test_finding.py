@@ -8,6 +8,7 @@ import shlex
 import pytest
 
 import vance_inspect
+from tests.inspection.test_rules import CASES
 from tests.support.command import run
 from tests.support.conversation import captures
 from tests.support.medley import medley
@@ -18,6 +19,8 @@ from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Comment
 from vance_inspect.recording.sources import read_events
+from vance_inspect.recording.spool import Spool
+from vance_inspect.report.excerpt import Excerpt
 from vance_inspect.report.export import export
 from vance_inspect.report.part import Selection
 
@@ -76,6 +79,14 @@ def test_every_finding_survives(source, name, scrub, tmp_path):
         assert {v[:2] for v in verdicts(read_events(out))} <= {v[:2] for v in whole}
 
 
+@pytest.mark.parametrize(("rule", "blame", "tell"), CASES)
+def test_a_finding_of_any_rule_survives(talk, rule, blame, tell):
+    if number := tell(talk, True):
+        excerpt = Excerpt(Spool(talk.events), [number])
+        now = excerpt.origins.index(number) + 1
+        assert (rule, blame, now) in verdicts(excerpt.events, "note")
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -102,6 +113,18 @@ def test_keep_spares_one_event_and_the_names_that_tie_it_to_the_rest(bug, tmp_pa
     assert verdicts(read_events(out)) == verdicts(read_events(bug))
     none = run("export", bug, "--scrub", "--keep", "type:logout", "-o", out, "--force")
     assert "--keep matches none" in none.stderr
+
+
+def test_a_fault_on_the_stand_ins_short_clock_survives_scrubbing(talk, tmp_path):
+    line = talk.upgrade()
+    server = {"version": "1.0.0", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
+    line.welcome(server=server | {"standInClock": 20})
+    line.bind()
+    steer = line.steer()
+    line.progress("ENGINE_TURN_START")
+    talk.wait(7)
+    export(talk.events, out := tmp_path / "a.jsonl", findings=[steer], scrub=True)
+    assert verdicts(read_events(out)) == [("turn-stalled", "brain", steer)]
 
 
 def test_keep_goes_by_the_numbers_of_the_source(bug, tmp_path):

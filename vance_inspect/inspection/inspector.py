@@ -61,8 +61,12 @@ class Inspector:
             entry = Entry(self.count, event, like.type, like.channel, like.session)
             entry.group, entry.copy = like.group, like.copy
             return entry
-        entry = self._hand_over(Entry.of(linked := self._judge(event)))
-        entry.milestones = self._milestones.of(linked)
+        entry = Entry.of(linked := self._judge(event))
+        try:
+            entry.milestones = self._milestones.of(linked)
+        except Exception as error:
+            unreadable.flag_failure(self._scope.ledger, linked, error)
+        self._hand_over(entry)
         if (repeat := self._repeats.get(event.connection)) and entry.decoded is repeat.message:
             entry.decoded = None  # It may hold the text of an earlier chunk.
         return entry

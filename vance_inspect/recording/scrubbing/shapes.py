@@ -11,6 +11,7 @@ from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
 from vance_inspect.protocol.fields import Field, fields_of
 from vance_inspect.protocol.payloads.base import Kind, Payload
 from vance_inspect.protocol.problems import near_miss
+from vance_inspect.protocol.stand_in import CLOCK_FIELD
 from vance_inspect.recording.scrubbing.aliases import Aliases
 
 
@@ -97,6 +98,9 @@ def _envelope(channel: str | None, name: str | None, sender: Side) -> Shape:
     data = _of_model(model) if model else FREE
     if row and "carries-blocks" in row.traits:
         data = replace(data, fields=data.fields | _blocks())
+    if row and "greets" in row.traits and (server := data.fields.get("server")):
+        server = replace(server, fields=server.fields | {CLOCK_FIELD: _NUMBER})
+        data = replace(data, fields=data.fields | {"server": server})
     types = Shape(words=ANNOUNCED.union(*CATALOG.values()))
     inner = Shape({"id": _ID, "replyTo": _ID, "type": types, "data": data})
     channels = Shape(words=(*CATALOG, *RESERVED_CHANNELS))
