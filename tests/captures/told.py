@@ -83,7 +83,18 @@ def slow_model(talk):
     line.close()
 
 
+def refused(talk, status, body, answer=()):
+    """By a gateway in front of the Brain."""
+    talk.upgrade({"Origin": "http://localhost:9900"}, profile="web", status=status, body=body)
+    talk.events[-1].response_headers = [("Server", "gateway"), *answer]
+
+
 TOLD = {
+    "awkward/refused-origin": lambda talk: refused(talk, 403, "Not from there."),
+    "awkward/refused-redirect": lambda talk: refused(
+        talk, 308, "", [("Location", "https://brain.example/brain/acme/ws")]
+    ),
+    "awkward/refused-no-upgrade": lambda talk: refused(talk, 426, "Upgrade Required"),
     "healthy/foot-transfer": lambda talk: transfers(
         talk, {"upload": True}, {"upload": False}, {"upload": True, "pieces": []}
     ),

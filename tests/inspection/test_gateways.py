@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.conversation import SHARED, needs_shared, token
+from tests.support.conversation import own_and_shared, token
 from vance_inspect import check
 
 NGINX = "<html><head><title>x</title></head><body><h1>{}</h1><center>nginx</center></body></html>"
@@ -60,11 +60,11 @@ def test_a_retry_loop_against_a_gateway_blames_neither(talk):
     assert {finding.blame for finding in talk.findings} == {None}
 
 
-@needs_shared
+@pytest.mark.parametrize("folder", own_and_shared("awkward", "awkward"))
 @pytest.mark.parametrize(
     ("name", "words"),
     [("origin", "Origin"), ("redirect", "https://brain.example/"), ("no-upgrade", "Connection")],
 )
-def test_recorded_refusals(name, words):
-    [found] = check(SHARED / "awkward" / f"refused-{name}.jsonl").findings
+def test_recorded_refusals(folder, name, words):
+    [found] = check(folder / f"refused-{name}.jsonl").findings
     assert (found.blame, words in found.message) == (None, True)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.recording.test_har import ANSWER, ASK, SOCKET, entry
 from tests.support.command import run
-from tests.support.conversation import SHARED, START, Conversation, needs_shared, token
+from tests.support.conversation import SHARED, START, Conversation, token
 from tests.support.medley import verdicts
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.review import inspect
@@ -66,23 +66,6 @@ def times(events):
     return [round(event.at - START) for event in events]
 
 
-@needs_shared
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("clean.har", "monotonic-times.har", "zoneless-time.har", "sanitized-token.har"),
-        *("odd-entry.har", "cut-off.har", "zipped.har.zip"),
-    ],
-)
-def test_the_reference_files(name):
-    warnings = []
-    events = list(read_events(SHARED / "awkward" / name, warnings.append))
-    assert [event.kind for event in events] == KINDS
-    assert events[-1].at - events[0].at == pytest.approx(1001)
-    assert verdicts(events) == []
-    assert len(warnings) == (name == "cut-off.har")
-
-
 PASTED = "\n".join(text for _, text in SIDES)
 THROUGH_THE_COMMAND = {
     "monotonic": (har(socket(812.5, 812.55, 812.6), call()), 5, ""),
@@ -93,6 +76,19 @@ THROUGH_THE_COMMAND = {
     "ZIP": (zipped({"a.har": har()}), 5, ""),
     "pasted": (PASTED, 3, ""),
 }
+
+
+HARS = {kind: case[0] for kind, case in THROUGH_THE_COMMAND.items() if kind != "pasted"}
+HARS |= {path.name: path.read_bytes() for path in sorted(SHARED.glob("awkward/*.har*"))}
+
+
+@pytest.mark.parametrize("kind", HARS)
+def test_each_kind_of_har_gives_the_events_of_a_clean_one(kind, read):
+    events = read(HARS[kind])
+    assert [event.kind for event in events] == KINDS
+    assert events[-1].at - events[0].at == pytest.approx(1001 if ".har" in kind else 1020)
+    assert verdicts(events) == []
+    assert len(read.warnings) == kind.startswith("cut")
 
 
 @pytest.mark.parametrize("kind", THROUGH_THE_COMMAND)

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.support.command import run
-from tests.support.conversation import OWN, SHARED, captures, needs_shared
+from tests.support.conversation import OWN, SHARED, captures
 from tests.support.medley import medley, save
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Damage, Http
@@ -182,27 +182,23 @@ def test_a_gzip_bomb_is_refused_under_a_memory_cap(start, filling):
     assert "unpacks to over 150 times its size" in done.stderr
 
 
-@needs_shared
-@pytest.mark.parametrize(
-    ("name", "held"),
-    [
-        ("charles-no-websocket.har", "1 HTTP request"),
-        ("chrome-status0-no-websocket.har", "1 HTTP request"),
-        ("fiddler-bom-no-websocket.har", "1 HTTP request"),
-        ("mitmproxy-savehar-websocket.har", "3 WebSockets"),
-        ("mitmproxy-v20-websocket.mitm", "3 WebSockets"),
-        ("mitmproxy-v7-websocket.mitm", r"3 WebSockets \(echo.websocket.org/\)"),
-    ],
-)
-def test_other_products_files_say_what_they_hold(name, held):
-    with pytest.raises(InspectError, match=f"no Vancetope traffic, only {held}"):
-        list(read_events(SHARED / "foreign-captures" / name))
+HELD = {
+    "echo.har": r"1 WebSocket \(.*/echo\)",
+    "echo.mitm": r"1 WebSocket \(.*/echo\)",
+    "charles-no-websocket.har": "1 HTTP request",
+    "chrome-status0-no-websocket.har": "1 HTTP request",
+    "fiddler-bom-no-websocket.har": "1 HTTP request",
+    "mitmproxy-savehar-websocket.har": "3 WebSockets",
+    "mitmproxy-v20-websocket.mitm": "3 WebSockets",
+    "mitmproxy-v7-websocket.mitm": r"3 WebSockets \(echo.websocket.org/\)",
+}
+FOREIGN = [*OWN.glob("foreign/*"), *SHARED.glob("foreign-captures/*")]
 
 
-@pytest.mark.parametrize("name", ["echo.har", "echo.mitm"])
-def test_another_protocols_socket_is_named(name):
-    with pytest.raises(InspectError, match=r"no Vancetope traffic, only 1 WebSocket \(.*/echo\)"):
-        list(read_events(OWN / "foreign" / name))
+@pytest.mark.parametrize("path", sorted(p for p in FOREIGN if p.name in HELD), ids=lambda p: p.name)
+def test_other_products_files_say_what_they_hold(path):
+    with pytest.raises(InspectError, match=f"no Vancetope traffic, only {HELD[path.name]}"):
+        list(read_events(path))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.command import run
-from tests.support.conversation import OWN, PROCESS, SHARED, needs_shared
+from tests.support.conversation import OWN, PROCESS, SHARED
 from tests.support.turns import WORKER, model_call, tool_end, tool_start, whole_turn
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.scrubbing import scrubbed
@@ -232,7 +232,12 @@ def test_malformed_and_hostile_progress_stays_text(talk):
 
 
 # Worked out from the frames: the times are those between the events that are named.
-REAL = {
+CAPTURED = {
+    "faulty/pause-during-tool": [(11, "paused", 12, 13, 23, 1, [(15, 22)])],
+    "faulty/dead-turn-beside-worker": [
+        (12, "open", 15, None, None, None, []),
+        (13, "done", 16, 19, 112, 1, []),
+    ],
     "captures/healthy/foot-transfer": [
         (13, "done", 14, 15, 25, 2, [(17, 18)]),
         (27, "done", 28, 29, 46, 2, [(31, 39)]),
@@ -279,21 +284,26 @@ def test_own_captures(name, expected):
     assert [(outcome, calls, len(tools)) for outcome, calls, tools in found] == expected
 
 
-@needs_shared
-@pytest.mark.parametrize("name", REAL)
-def test_real_captures(name):
-    events = list(read_events(SHARED / f"{name}.jsonl"))
+FILES = {name: (SHARED if "captures/" in name else OWN) / f"{name}.jsonl" for name in CAPTURED}
+
+
+@pytest.mark.parametrize("name", [name for name, path in FILES.items() if path.exists()])
+def test_the_times_of_captured_turns(name):
+    events = list(read_events(FILES[name]))
     at = {entry.number: entry.event.at for entry in review(events)}
 
     def between(first, last):
         return last and pytest.approx(at[last] - at[first], abs=0.1)
 
-    assert turns(events, "event", "outcome", *TIMES, *COST) == [
-        (event, outcome, *(between(event, n) for n in ends), n, n and n * 900, n and n * 40)
-        for event, outcome, *ends, n, _ in REAL[name]
+    assert turns(events, "event", "outcome", *TIMES, "modelCalls") == [
+        (event, outcome, *(between(event, n) for n in ends), n)
+        for event, outcome, *ends, n, _ in CAPTURED[name]
     ]
+    if "captures/" in name:  # The real Brain's scripted model used as much in each call.
+        calls = [row[-2] for row in CAPTURED[name]]
+        assert turns(events, *COST) == [(n, n and n * 900, n and n * 40) for n in calls]
     assert [[tool["ms"] for tool in tools] for (tools,) in turns(events, "tools")] == [
-        [between(*pair) for pair in row[-1]] for row in REAL[name]
+        [between(*pair) for pair in row[-1]] for row in CAPTURED[name]
     ]
 
 
