@@ -205,6 +205,14 @@ def test_with_inherit_a_schema_keeps_what_it_leaves_out():
     assert [path.rpartition(".")[2] for _, path in found] == ["processName", "status", "cost"]
 
 
+def test_with_inherit_null_takes_a_keyword_away():
+    payload = {"properties": {"status": {"enum": None}}, "required": None}
+    with using(catalog({"type": "process-steer", "replyPayload": payload}, inherit=True)):
+        assert faults("process-steer", {}, "brain") == []
+        assert faults("process-steer", {"status": "NAPPING"}, "brain") == []
+        assert faults("process-steer", {"status": 1}, "brain") != []
+
+
 def test_a_later_file_overrides_an_earlier_one_and_neither_outlasts_its_use(tmp_path):
     later = {"type": "ticket-close", "replyPayload": {"required": ["closedAt"]}}
     paths = write_catalog(tmp_path / "a"), write_catalog(tmp_path / "b", later)
@@ -264,7 +272,9 @@ def schemas(inner):
         **dict.fromkeys(("const", "default", "nullable", "title", "pattern", "x-words"), VALUES),
         **dict.fromkeys(("minimum", "exclusiveMaximum", "minLength", "minItems"), VALUES),
     }
-    pair = st.one_of(st.tuples(st.just(name), values) for name, values in keywords.items())
+    pair = st.one_of(
+        st.tuples(st.just(name), values | st.none()) for name, values in keywords.items()
+    )
     return st.lists(pair, max_size=3).map(dict)
 
 

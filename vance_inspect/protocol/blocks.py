@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from vance_inspect.protocol.catalog import CHUNKS
 from vance_inspect.protocol.payloads.base import Link, Payload
 from vance_inspect.protocol.validation import Key, Limits
 
-CARRIERS = CHUNKS | {"process-steer", "chat-message-appended"}
-"""Blocks elsewhere, in tool results for one, belong to other products."""
 MESSAGES_ENDPOINT = re.compile(r"[^?#]*?/api/conversations/[^/?#]+/messages/?(?:[?#]|$)")
 
 

@@ -395,7 +395,6 @@ class _ActiveChannels(Mapping[str, Mapping[str, MessageType]]):
 CATALOG = _ActiveChannels()
 """The channels of the active catalog. Keep nothing derived from it, except `per_catalog`."""
 
-CHUNKS = frozenset({"chat-message-stream-chunk", "chat-message-thinking-chunk"})
 ANNOUNCED = frozenset(
     [f"task-{verb}" for verb in ("rerun", "cancel", "split", "move", "updated")]
     + [f"memory-{verb}" for verb in ("add", "search", "browse")]

@@ -27,6 +27,8 @@ _EXTRAS: dict[str, dict[str, Any]] = {
     "process-messages": {"name": "chat"},
 }
 
+BLOCK_CARRIERS: dict[Side, str] = {"client": "process-steer", "brain": "chat-message-appended"}
+"""The type in which each side would send a block."""
 _CARD = {
     "type": "card",
     "title": "Title",

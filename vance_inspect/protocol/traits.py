@@ -25,7 +25,7 @@ Trait = Literal[
     "thinking",
     "stores-message",
     "reports-progress",
-    "carries-blocks",
+    "carries-blocks",  # Blocks elsewhere, as in a tool result, belong to other products.
     "registers-tools",
     "calls-tool",
     "tool-result",

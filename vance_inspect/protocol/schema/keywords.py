@@ -10,6 +10,7 @@ from vance_inspect.protocol.text import clip, quote
 from vance_inspect.protocol.validation import Key, Limits
 
 Schema = dict[str, Any]
+JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "null"]
 
 SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
 FORMATS = {"date-time": Instant, "unix-ms": Millis, "base64": Base64, "uri": Link}
@@ -39,7 +40,7 @@ class Verbatim:
 
 
 class Keywords(Payload):
-    type: list[Literal["string", "integer", "number", "boolean", "object", "array", "null"]] = []  # noqa: RUF012
+    type: list[JsonType] | None = None
     nullable: bool | None = None
     enum: Annotated[list[Any], Limits(min_length=1)] | None = None
     const: Any = None

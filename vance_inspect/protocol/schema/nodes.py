@@ -53,7 +53,7 @@ class Node:
         inherited = {key: base[key] for key in base if context.inherit or key.startswith("x-")}
         keywords = {key: value for key, value in (inherited | own).items() if value is not None}
         deciding = own if own.get("type") else keywords
-        listed = (*as_list(deciding.get("type")), *deciding.get("enum", ()))
+        listed = as_list(deciding.get("enum"))
         nullable = (
             bool(deciding.get("nullable"))
             or None in listed

@@ -9,15 +9,12 @@ from typing import Any
 
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol.envelope import encode
+from vance_inspect.protocol.transfers import REFUSALS
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.traffic import Transmission, having
 
 _RESULT_SECONDS = 0.5
-_REFUSALS = {
-    "client-file-upload-request": "transfer-finish",
-    "transfer-init": "transfer-init-response",
-}
 _LOOK_AHEAD = 100
 """How many of a tool's recorded calls are searched for one with the same parameters."""
 
@@ -49,12 +46,12 @@ class Reactions:
         """What the client has to do about a live push, if anything."""
         if "calls-tool" in push.traits:
             return self._on_invoke(push, connection)
-        if push.type in _REFUSALS:
+        if push.type in REFUSALS:
             self._transfers[connection.number, push.type] -= 1
             if self._transfers[connection.number, push.type] < 0:
                 error = "vance-inspect replay: the recording holds no such transfer"
                 data = {"transferId": push.message.text("transferId"), "ok": False, "error": error}
-                return connection.send(encode(_REFUSALS[push.type], data))
+                return connection.send(encode(REFUSALS[push.type], data))
         return None
 
     def pass_over(self, invoke: Transmission) -> None:

@@ -16,7 +16,7 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import CATALOG, OTHER, Side
 from vance_inspect.protocol.compose import compose
-from vance_inspect.protocol.templates import BLOCK_TEMPLATES, template
+from vance_inspect.protocol.templates import BLOCK_CARRIERS, BLOCK_TEMPLATES, template
 from vance_inspect.proxy.control.messages import Injected, OpenConnection
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.tokens import without_signatures
@@ -28,7 +28,6 @@ from vance_inspect.tui.widgets.choices import TickBox, menu, options
 from vance_inspect.tui.widgets.editor import Editor, check_size, verdicts
 from vance_inspect.tui.widgets.reader import Reader
 
-_CARRIER: dict[Side, str] = {"client": "process-steer", "brain": "chat-message-appended"}
 _TARGETS = [("to the Brain", "brain"), ("to the client", "client")]
 
 
@@ -72,7 +71,7 @@ def templates(to: Side) -> dict[str, dict[str, Any]]:
                 frames[name] = template(row, sender, now)
             elif row.sent_by(sender):
                 frames[f"{channel}/{name}"] = {"channel": channel} | template(row, sender, now)
-    carrier = frames[_CARRIER[sender]]
+    carrier = frames[BLOCK_CARRIERS[sender]]
     for name, block in BLOCK_TEMPLATES.items():
         frames[f"block: {name}"] = carrier | {"data": carrier["data"] | {"blocks": [block]}}
     return frames

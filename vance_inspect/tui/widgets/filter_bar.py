@@ -70,14 +70,13 @@ class FilterBar(Vertical):
         yield self.input
         yield self._hint
 
-    def on_mount(self) -> None:
-        parse_filter("warm")  # Building the parser later, even in a thread, would hold up a key.
-
     def open(self) -> None:
         self._before, self._recalled = self._applied, len(self._history)
         self.display = self._hint.display = True
         self._explain(self.input.value)
         self.screen.set_focus(self.input)
+        # Build the parser before the first letter comes, but not before the bar has appeared.
+        self.call_after_refresh(parse_filter, "warm")
 
     def put(self, text: str) -> None:
         """Show a filter that was chosen elsewhere. What it replaces stays in the history."""
