@@ -1,12 +1,10 @@
 """From the text of a filter to a predicate on entries."""
 
 import re
-from dataclasses import dataclass, field
 from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter.ordinals import Nth
 from vance_inspect.inspection.filter.terms import (
     FilterError,
@@ -17,29 +15,11 @@ from vance_inspect.inspection.filter.terms import (
 )
 from vance_inspect.protocol.text import quote
 
-MAX_LENGTH = 1000
 _MAX_DEPTH = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
-    text: str
-    matches: Predicate = field(compare=False)
-    terms: tuple[tuple[str, str], ...] = ()
-    """The field and value of each test, in lower case."""
-    doubt: FilterError | None = field(default=None, compare=False)
-    """A name that the catalog lacks: the likely mistake, should the filter match nothing."""
-
-    def __call__(self, entry: Entry) -> bool:
-        return self.matches(entry)
-
-
-def parse_filter(text: str) -> Filter:
-    """Raises FilterError, and nothing else. A blank filter matches everything."""
-    if len(text) > MAX_LENGTH:
-        raise FilterError(text[:60], 1, f"A filter may have at most {MAX_LENGTH} characters.")
-    if not text.strip():
-        return Filter(text, lambda _: True)
+def compile_filter(text: str) -> tuple[Predicate, tuple[tuple[str, str], ...], FilterError | None]:
+    """The `matches`, `terms` and `doubt` of a Filter."""
     tree, doubts = syntax_tree(text), list[FilterError]()
     parts = [c for c in tree.children if isinstance(c, Tree)] if tree.data == "both" else [tree]
     if nth := next((p for p in parts if p.data == "test" and words_of(p)[0] == "nth"), None):
@@ -49,7 +29,7 @@ def parse_filter(text: str) -> Filter:
     else:
         predicate = _compile(text, tree, 0, doubts)
     terms = tuple((name, value) for name, _, value in map(words_of, tree.find_data("test")))
-    return Filter(text, predicate, terms, next(iter(doubts), None))
+    return predicate, terms, next(iter(doubts), None)
 
 
 def syntax_tree(text: str) -> Tree[Token]:
