@@ -18,7 +18,7 @@ _NAMES_KEPT = 10_000
 
 def fingerprint(message: Message) -> int:
     """What tells one request from another of its type."""
-    return hash(repr(list(map(message.data.get, _ASKED))))
+    return hash(orjson.dumps(list(map(message.data.get, _ASKED))))
 
 
 class Digests:
@@ -37,7 +37,7 @@ class Digests:
         """Of the shape, which is what counts by default, and of the content, as for `--exact`."""
         values: list[object] = []
         shape = hash((self._shape(message.payload.get("data"), "", values), not message.session_id))
-        return shape, hash((shape, repr(values)))
+        return shape, hash((shape, orjson.dumps(values)))
 
     def _shape(self, value: Any, name: str, values: list[object]) -> object:
         kind = type(value)
@@ -48,7 +48,7 @@ class Digests:
             shapes = {self._shape(item, name, values) for item in value}
             # Items are paired by their keys. Only if all have one shape does that not matter.
             whole = orjson.dumps(value) if len(value) > 1 else None
-            values.append(whole)
+            values.append(whole and orjson.Fragment(whole))
             return list, (whole if len(shapes) > 1 else tuple(shapes))
         if kind is bool or name in self._decisive:
             return repr(value)
