@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import subprocess
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from tests.replay.test_server import STEER, ask, dial, receive
+from tests.support.command import COMMAND
 from tests.support.conversation import ROOT, SESSION, Conversation, captures, token
 from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode, encode
@@ -134,6 +137,9 @@ async def test_a_page_gets_its_lists_whole_and_no_message_that_its_history_has(t
         (old,) = (await http.get(f"/sessions/{OTHER}/messages")).json()
         turn = await ask(socket, "process-steer", STEER)
         assert [(await http.get("/sessions")).text for _ in range(2)] == [sessions] * 2
+        for session in (SESSION, "sess_" + "d4" * 16):  # Another tab's, and one never opened.
+            (message,) = (await http.get(f"/sessions/{session}/messages")).json()
+            assert message["sessionId"] == session
     assert old == {"messageId": MESSAGE, "sessionId": OTHER}
     assert MESSAGE not in [message.text("chatMessageId") for message in turn]
 
@@ -171,3 +177,19 @@ async def _put(socket, line, message):
         line.client(message.type, message.payload.get("data"), id=id)
         for answer in await ask(socket, message.type, message.payload.get("data"), id):
             line.raw("brain", answer.root)
+
+
+async def test_the_command_serves_one_reload_after_another(talk, tmp_path):
+    chat(talk.bound())
+    command = [COMMAND, "serve", talk.save(tmp_path / "visit.jsonl"), "--loop", "--listen", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            brain = SimpleNamespace(address=process.stderr.readline().split()[-1])
+            for _ in range(3):
+                socket = await dial(brain)
+                await ask(socket, "session-resume", {"sessionId": SESSION})
+                assert said(await ask(socket, "process-steer", STEER)) == ["Because."]
+                await socket.close()
+        finally:
+            process.terminate()
+    assert process.returncode == 0

@@ -171,3 +171,24 @@ async def test_rest_calls_are_answered_from_the_recording(talk):
     assert answers[0].headers["content-type"] == "application/json"
     assert missing.status_code == 404
     assert "holds no PUT /brain/dev/inbox" in missing.json()["message"]
+
+
+async def test_a_client_that_does_not_read_holds_up_only_its_own_frames(talk):
+    slow = talk.connect()
+    slow.steer()
+    for _ in range(300):
+        slow.chunk("x" * 100_000)
+    slow.steered()
+    other = talk.connect()
+    other.ask("project-list"), other.answer("project-list")
+    async with RecordedBrain(talk.events, speed=0) as brain:
+        url = f"ws://{brain.address}/brain/acme/ws"
+        first = await connect(url, proxy=None, compression=None, max_queue=1)
+        await first.send(encode("process-steer", STEER, id="s"))
+        await receive(first), await receive(first)
+        for _ in range(2000):  # Turns enough to send every chunk, if nothing held them back.
+            await asyncio.sleep(0)
+        assert (await ask(await dial(brain), "project-list"))[0].type == "project-list"
+        (answer,) = brain._playback._pending
+        assert answer.head.type == "chat-message-stream-chunk"
+        assert [await receive(first) for _ in range(300)][-1].reply_to == "s"

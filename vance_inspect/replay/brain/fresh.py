@@ -19,8 +19,9 @@ _SINGLE_USE = ("chatMessageId", "correlationId", "transferId", "operationId")
 
 
 class FreshIds:
-    def __init__(self, last_number: int) -> None:
-        self._played = bytearray(last_number + 1)
+    def __init__(self) -> None:
+        self._played = bytearray()
+        """By event number."""
         self._told: Window[str, None] = Window()
         self._counter, self._random = itertools.count(1), secrets.token_hex(5)
 
@@ -31,6 +32,7 @@ class FreshIds:
 
     def renew(self, step: Transmission, ids: IdMap) -> dict[str, str]:
         """Add to `ids`, and return, new ones for those of the step that a client may know."""
+        self._played.extend(bytes(max(step.number + 1 - len(self._played), 0)))
         again, self._played[step.number] = self._played[step.number], True
         data = step.message.data
         holders = [data, *(value for value in data.values() if type(value) is dict)]

@@ -3,6 +3,7 @@ times. Clients know nothing of each other, and none is refused or closed."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from vance_inspect.conversation.window import Window
@@ -47,9 +48,8 @@ class Loop:
         user = (hello.user or "").encode(errors="replace").decode()
         for condition in (("profile = ?", hello.profile), ("user = ?", user)):
             welcomed = welcomed.where(*condition) or welcomed
-        return welcomed.first() or ConnectionLog(
-            self._transcript, 0, profile=hello.profile
-        ), IdMap()
+        log = welcomed.first() or ConnectionLog(self._transcript, 0, profile=hello.profile)
+        return log, IdMap()
 
     def on_connect(self, client: LiveClient) -> Answer:
         self._rest_ids.people |= client.ids.people
@@ -176,13 +176,9 @@ def _next_in_turn(
 ) -> Transmission | None:
     """The first after the one played last, and then from the start. The very same question wins."""
     position = played.get(key, start)
-    soon = [
-        *rows.where("position > ?", position).head(),
-        *rows.where("position <= ?", position).head(),
-    ]
-    step = next(
-        (step for step in soon if step.message.data == live.data), soon[0] if soon else None
-    )
+    soon = [*rows.where("position > ?", position).head(), *rows.head()]
+    same = (step for step in soon if step.message.data == live.data)
+    step = next(chain(same, soon), None)
     if step:
         played.put(key, step.position)
     return step

@@ -24,10 +24,9 @@ _COOKIES = ("vance_access", "vance_refresh", "vance_data")
 class RecordedRest:
     """Answers each route with its recorded responses in order, and repeats the last."""
 
-    def __init__(self, ids: IdMap, log: Callable[[str], None]) -> None:
-        self.fresh: FreshIds | None = None
-        """Set for `--loop`."""
-        self._ids, self._log = ids, log
+    def __init__(self, ids: IdMap, log: Callable[[str], None], fresh: FreshIds | None) -> None:
+        """`fresh` is given for `--loop`."""
+        self._ids, self._log, self._fresh = ids, log, fresh
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._store = Store()
         self._store.query(
@@ -42,11 +41,11 @@ class RecordedRest:
             if type(event) is not Http:
                 yield decoded
             elif event.status and 200 <= event.status < 600:
-                kept = Http(
-                    event.at, event.method, "", event.status, response_body=event.response_body
-                )
-                place = self._store.put_event(kept)
-                keys = _keys(event.method, _route(event.url))
+                route, body = _route(event.url), event.response_body
+                place = self._store.put_event(Http(0, "", route, event.status, response_body=body))
+                keys = [*_keys(event.method, route)]
+                if self._fresh and event.method == "GET" and event.status == 200:
+                    keys.append(_key_without_ids(route))
                 self._store.insert("routes", 3, [(key, place, 0) for key in keys])
 
     def answer(self, request: Request) -> Response:
@@ -60,18 +59,27 @@ class RecordedRest:
             return Response(
                 204, [("Set-Cookie", f"{name}=; Path=/; Max-Age=0") for name in _COOKIES]
             )
-        # A loop has many clients, so what one of them has bound must not change the lists.
-        if self.fresh and (recorded := self._next(_keys(request.method, route)[0])):
-            of_session = GENERATED.search(route) is not None
-            return self._response(
-                recorded, self._ids if of_session else IdMap(people=self._ids.people)
-            )
-        for key in _keys(request.method, self._as_recorded(route)):
-            if recorded := self._next(key):
-                return self._response(recorded, self._ids)
+        if found := self._find(request.method, route):
+            return self._response(*found)
         problem = f"the recording holds no {clip(f'{request.method} {request.path}', 200)}"
         self._log(f"{problem}; answered with 404")
         return Response.json({"status": 404, "message": f"vance-inspect serve: {problem}"}, 404)
+
+    def _find(self, method: str, route: str) -> tuple[Http, IdMap] | None:
+        """A recorded answer, and what is to change in it."""
+        own, asked = IdMap(people=self._ids.people), GENERATED.findall(route)
+        # A loop has many clients, so what one of them has bound must not change the lists.
+        if self._fresh and (recorded := self._next(_keys(method, route)[0])):
+            if asked:
+                own.ids.update(pair for pair in self._ids.ids.items() if pair[0] not in asked)
+            return recorded, own
+        for key in _keys(method, self._as_recorded(route)):
+            if recorded := self._next(key):
+                return recorded, self._ids
+        if self._fresh and method == "GET" and (recorded := self._next(_key_without_ids(route))):
+            own.ids.update(zip(GENERATED.findall(recorded.url), asked, strict=False))
+            return recorded, own
+        return None
 
     def _next(self, key: int) -> Http | None:
         unserved = "SELECT place FROM routes WHERE route = ? AND served = 0 ORDER BY place LIMIT 2"
@@ -87,8 +95,8 @@ class RecordedRest:
 
     def _response(self, recorded: Http, ids: IdMap) -> Response:
         body = ids.rewrite(recorded.response_body or "")
-        if self.fresh:
-            self.fresh.told(body)
+        if self._fresh:
+            self._fresh.told(body)
         # No recorded header is passed on: a stranger's could redirect, or make the body a page.
         headers = [("Content-Type", "application/json")]
         return Response(recorded.status or 200, headers, body.encode(errors="replace"))
@@ -119,6 +127,10 @@ class RecordedRest:
 def _keys(method: str, route: str) -> tuple[int, int]:
     """With the query, and with any."""
     return hash((method, route)), hash((method, route.partition("?")[0], None))
+
+
+def _key_without_ids(route: str) -> int:
+    return hash(GENERATED.sub("", route.partition("?")[0]))
 
 
 def _route(url: str) -> str:

@@ -47,14 +47,15 @@ class RecordedBrain(WebServer):
         ssl: SSLContext | None = None,
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
-        ids, self._log = IdMap(), log
-        self._rest = RecordedRest(ids, log)
+        ids, fresh, self._log = IdMap(), FreshIds() if loop else None, log
+        self._rest = RecordedRest(ids, log, fresh)
         transcript = Transcript.of_decoded(self._rest.take(numbered(events)), "client")
         keep_connections(transcript, connections)
-        self._script: Once | Loop = Once(transcript, ids, allow_tools, log)
-        if loop:
-            self._rest.fresh = FreshIds(transcript.last_number)
-            self._script = Loop(transcript, ids, allow_tools, self._rest.fresh)
+        self._script = (
+            Loop(transcript, ids, allow_tools, fresh)
+            if fresh
+            else Once(transcript, ids, allow_tools, log)
+        )
         self._playback = Playback(speed, allow_tools, log)
         super().__init__(self._answer, host, port, ssl=ssl)
 

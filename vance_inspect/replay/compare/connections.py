@@ -11,8 +11,10 @@ from operator import itemgetter
 
 from vance_inspect.replay.compare.pairs import Compared, Row, common
 
+_SURE_KEYS = ("asks, behaviour, words, session, at", "profile, requests, user, asks")
+"""They pair a group only if both runs have as many in it."""
 _KEYS = (
-    "profile, requests, user, asks",
+    *_SURE_KEYS,
     "profile, requests, user",
     "profile, requests",
     "profile, user, status",
@@ -48,7 +50,7 @@ def pair_by_work(a: Compared, b: Compared) -> None:
         )
         for groups in common(a.query(sql), b.query(sql), width):
             old, new = (array("q", chain.from_iterable(r[width:] for r in g)) for g in groups)
-            if len(old) == len(new) or key is not _KEYS[0]:
+            if len(old) == len(new) or key not in _SURE_KEYS:
                 for x, y in _match(old, new, starts[0] - starts[1], numbered):
                     _pair(a, old[x * _WIDTH], b, new[y * _WIDTH])
 
