@@ -130,7 +130,7 @@ def test_a_mistake_in_the_options_is_named(tmp_path, arguments, complaint):
     assert (tmp_path / "old.jsonl").read_text() == "precious"
 
 
-@pytest.mark.parametrize("url", ["localhost:9990", "ftp://x", "http://x/y", "http://u:secret@x"])
+@pytest.mark.parametrize("url", ["localhost:9990", "ftp://x", "http://x:y", "http://u:secret@x"])
 def test_a_url_that_names_no_brain_is_refused(url):
     done = run("proxy", url, "--listen", "0")
     assert (done.returncode, "URL" in done.stderr, "secret" in done.stderr) == (2, True, False)
