@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from vance_inspect.errors import InspectError
@@ -63,6 +63,7 @@ EVENTS = st.one_of(
 
 
 @given(st.lists(EVENTS, max_size=8))
+@example([e.Frame(0, 1, "client", "a", original=""), e.Frame(0, 1, "client", "a", held_ms=0)])
 def test_what_is_written_reads_back_equal(events):
     lines = b"".join(map(to_line, events)).splitlines(keepends=True)
     assert list(read_recording([list(lines)], 2, "memory", pytest.fail)) == events

@@ -44,7 +44,13 @@ def _validator(kind: str) -> SchemaValidator:
 
 
 def to_record(event: Event) -> dict[str, Any]:
-    if type(event) is Frame and event.text and not (event.action or event.held_ms or event.fault):
+    if (
+        type(event) is Frame
+        and event.text
+        and event.held_ms is None
+        and event.original is None
+        and not (event.action or event.fault)
+    ):
         # Nearly every event is such a frame, so it is spared the general way, here and below.
         return {
             "kind": "frame",
