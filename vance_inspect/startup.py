@@ -1,4 +1,4 @@
-"""Importing without the garbage collector's interference."""
+"""Keeping the garbage collector from slowing a command down."""
 
 import gc
 from collections.abc import Iterator
@@ -14,3 +14,8 @@ def exempt_from_gc() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def collect_seldom() -> None:
+    """For a command that runs through a file, where no one waits for a pause to end."""
+    gc.set_threshold(50_000)

@@ -86,6 +86,8 @@ DAMAGE = [
     lambda line: line.replace(b"ASSISTANT", b"ASSISTENT"),
     lambda line: line.replace(b'"at":1', b'"at":'),
     lambda line: line.replace(b',"connection"', b'.5,"connection"'),
+    lambda line: line.replace(b',"connection"', b',0,"connection"'),
+    lambda line: line.replace(b',"connection"', b'.,"connection"'),
     lambda line: line.replace(b"\n", b"\r\n\n"),
 ]
 

@@ -5,7 +5,7 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import painter, print_json, print_lines
 from vance_inspect.errors import InspectError
-from vance_inspect.startup import exempt_from_gc
+from vance_inspect.startup import collect_seldom, exempt_from_gc
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.findings import Level
@@ -31,6 +31,7 @@ def command(
         from vance_inspect.report import findings
         from vance_inspect.report.checking import check
 
+    collect_seldom()
     reports, unread = [], {}
     for file in files:
         try:

@@ -129,15 +129,16 @@ class Inspector:
 
     def _advance(self, event: Event, numbered: bool) -> None:
         """Fire the deadlines before the event, once its connection's clock knows of it."""
-        if event.connection is not None and (known := self._scope.by_number.get(event.connection)):
+        deadlines, number = self._deadlines, event.connection
+        if number is not None and (known := self._scope.by_number.get(number)):
             if type(event) is Frame and event.held_ms:
                 known.clock.held(event.at - event.held_ms, event.at)
             if numbered:
                 known.clock.saw_event(event.at)
         if type(event) not in _TIMELESS:
-            while self._deadlines.next_due < event.at and (due := self._deadlines.pop(event.at)):
+            while deadlines.next_due < event.at and (due := deadlines.pop(event.at)):
                 due()
-            self._deadlines.now = event.at
+            deadlines.now = event.at
 
     def _watchers_of(self, linked: LinkedEvent) -> Watchers:
         connection, known = linked.connection, self._scope.by_number

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from json.decoder import scanstring  # type: ignore[attr-defined]
+from operator import methodcaller
 
 from vance_inspect.protocol.catalog import MessageType
 from vance_inspect.protocol.envelope import Message
@@ -21,14 +22,17 @@ _MOST_LINES = 64
 # In a line of a recording, the chunk is a JSON string within a JSON string, so its escapes are
 # escaped again.
 _PLAIN, _ESCAPE = rb'[^"\\\0-\x1f]*+', rb'\\\\(?:[nrtbf/]|\\[\\"]|u[0-9a-fA-F]{4})'
-_HEAD = re.escape(FRAME_LINE_START) + rb"[1-9][0-9]{12}(?:\.[0-9]++)?+"
-_TAIL = rb'%b(?:%b%b)*+\\"}}}"}\r?\n' % (_PLAIN, _ESCAPE, _PLAIN)
+_CHUNK = rb'%b(?:%b%b)*+\\"}}}"}\r?\n' % (_PLAIN, _ESCAPE, _PLAIN)
+_WHOLE_MS = len(FRAME_LINE_START) + 13
+"""Where the whole milliseconds of a line's time end."""
 
 
 @lru_cache(256)
-def _lines_alike(length: int) -> re.Pattern[bytes]:
-    """Lines of chunks with the same `length` bytes between time and chunk. Those are the group."""
-    return re.compile(rb"%b((?s:.{%d}))%b(?:%b\1%b)*+" % (_HEAD, length, _TAIL, _HEAD, _TAIL))
+def _lines(time_ends: int, common: int) -> re.Pattern[bytes]:
+    """Lines of chunks. It passes over the `common` bytes, which are quicker to compare."""
+    fraction = rb"\.[0-9]{%d}" % (time_ends - _WHOLE_MS - 1) if time_ends > _WHOLE_MS + 1 else b""
+    head = re.escape(FRAME_LINE_START) + rb"[1-9][0-9]{12}" + fraction
+    return re.compile(rb"(?:%b,(?s:.{%d})%b)++" % (head, common - 1, _CHUNK))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +56,24 @@ class Repeat:
 
     def lines_that_fit(self, lines: list[bytes], start: int, before: float) -> list[bytes]:
         """The lines of a recording from `start` on that are plainly such chunks, up to a time."""
-        pattern = _lines_alike(len(self.in_line))
-        if not (first := pattern.match(lines[start])) or first[1] != self.in_line:
+        line, common = lines[start], self.in_line
+        offset = line.find(b",", _WHOLE_MS, _WHOLE_MS + 10)
+        if offset < 0 or not line.startswith(common, offset):
             return []
+        if not (pattern := _lines(offset, len(common))).match(line):
+            return []
+        some = lines[start : start + _MOST_LINES]
+        some = list(takewhile(methodcaller("startswith", common, offset), some))
         # Times have 13 digits, so the lines sort by them.
-        early = (FRAME_LINE_START + b"%013d" % min(before, 1e13 - 1)).__gt__
-        some = list(takewhile(early, lines[start : start + _MOST_LINES]))
-        match = pattern.match(b"".join(some), 0, _LONGEST)
+        if max(some) > (limit := FRAME_LINE_START + b"%013d" % min(before, 1e13 - 1)):
+            some = list(takewhile(limit.__gt__, some))
+        if not (match := pattern.match(text := b"".join(some), 0, _LONGEST)):
+            return []
         try:
-            return some[: match[0].decode().count("\n")] if match else []
+            fitting = match[0].decode()
         except UnicodeDecodeError:
             return []
+        return some if match.end() == len(text) else some[: fitting.count("\n")]
 
     def fits(self, frame: Frame) -> bool:
         text, start = frame.text, self.start

@@ -420,4 +420,6 @@ def types_with(trait: Trait) -> list[str]:
 def row_of(channel: str | None, name: str | None, sender: Side, reply: bool) -> MessageType | None:
     """The row of a type that `sender` may send. The Brain may acknowledge any under its name."""
     row = lookup(channel, name)
-    return row if row and (row.sent_by(sender) or (reply and sender == "brain")) else None
+    if row is None or sender in row.senders:
+        return row
+    return row if row.reply == name or (reply and sender == "brain") else None
