@@ -25,7 +25,8 @@ _OUTCOMES = {"failed": (f"{SIGNS['error']} failed ", "error"), "paused": ("‖ p
 class TurnsPane(Pane):
     TITLE = "Turns"
     COLUMNS = (
-        Column("c", 3),
+        Column("#", 3, right=True),
+        Column("c", 3, needs=100),
         Column("process", 10),
         Column("turn"),
         Column("queued", 7, right=True, needs=100),
@@ -74,15 +75,18 @@ class TurnsPane(Pane):
         chosen = self._order[self.table.cursor] if self._order else first
         by_time = partial(sorted, key=turns.totals.__getitem__, reverse=True)
         self._order = by_time(order) if self._by_time else order
+        digits = max(len(str(turns.firsts[-1])) if order else 0, 3)
+        self.table.columns = [self.COLUMNS[0]._replace(width=digits), *self.COLUMNS[1:]]
         self.table.reload(len(order), self._order.index(chosen) if order else 0)
 
     def cells(self, row: int) -> list[Cell]:
         place = self._order[row]
         first = self._index.entry(self._turns.firsts[place])
-        connection, said = (f"c{first.event.connection}", "faint"), first.message.text("content")
+        where = [(str(first.number), "faint"), (f"c{first.event.connection}", "faint")]
+        said = first.message.text("content")
         if self._turns.is_message(place):
             name = first.message.text("senderUserId") or first.message.text("processName") or ""
-            return [connection, (name, "faint"), ((said or "")[:300], "faint"), *[BLANK] * 5]
+            return [*where, (name, "faint"), ((said or "")[:300], "faint"), *[BLANK] * 5]
         turn = self._turns.timing(place)
         words: list[Span] = [_OUTCOMES.get(turn.outcome, BLANK)]
         if first.sender == "client":
@@ -90,7 +94,7 @@ class TurnsPane(Pane):
         else:
             words.append((f"(for #{turn.parent})" if turn.parent else "(unasked)", "faint"))
         return [
-            connection,
+            *where,
             ("└ " * bool(turn.parent) + (turn.process or ""), "strong"),
             words,
             *((_time(ms), "number") for ms in (turn.queued_ms, turn.first_chunk_ms)),
