@@ -21,6 +21,7 @@ KEYS = [
         for prefix in (
             *("sk-", "sk-ant-api03-", "sk-proj-", "sk-or-v1-", "xai-", "gsk_", "hf_", "AIzaSy"),
             *("ghp_", "github_pat_", "glpat-", "npm_", "dop_v1_", "sk_live_", "xoxb-12-", "ya29."),
+            *("tgp_v1_", "pcsk_", "sk_", "jina_", "AQ.Ab8", "glagent-", "xoxd-", "sbp_", "1//0"),
         )
     ),
     "«AKIAIOSFODNN7EXAMPLE»",
@@ -30,6 +31,9 @@ KEYS = [
     f"{BEGIN}\n«{RANDOM}\n{RANDOM}»\n{END}",
     f"API_KEY=«{RANDOM}»",
     f"postgres://ada:«{RANDOM}»@db/x",
+    f"redis://:«{RANDOM}»@db",
+    f"https://api.telegram.org/bot123456789:«AA{RANDOM}»/getMe",
+    f"\x1b[1;32m«sk-ant-{RANDOM}»\x1b[0m",
 ]
 TEXTS = [
     *(f"Use {key}, please." for key in KEYS),
@@ -52,7 +56,17 @@ TEXTS = [
     f"123456789:«AA{RANDOM}»",
     f"1\t{BEGIN}\n«2\t{RANDOM}\n3»\t{END}",
     f"{BEGIN}\n«{RANDOM}\nabc»",
-    f"key%3D«sk-{RANDOM}»",
+    f"key%3D«sk-{RANDOM}»&h=Bearer%20«{RANDOM}»&key=«{RANDOM}»",
+    f'It said "\\u00e9«sk-{RANDOM}»".',
+    f"> {BEGIN}\n«> {RANDOM}\n> {RANDOM}»\n(cut off)",
+    "**Password:** «a1b2c3»\n**API key**: `«a1b2c3»`",
+    "'password' => '«a b»', secret := \"«abc»\"",
+    "a:\n  clientSecret: |\n    «one\n    two»\n  scopes: [b]",
+    "SECRET_KEY_BASE=«abc» COHERE_KEY=«abc» sshpass -p «abc» ssh a",
+    f"aws configure set aws_secret_access_key «{RANDOM}»",
+    "users:\n- user:\n    client-key-data: «LS0tLS1CRUdJTg==»",
+    "<apiKey>«abc»</apiKey>",
+    "docker exec a curl -u ada:«pw» b",
 ]
 MAPS = [
     {"password": "«x»", "user": "ada"},
@@ -62,6 +76,9 @@ MAPS = [
     {"credentials": {"a": "«x»", "b": ["«x»"]}},
     {"env": [{"value": "«x»", "name": "DB_PASSWORD"}, {"name": "HOME", "value": "/"}]},
     {"properties": {"password": "«x»"}},
+    {"password2": "«x»", "dbPass": "«a1b2»"},
+    {"command": "npx", "args": ["server", "--api-key", "«x»", "--port", "1"]},
+    {"auths": {"registry": {"auth": "«YWRhOnB3»"}}},
     {"stdout": '{"a": "{\\"secret\\": \\"«x»\\"}"}'},
 ]
 HARMLESS = [
@@ -80,6 +97,12 @@ HARMLESS = [
     "nextPageToken=abc123456 MAX_TOKEN=4096 PWD=/home/ada",
     "http://localhost:8080/a@b ssh://git@host:22/x docker://image:tag@sha256:abc",
     "docker run -u 1000:1000 image; the --password option",
+    "date -u +%H:%M:%S; docker run -u root:root a; git push -u origin a:b; rsync -u host:a .",
+    "https://a.example/?key=reports-2026-third-quarter",
+    "PASS: test_login_2\nPASS: src/a.test.js",
+    "Time to first token: 120ms. Bearer JWT-based logins.",
+    "credentials: same-origin\nsecrets: inherit\nif password == 'a' or secret => b",
+    {"auth": "oauth2", "args": ["--password", "--verbose"], "firstPass": "draft"},
     f"It begins with {BEGIN} and ends with {END}.",
     f"-----BEGIN PUBLIC KEY-----\n{RANDOM}\n-----END PUBLIC KEY-----",
     {"token": "identifier", "cookie": "chocolate", "pwd": "/home/ada", "credentials": "include"},

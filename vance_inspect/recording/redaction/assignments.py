@@ -12,11 +12,16 @@ _SCHEME = re.compile(
 )
 _COOKIES = re.compile(r" ?(?P<secret>[\w.-]{1,80}=[^\s;\"'\\]++(?:; ?[\w.-]++=[^\s;\"'\\]++)*+)")
 _VALUE = re.compile(
-    r"[ \t]{0,40}+(?:(?P<quote>\\{0,7}[\"'])(?![\s),+])"
+    r"(?:[=>](?= ?[\"'])(?<!==)|\*\*(?= ))?"  # The rest of := or =>, or of a label in bold.
+    r"[ \t]{0,40}+(?:(?P<quote>\\{0,7}[\"']|(?<= )`)(?![\s),+])"
     r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,1024}+)(?:(?P=quote)|\Z)"
     r"|(?![=>|:$<{\[(*#+])"
     r"(?P<bare>(?:[^\s\"'`\\,;&]|[,;&](?![\s\"'\\]|\Z|[\w.-]{1,40}=)){1,4096}+))"
 )
+_BLOCK = re.compile(
+    r" [|>][+-]?\r?\n(?P<indent> ++)(?P<secret>\S[^\r\n]*+(?:\r?\n(?P=indent)[^\r\n]++)*+)"
+)
+"""A block scalar of YAML."""
 _REFERENCE = re.compile(r"(?:\{\{ ?secret|\$\{\w+)\Z")
 """As in Vancetope's `{{secret:vault:name}}` and a shell's `${PASSWORD:?unset}`."""
 _LABEL = re.compile(
@@ -30,23 +35,27 @@ _WORD_OR_CODE = re.compile(
 )
 _KEYWORD = re.compile(
     r"(?i:.*(?:secret|password|key|token)|str(?:ing)?|text|bytes|bool(?:ean)?|int|number|any|true"
-    r"|false|null|none|nil|yes|no|undefined|required|optional|hidden|unset|empty|missing)"
+    r"|false|null|none|nil|yes|no|undefined|required|optional|hidden|unset|empty|missing"
+    r"|inherit)"
 )
 _YAML_KEY = re.compile(r"(?:\A|\n)[ \t]*+(?:- )?[a-z][\w.-]*+\Z")
 _PARAMETER = re.compile(r"[?&][\w.-]++\Z")
 _VARIABLE_OR_FLAG = re.compile(r"(?:\b[A-Z][A-Z\d_]*+|(?:--|;)[\w.-]++)\Z")
+_TEST_RESULT = re.compile(r"(?<![\w-])PASS:\Z")
 _SETTING = re.compile(r"[\d.]*|[/~].*")
 
 
 def assigned_secret(text: str, sign: int, *, unfinished: bool) -> Iterator[tuple[int, int]]:
     """Where the credential is that follows the `:` or `=` at `sign`, if there is one."""
     before = text[max(sign - 80, 0) : sign]
-    name = before.rstrip(" \t").rstrip("\\\"'")
-    if not certainty(name) or _REFERENCE.search(before):
+    name = before.rstrip(" \t").rstrip("\\\"'*")
+    if not certainty(name) or _REFERENCE.search(before) or _TEST_RESULT.search(before + text[sign]):
         return
     header = name[-13:].lower()
-    if (header == "authorization" and (match := _SCHEME.match(text, sign + 1))) or (
-        header.endswith("cookie") and (match := _COOKIES.match(text, sign + 1))
+    if (
+        (header == "authorization" and (match := _SCHEME.match(text, sign + 1)))
+        or (header.endswith("cookie") and (match := _COOKIES.match(text, sign + 1)))
+        or (certainty(name) == "certain" and (match := _BLOCK.match(text, sign + 1)))
     ):
         yield match.span("secret")
     elif (match := _VALUE.match(text, sign + 1)) and (value := match["quoted"]):

@@ -5,13 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from vance_inspect.protocol import jsontext
+from vance_inspect.recording.redaction.formats import SECRET_FLAGS
 from vance_inspect.recording.redaction.names import (
     NAME_ENDINGS,
     certainty,
     is_placeholder,
     is_secret,
 )
-from vance_inspect.recording.redaction.text import HINT, find_secrets, replace_spans
+from vance_inspect.recording.redaction.text import (
+    HINT,
+    find_secrets,
+    is_user_and_password,
+    replace_spans,
+)
 from vance_inspect.recording.tokens import REDACTED, redact_value
 
 _MAX_JSON_IN_STRINGS = 8
@@ -41,6 +47,8 @@ class _Container:
     names_a_secret: bool = False
     """It is a pair such as {"name": "DB_PASSWORD", "value": …}."""
     value_at: int | None = None
+    last: str = ""
+    """The last string of an array, which may be a flag such as --password."""
 
 
 def redact_content(text: str, removed: list[str] | None = None, depth: int = 0) -> str:
@@ -73,6 +81,8 @@ def edit_strings(body: str, edit: Callable[[str], str]) -> str:
 
 def _has_hint(text: str) -> bool:
     if "\\" in text and ("\\/" in text or _ESCAPED_ASCII.search(text)):
+        return True
+    if '"--' in text or '"auth"' in text or '"auth\\' in text:
         return True
     return bool(HINT.search(text) or ('"value' in text and _PAIR.search(text)))
 
@@ -112,7 +122,7 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
             # A number under a plural is a count.
             if inside.secret or (certainty(name) == "certain" and not name.endswith("s")):
                 token = "0"
-        elif inside.secret or is_secret(name, value := _unquoted(token)):
+        elif inside.secret or _is_secret_in(inside, name, value := _unquoted(token)):
             token = _edit(token, secret)
         elif not (name == "bytes" and _BASE64.fullmatch(value)):  # A transfer has a checksum.
             if name in ("key", "name", "type"):
@@ -123,6 +133,16 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
                 token = _requoted(token, clean)
         pieces.append(token)
     return "".join(pieces) + text[position:]
+
+
+def _is_secret_in(inside: _Container, name: str, value: str) -> bool:
+    if inside.is_array:
+        flag, inside.last = inside.last, value
+        if not value.startswith("-") and flag in SECRET_FLAGS:
+            return True
+    if name == "auth":  # As in Docker's config.json.
+        return _BASE64.fullmatch(value) is not None and is_user_and_password(value)
+    return is_secret(name, value)
 
 
 def _names_a_secret(name: str) -> bool:

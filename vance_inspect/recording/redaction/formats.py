@@ -7,23 +7,47 @@ from functools import cached_property
 # The least number of characters that follow each prefix.
 _KEYS = {
     "sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-": 10,  # Anthropic, OpenAI, OpenRouter
-    "nvapi- tvly-": 20,  # NVIDIA, Tavily
+    "nvapi- tvly- tgp_v1_ bedrock-api-key-": 20,  # NVIDIA, Tavily, Together, Amazon Bedrock
+    "pcsk_ lsv2_pt_ lsv2_sk_ dp.pt. dp.st.": 20,  # Pinecone, LangSmith, Doppler
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": 20,
-    "glpat- glptt- gloas- gldt- glrt- glcbt-": 16,  # GitLab
+    "glpat- glptt- gloas- gldt- glrt- glcbt- glft- glimt- glagent- glsoat-": 16,  # GitLab
     "ATATT ATCTT ATBB dckr_pat_ lin_api_ pypi-AgE": 20,  # Atlassian, Docker, Linear, PyPI
     "AKIA": 16,  # AWS
-    "AIza GOCSPX- ya29.": 20,  # Google
+    "AIza AQ.Ab GOCSPX- ya29.": 20,  # Google
+    "HRKU- sb_secret_ tskey-auth- tskey-api-": 20,  # Heroku, Supabase, Tailscale
+    "shpat_ glsa_ sntrys_ PMAK- AGE-SECRET-KEY-1": 30,  # Shopify, Grafana, Sentry, Postman, age
     "dop_v1_ doo_v1_ dor_v1_": 40,  # DigitalOcean
     "sk_live_ sk_test_ rk_live_ rk_test_ whsec_": 16,  # Stripe
-    "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-1-": 10,  # Slack
+    "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xwfp- xapp-1-": 10,  # Slack
 }
 # Ordinary names begin so too, as sk-learn does: a long unbroken run must follow. They are of
 # OpenAI and DeepSeek, xAI, Perplexity, Cerebras, Groq, Hugging Face, Replicate, Fireworks, npm,
-# Notion and Vault.
-_AMBIGUOUS_KEYS = "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs."
-_WORD_START = r"(?:(?<![A-Za-z\d+])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))"
+# Notion, Vault, ElevenLabs, Jina, Supabase, Netlify and RubyGems.
+_AMBIGUOUS_KEYS = (
+    "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs. sk_ jina_ sbp_ nfp_ rubygems_"
+)
+# An escape may end in a letter: one of JSON, of a URL, or of a terminal's colours.
+_WORD_START = (
+    r"(?:(?<![A-Za-z\d+])|(?<=\\[nrt])|(?<=\\u[\da-fA-F]{4})|(?<=%[\dA-F]{2})"
+    r"|(?<=\[[mK])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=;\d{3}m))"
+)
 _TOKEN = r"[\w.~+/=-]"
+_MIXED = r"(?=[\w-]{0,40}?[a-z][A-Z])(?=[\w-]{0,40}?\d)"
 _ARGUMENT = r"[\"']?(?![-$<])(?P<secret>[^\s\"'`\\]++)"
+
+_OTHER_U = (
+    r"(?:\A|[\s;&|(`$\"'])(?:date|sort|docker|podman|rsync|git|diff|cp) "
+    r"(?:(?!curl)[^\n;&|])*+\Z"
+)
+"""Commands whose `-u a:b` is no login."""
+SECRET_FLAGS = (
+    "--password",
+    "--token",
+    "--api-key",
+    "--client-secret",
+    "--secret-key",
+    "--access-token",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +60,8 @@ class Format:
     """What counts as well at the end of a text that is still being streamed."""
     hint: str = ""
     """What must follow a prefix that is common, for the place to be worth a look."""
+    unless: str = ""
+    """It is no credential where the text before the prefix ends so."""
 
     @cached_property
     def anchor(self) -> int:
@@ -43,6 +69,8 @@ class Format:
         return max(i for i, each in enumerate(self.prefix) if not each.islower() and each != " ")
 
     def match(self, text: str, start: int, *, unfinished: bool) -> re.Match[str] | None:
+        if self.unless and re.compile(self.unless).search(text, max(start - 200, 0), start):
+            return None
         found = re.compile(self.pattern, re.ASCII).match(text, start)
         if found is None and unfinished and self.begun:
             return re.compile(self.begun, re.ASCII).match(text, start)
@@ -61,6 +89,11 @@ def _after(prefix: str, rest: str, begun: str = "") -> Format:
     return Format(prefix, start + rest, begun and rf"{start}{begun}\Z")
 
 
+def _inside(mark: str, opening: str, least: int) -> Format:
+    """A key whose mark is in its middle. `opening` ends in the class of its last characters."""
+    return Format(mark, rf"{opening}{{{least},}}+)", rf"{opening}++)\Z")
+
+
 FORMATS = [
     *(
         _key(prefix, rf"[\w-]{{{least},}}+", r"[\w-]++")
@@ -72,12 +105,13 @@ FORMATS = [
         for prefix in _AMBIGUOUS_KEYS.split()
     ),
     _key("ASIA", r"(?=[A-Z]{0,15}\d)[A-Z\d]{16}\b"),  # AWS, for a session
-    _key("ABSK", r"[A-Za-z\d+/]{60,}+=*+"),  # Amazon Bedrock
-    _key("1//0", r"[\w-]{30,}+"),  # Google's refresh token
-    _key("SG.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
-    Format("Q~", r"(?<=[\w~.-]{3}\d)(?P<secret>Q~[\w~.-]{31,}+)"),  # Microsoft Entra
-    Format(":AA", r"(?<=\d{8}):(?P<secret>AA[\w-]{30,}+)"),  # Telegram
-    Format(".G", r"(?<=[\w-]{23})\.G[\w-]{5}\.(?P<secret>[\w-]{27,}+)"),  # Discord
+    _key("LTAI", r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{12,20}\b"),  # Alibaba Cloud
+    _key("ABSK", r"[A-Za-z\d+/]{60,}+=*+", r"[A-Za-z\d+/]{4,}+"),  # Amazon Bedrock
+    _key("1//0", r"[\w-]{30,}+", r"[\w-]{4,}+"),  # Google's refresh token
+    _key("SG.", r"[\w-]{22}\.[\w-]{20,}+", r"[\w-]{22}\.[\w-]++"),  # SendGrid
+    _inside("Q~", r"(?<=[\w~.-]{3}\d)(?P<secret>Q~[\w~.-]", 31),  # Microsoft Entra
+    _inside(":AA", r"(?<=\d{8}):(?P<secret>AA[\w-]", 30),  # Telegram
+    _inside(".G", r"(?<=[\w-]{23})\.G[\w-]{5}\.(?P<secret>[\w-]", 27),  # Discord
     _after("hooks.slack.com/", r"(?:services|workflows|triggers)/(?P<secret>[\w/-]++)"),
     _after("/api/webhooks/", r"\d{15,22}/(?P<secret>[\w-]++)"),  # Discord
     _after("office.com/webhookb2/", r"(?P<secret>[\w@/-]++)"),  # Teams
@@ -86,28 +120,32 @@ FORMATS = [
             word,
             # Unlike "Bearer authentication", "Bearer token-based" and "Bearer realm=x".
             rf" *+(?![A-Z]{{0,2}}[a-z]{{1,14}}\d?(?:[-/][a-z]{{1,14}})?\.?(?!{_TOKEN}))"
+            rf"(?![A-Z]{{2,5}}-[a-z]{{1,14}}\.?(?!{_TOKEN}))"
             rf"(?![a-z_]{{1,20}}=[\"\w])(?P<secret>{_TOKEN}{{8,}}+)",
             rf"(?=[A-Za-z]*+\d)(?P<secret>{_TOKEN}++)",
         )
-        for word in ("Bearer ", "BEARER ")
+        for word in ("Bearer ", "BEARER ", "Bearer%20")
     ),
     _after("Basic ", r"(?P<basic>(?P<secret>[A-Za-z\d+/]{4,}+={0,2}))"),
     Format(
         "://",
         r"://(?:[^\s/?#:@\"{]{0,200}+:|(?=[^@]{0,40}\d)(?=[\w-]{16,200}+@))"
         r"(?P<secret>[^\s/?#\"]{1,200})@(?!sha256:)",
-        r"://[^\s/?#:@\"\[]{1,200}+:(?!\d*+\W*+\Z)(?P<secret>[\w%-]++)\Z",
+        r"://[^\s/?#:@\"\[]{0,200}+:(?!\d*+\W*+\Z)(?P<secret>[\w%-]++)\Z",
         hint=r"(?=[^\s/@\"]{0,400}+(?:@|\Z))",
     ),
     *(
-        _after(flag, rf"[\"']?[^\s:]{{1,99}}+:(?!\d+\b|/){_ARGUMENT}")
+        Format(flag, rf"{flag}[\"']?[^\s:]{{1,99}}+:(?!\d+\b|/){_ARGUMENT}", unless=_OTHER_U)
         for flag in ("-u ", "--user ")
     ),
+    *(_after(f"{flag} ", rf"(?![a-z]{{1,14}}\b(?!-)){_ARGUMENT}") for flag in SECRET_FLAGS),
+    _after("sshpass -p", rf" ?{_ARGUMENT}"),
+    _after("aws_secret_access_key ", r"(?P<secret>[A-Za-z\d+/]{40,}+)"),
     *(
-        _after(flag, rf"(?![a-z]{{1,14}}\b(?!-)){_ARGUMENT}")
-        for flag in ("--password ", "--token ", "--api-key ", "--client-secret ")
+        _after(f"<{name}>", r"(?P<secret>[^<\n]{1,200}+)</")
+        for name in ("password", "apiKey", "secret", "clientSecret")
     ),
-    _after("<password>", r"(?P<secret>[^<\n]{1,200}+)</"),
+    *(_after(name, rf"{_MIXED}(?P<secret>[\w%-]{{20,}}+)") for name in ("?key=", "&key=")),
     # Of a signed URL.
     *(_after(name, r"(?P<secret>[\w%+/=-]{16,}+)") for name in ("?sig=", "&sig=", "-Signature=")),
 ]

@@ -7,28 +7,34 @@ from typing import Literal
 Certainty = Literal["certain", "likely"] | None
 
 _CERTAIN = re.compile(
-    r"(?:pass(?:word|wd|phrase)s?|password[-_]?(?:hash|confirm(?:ation)?)|secrets?|secret[-_]?value"
+    r"(?:pass(?:word|wd|phrase)s?|password[-_]?(?:hash|confirm(?:ation)?)|password[12]|secrets?"
+    r"|secret[-_]?(?:value|key[-_]?base)|client-key-data"
     r"|(?:api|access|account|private|secret|signing|subscription|encryption|master|license"
-    r"|anthropic|openai|gemini|mistral|openrouter)[-_. ]?keys?"
+    r"|anthropic|claude|openai|gemini|mistral|openrouter|cohere|groq|deepseek|stripe)[-_. ]?keys?"
     r"|(?:access|refresh|auth|api|bearer|session|bot|private)[-_. ]?token)\Z",
     re.IGNORECASE,
 )
 # These also name a lexer's token, a working directory or the mode of a fetch.
 _LIKELY = re.compile(
     r"(?:(?<!page)(?<!page_)(?<!next)(?<!next_)token|pwd|jwt|cookie|credentials?|authorization"
-    r"|(?<![a-z])(?<![a-z] )pass)\Z",
+    r"|(?<![a-z])(?<![a-z] )pass|(?-i:(?<=[a-z])Pass))\Z",
     re.IGNORECASE,
 )
 NAME_ENDINGS = (
     "word|ords|sswd|rase|ases|hash|firm|tion|cret|rets|.key|keys|oken|.pwd|.jwt|okie|tial|ials|pass"
+    "|ord1|ord2"
 )
-"""The last four characters of each of those names, but for `secretValue`."""
+"""The last four characters of most of those names."""
+LONG_ENDINGS = "tvalue|_value|y_base|eybase|y-data"
+"""The last six of the others, whose last four are common."""
 
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Z_][A-Z\d_]*+\}?|\$\{[\w.:-]++\}|\$\(.*|\$?\{\{[^{}]*+\}\}|vault:[\w.-]++"
     r"|\{[a-z_.]*+\}|<[\w -]++>|%s(?:%n)?|[*.…•]++|(?i:your[-_][a-z_-]++)"
 )
-_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,14}|[\d.]{1,12}|(?:[/~<]|[A-Z]:\\).*|.{0,3}", re.DOTALL)
+_ORDINARY = re.compile(
+    r"[A-Z]?[a-z]{1,14}|same-origin|[\d.]{1,12}(?:m?s)?|(?:[/~<]|[A-Z]:\\).*|.{0,3}", re.DOTALL
+)
 
 
 def is_placeholder(value: str) -> bool:

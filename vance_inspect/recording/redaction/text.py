@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from vance_inspect.recording.redaction.assignments import assigned_secret
 from vance_inspect.recording.redaction.formats import FORMATS, Format
 from vance_inspect.recording.redaction.names import (
+    LONG_ENDINGS,
     NAME_ENDINGS,
     is_placeholder,
 )
@@ -40,11 +41,12 @@ def _hint() -> re.Pattern[str]:
             around[anchor].append(f"(?<=[{gate}].)(?:{'|'.join(behind)})")
     around["J"] = ["(?<=eyJ)"]
     around["-"].append(PEM_BEGIN[1:])
-    name, value = f"(?i:{NAME_ENDINGS})", "(?i:tvalue|_value)"
+    name, value = f"(?i:{NAME_ENDINGS})", f"(?i:{LONG_ENDINGS})"
     quoted = rf"(?<=[\"'\s].)(?:(?<={name}..)|(?<=[\s\\\"']..)|(?<={value}..))"
     plain = rf"(?<=[A-Za-z].)(?:(?<={name}.)|(?<=^(?i:pwd|jwt).)|(?<={value}.))"
     for sign in ":=":
         around.setdefault(sign, []).extend([quoted, plain])
+    around[":"].append(r"(?<=\*\*.)")  # After a name in bold.
     return re.compile("|".join(f"{re.escape(a)}(?:{'|'.join(b)})" for a, b in around.items()))
 
 
@@ -57,6 +59,10 @@ _PEM_LINES = re.compile(
     rf"(?:{_BREAK}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*+"
     rf"|[A-Za-z\d+/=]{{16,}}+|[A-Za-z\d+/=]++(?={_BREAK}(?:-----END|=|-*+E?N?\Z))))++"
 )
+_MARKED_LINES = re.compile(
+    r"(?:\s*+(?:\d{1,6}[\s:|→]|[>+#-])[ \t]*+(?:[A-Za-z\d+/=]{16,}+|[A-Za-z\d+/=]++\Z))++"
+)
+"""Numbered, quoted or in a diff, and cut off before the end."""
 _BASE64_LINE = re.compile(r"[A-Za-z\d+/]{32}")
 
 
@@ -97,7 +103,7 @@ def _candidates(text: str, at: int, unfinished: bool) -> Iterator[Span]:
         start = at - each.anchor
         if start >= 0 and text.startswith(each.prefix, start):
             match = each.match(text, start, unfinished=unfinished)
-            if match and (match.lastgroup != "basic" or _is_user_and_password(match["secret"])):
+            if match and (match.lastgroup != "basic" or is_user_and_password(match["secret"])):
                 start = match.start("secret")
                 yield start, start + len(match["secret"].rstrip("."))
     if text[at] in ":=":
@@ -112,11 +118,11 @@ def _private_key(text: str, start: int) -> Iterator[Span]:
     # Its lines may be numbered, quoted or part of a diff; prose may name both of its ends.
     if body and (" " not in body or _BASE64_LINE.search(body)):
         yield start, start + len(body)
-    elif lines := _PEM_LINES.match(text, start):
+    elif lines := _MARKED_LINES.match(text, start) or _PEM_LINES.match(text, start):
         yield lines.span()
 
 
-def _is_user_and_password(encoded: str) -> bool:
+def is_user_and_password(encoded: str) -> bool:
     whole = encoded.rstrip("=")[:400]
     decoded = b64decode(whole[: len(whole) - (len(whole) % 4 == 1)] + "==")
     return re.fullmatch(rb"[ -~]+:[^\0-\x1f]*", decoded) is not None
