@@ -78,7 +78,7 @@ async def test_a_signal_goes_on_to_the_command(number):
     assert "0 errors" in running.stderr
 
 
-async def test_the_terminal_is_the_commands_and_ctrl_c_comes_once():
+async def test_the_terminal_is_the_commands_and_each_interrupt_comes_once():
     script = (
         "import os, signal, sys\n"
         "signal.signal(2, lambda *_: os.write(1, b'<interrupt>'))\n"
@@ -97,6 +97,10 @@ async def test_the_terminal_is_the_commands_and_ctrl_c_comes_once():
         await until(lambda: b"<ready> True" in seen)
         os.write(ours, b"\x03")
         await until(lambda: b"<interrupt>" in seen)
+        os.kill(process.pid, signal.SIGINT)
+        await until(lambda: seen.count(b"<interrupt>") >= 2)
+        os.killpg(process.pid, signal.SIGINT)
+        await until(lambda: seen.count(b"<interrupt>") >= 3)
     finally:
         process.terminate()
     assert await process.wait() == 5
@@ -104,7 +108,7 @@ async def test_the_terminal_is_the_commands_and_ctrl_c_comes_once():
     asyncio.get_running_loop().remove_reader(ours)
     os.close(ours)
     os.close(theirs)
-    assert seen.count(b"<interrupt>") == 1
+    assert seen.count(b"<interrupt>") == 3
 
 
 @pytest.mark.parametrize(

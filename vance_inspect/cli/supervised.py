@@ -3,17 +3,16 @@
 import asyncio
 import json
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
+from vance_inspect.cli.child import run_command
 from vance_inspect.cli.fault_options import as_flag
 from vance_inspect.cli.headless import EventPrinter
 from vance_inspect.cli.output import painter
@@ -32,8 +31,6 @@ from vance_inspect.report.findings import Report
 from vance_inspect.report.junit import to_junit
 from vance_inspect.report.paint import plain
 
-_FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 _LINGER_SECONDS = 3
 """How long the command's connections may take to end after it has."""
 
@@ -58,7 +55,7 @@ async def run_supervised(
         if print_events:
             printer = EventPrinter(journal, painter(sys.stderr), warnings.append, lambda: None, 2)
             printer.start()
-        status = await _run_command(argv, _environment(proxy))
+        status = await run_command(argv, _environment(proxy))
         with suppress(InspectError):  # The proxy has died, which is said below.
             warnings += await _idle_faults(proxy)
         failed = await proxy.stop()
@@ -125,36 +122,6 @@ def _environment(proxy: ProxyProcess) -> dict[str, str]:
         "VANCE_INSPECT_URL": url,
         "VANCE_INSPECT_CONTROL": os.path.abspath(proxy.control.path),
     }
-
-
-async def _run_command(argv: Sequence[str], environment: dict[str, str]) -> int:
-    starting = asyncio.create_task(
-        asyncio.create_subprocess_exec(*argv, env=environment, close_fds=False)
-    )
-
-    def pass_on(number: int) -> None:
-        if not starting.done():
-            starting.add_done_callback(lambda _: pass_on(number))
-        elif not (starting.exception() or (number in _FROM_KEYS and _in_foreground())):
-            with suppress(ProcessLookupError):
-                starting.result().send_signal(number)
-
-    for number in _PASSED_ON:
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup; the command inherits it.
-            asyncio.get_running_loop().add_signal_handler(number, partial(pass_on, number))
-    try:
-        status = await (await starting).wait()
-    except OSError as error:
-        raise InspectError(f"cannot run {argv[0]!r}: {cause(error)}") from None
-    return status if status >= 0 else 128 - status
-
-
-def _in_foreground() -> bool:
-    """If so, the terminal has sent its Ctrl-C to the command too, which must not get it twice."""
-    for descriptor in (0, 1, 2):
-        with suppress(OSError):
-            return os.tcgetpgrp(descriptor) == os.getpgrp()
-    return False
 
 
 async def _idle_faults(proxy: ProxyProcess) -> list[str]:

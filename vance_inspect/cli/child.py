@@ -1,0 +1,77 @@
+"""Running a command in our own process group, and passing on the signals that it did not get."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from vance_inspect.errors import InspectError, cause
+
+_PASSED_ON = (
+    *(signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
+    *(signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2),
+)
+_REPORT_PENDING = """
+import os, signal
+while asked := os.read(0, 1):
+    os.write(1, b"y" if asked[0] in signal.sigpending() and signal.sigwait(asked) else b"n")
+"""
+
+
+async def run_command(argv: Sequence[str], environment: dict[str, str]) -> int:
+    """Returns its exit status; 128 plus the signal if one ended it."""
+    with _group_signals() as reached_the_group:
+        starting = asyncio.create_task(
+            asyncio.create_subprocess_exec(*argv, env=environment, close_fds=False)
+        )
+
+        def pass_on(number: int, *, early: bool = False) -> None:
+            if not starting.done():
+                starting.add_done_callback(lambda _: pass_on(number, early=True))
+            elif not starting.exception() and (command := starting.result()).returncode is None:
+                with suppress(ProcessLookupError):
+                    has_it = reached_the_group(number) and os.getpgid(command.pid) == os.getpgrp()
+                    if early or not has_it:
+                        command.send_signal(number)
+
+        for number in _PASSED_ON:
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup; the command inherits.
+                asyncio.get_running_loop().add_signal_handler(number, partial(pass_on, number))
+        try:
+            status = await (await starting).wait()
+        except OSError as error:
+            raise InspectError(f"cannot run {argv[0]!r}: {cause(error)}") from None
+    return status if status >= 0 else 128 - status
+
+
+@contextmanager
+def _group_signals() -> Iterator[Callable[[int], bool]]:
+    """Tells whether a signal was sent to the whole process group, as Ctrl-C is.
+
+    A process cannot see that for itself. So an idle one in the group keeps the signals blocked,
+    and says whether it has the same one pending.
+    """
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
+    try:
+        idle = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _REPORT_PENDING],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def ask(number: int) -> bool:
+        assert idle.stdin is not None
+        assert idle.stdout is not None
+        with suppress(OSError):
+            idle.stdin.write(bytes([number]))
+        return idle.stdout.read(1) == b"y"
+
+    with idle:
+        yield ask
