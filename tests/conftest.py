@@ -2,6 +2,7 @@ import tempfile
 
 import pytest
 from hypothesis import settings
+from tornado import httpserver, netutil, web
 
 from tests.support.conversation import Conversation
 from vance_inspect.demo.brain import StandInBrain
@@ -34,3 +35,18 @@ async def brain():
 @pytest.fixture
 def tape(tmp_path):
     return tmp_path / "traffic.jsonl"
+
+
+@pytest.fixture
+async def serve():
+    """Starts a server with these Tornado routes, and gives its URL."""
+    servers = []
+
+    def serve(routes):
+        servers.append(httpserver.HTTPServer(web.Application(routes)))
+        servers[-1].add_sockets(sockets := netutil.bind_sockets(0, "127.0.0.1"))
+        return f"http://127.0.0.1:{sockets[0].getsockname()[1]}"
+
+    yield serve
+    for server in servers:
+        server.stop()

@@ -64,6 +64,7 @@ class Proxy:
         if exchange is None:
             return
         if not exchange.is_handshake(at):
+            exchange.edit_response()
             self.recorder.submit(exchange.http(at))
             return
         self._connections += 1

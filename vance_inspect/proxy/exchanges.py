@@ -1,5 +1,6 @@
 """HTTP through the proxy: streamed untouched, and turned into events on the side."""
 
+import logging
 import os
 import re
 import zlib
@@ -11,6 +12,8 @@ from vance_inspect.addresses import address
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
+from vance_inspect.protocol.text import quote
+from vance_inspect.proxy.faults.editing import edited_body
 from vance_inspect.recording.events import (
     MAX_BODY_BYTES,
     MAX_REFUSAL_BYTES,
@@ -22,6 +25,8 @@ from vance_inspect.recording.events import (
 _IMPATIENT_MS = 5000
 _CANCELLED = "Client disconnected."
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+_log = logging.getLogger(__name__)
 
 
 class _Tap:
@@ -65,6 +70,8 @@ class Exchange:
     def __init__(self, flow: http.HTTPFlow, gateway: Gateway) -> None:
         self.flow, self._gateway = flow, gateway
         self.fault: str | None = None
+        self.edits: list[str] = []
+        """Of the response's body, each as PATH=JSON."""
         self._answered = False
         self._headers = _headers(flow.request)
         self._request, self._response = _Tap(), _Tap()
@@ -86,7 +93,30 @@ class Exchange:
             self._request(self.flow.request.raw_content or b"")
             self._response(self.flow.response.raw_content or b"")
         elif self.flow.response and self.flow.response.status_code != 101:
-            self.flow.response.stream = self._response
+            if self.edits and "json" not in self.flow.response.headers.get("content-type", ""):
+                self._pass_unedited(self.edits, "it is no JSON")
+                self.edits = []
+            if not self.edits:
+                self.flow.response.stream = self._response
+
+    def edit_response(self) -> None:
+        """Once it is whole, and before it goes on."""
+        response, changed = self.flow.response, False
+        if not (self.edits and response and response.raw_content is not None):
+            return
+        for edit in self.edits:
+            try:
+                response.content = edited_body((response.content or b"").decode(), edit).encode()
+                changed = True
+            except (ValueError, RecursionError) as error:
+                self._pass_unedited([edit], str(error))
+        if changed:
+            self.fault = ", ".join(filter(None, ("edit", self.fault)))
+        self._response(response.raw_content)
+
+    def _pass_unedited(self, edits: list[str], reason: str) -> None:
+        paths = ", ".join(quote(edit.partition("=")[0]) for edit in edits)
+        _log.warning("a REST response passed without the edit of %s: %s", paths, reason)
 
     def is_handshake(self, now: float) -> bool:
         request = self.flow.request

@@ -186,4 +186,4 @@ def faults_of(event: Event) -> set[str]:
 
 def outcome_is_planted(event: Handshake | Http) -> bool:
     """Its status, or its lack of one, comes from a fault and not from the Brain."""
-    return bool(faults_of(event) - {"hold", "delay", "freeze"})
+    return bool(faults_of(event) - {"hold", "delay", "freeze", "edit"})

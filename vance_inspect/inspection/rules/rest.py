@@ -13,7 +13,7 @@ from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.text import clip, quote
-from vance_inspect.recording.events import Http, outcome_is_planted
+from vance_inspect.recording.events import Http, faults_of, outcome_is_planted
 
 LOGIN_REFUSED = Family("Handshake")(
     "login-refused",
@@ -85,7 +85,8 @@ def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
         for rule, message, path, _ in check_message(request, "", "client", "body"):
             sent[path] = ledger.flag(rule, call, f"Request: {message}", "client", path=path)
     response = _object(event.response_body)
-    if response is None or outcome_is_planted(event) or not 200 <= (event.status or 0) < 300:
+    planted = outcome_is_planted(event) or "edit" in faults_of(event)
+    if response is None or planted or not 200 <= (event.status or 0) < 300:
         return
     holders = {"": response, "data.": response.get("data")}
     for prefix, holder in holders.items():

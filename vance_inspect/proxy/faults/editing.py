@@ -1,4 +1,4 @@
-"""Setting one field of a frame.
+"""Setting one field of a frame, or of the body of a REST response.
 
 The standard library's `json` does it, since orjson would round long integers and refuse the half
 of an emoji with which a chunk may end.
@@ -11,6 +11,7 @@ from vance_inspect.protocol import jsontext
 
 _IN_ENVELOPE = ("channel", "sessionId", "payload")
 _IN_PAYLOAD = ("data", "id", "replyTo", "type")
+BODY = "body"
 
 
 def check_json(text: str) -> None:
@@ -22,29 +23,51 @@ def check_json(text: str) -> None:
 
 
 def parse_edit(text: str) -> tuple[list[str], str]:
-    """From PATH=JSON: the keys from the envelope down, and the JSON. Raises ValueError."""
+    """From PATH=JSON: the keys from the envelope or `body` down, and the JSON; or ValueError."""
     path, equals, value = text.partition("=")
     keys = path.strip().split(".")
     if not equals or "" in keys or "*" in keys:
         raise ValueError("it takes the path of one field, = and a JSON value")
-    if keys[0] not in _IN_ENVELOPE + _IN_PAYLOAD:
-        raise ValueError(f"a path begins with one of {', '.join(_IN_PAYLOAD + _IN_ENVELOPE)}")
+    if keys[0] not in (roots := (*_IN_PAYLOAD, *_IN_ENVELOPE, BODY)):
+        raise ValueError(f"a path begins with one of {', '.join(roots)}")
     if len(keys) > jsontext.MAX_DEPTH:
         raise ValueError(f"a path may have at most {jsontext.MAX_DEPTH} parts")
     check_json(value)
-    return (keys if keys[0] in _IN_ENVELOPE else ["payload", *keys]), value
+    return (["payload", *keys] if keys[0] in _IN_PAYLOAD else keys), value
+
+
+def in_body(edit: str) -> list[str] | None:
+    """The keys from a REST body down; None for a path that only a frame has."""
+    match parse_edit(edit)[0]:
+        case ["body", *keys] | ["payload", "data", *keys]:
+            return keys
+    return None
+
+
+def edited_body(body: str, edit: str) -> str:
+    """As `edited`."""
+    holder = {BODY: json.loads(body)}
+    _set(holder, [BODY, *(in_body(edit) or ())], parse_edit(edit)[1])
+    return _dumps(holder[BODY])
 
 
 def edited(frame: str, edit: str) -> str:
     """Missing objects on the way are made. Raises ValueError if the frame has no such place."""
-    keys, value = parse_edit(edit)
-    holder = root = json.loads(frame)
+    root = json.loads(frame)
+    _set(root, *parse_edit(edit))
+    return _dumps(root)
+
+
+def _set(holder: Any, keys: list[str], value: str) -> None:
     for key in keys[:-1]:
         slot = _slot(holder, key)
         if isinstance(holder, dict) and holder.get(slot) is None:
             holder[slot] = {}
         holder = holder[slot]
     holder[_slot(holder, keys[-1])] = json.loads(value)
+
+
+def _dumps(root: Any) -> str:
     text = json.dumps(root, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace").decode()
 

@@ -24,7 +24,7 @@ ACTIONS = {
     "delay": Action("MS", "1000", "Pass it on that much later."),
     "fail": Action("CODE", "503", "Answer a request with this error or HTTP status."),
     "respond": Action("JSON", '{"projects": []}', "Answer a request with this data or body."),
-    "edit": Action("PATH=JSON", "data.server.pingInterval=5", "Set a field of the frame.", False),
+    "edit": Action("PATH=JSON", "data.server.pingInterval=5", "Set a field of a frame or body."),
     "duplicate": Action(None, "", "Deliver the frame twice.", False),
     "close": Action("CODE", "1011", "Close with this code, in place of the frame.", False),
     "cut": Action(None, "", "End both TCP connections, with no close frame."),

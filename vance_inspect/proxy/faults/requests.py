@@ -63,8 +63,10 @@ class RequestFaults:
             upgrade = exchange.is_handshake(at)
             event = exchange.handshake(connection, at) if upgrade else exchange.http(at)
             if faults := self._table.strike(Entry(0, event)):
-                exchange.fault = label_of(faults)
-                return self._apply(exchange, event, faults)
+                exchange.edits = [f.argument or "" for f in faults if f.action == "edit"]
+                if faults := [fault for fault in faults if fault.action != "edit"]:
+                    exchange.fault = label_of(faults)
+                    return self._apply(exchange, event, faults)
         return None
 
     def disconnected(self, client_id: str) -> None:

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
@@ -14,10 +15,10 @@ from vance_inspect.inspection.rules.frames import check_frame
 from vance_inspect.protocol.catalog import lookup, row_of
 from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.text import quote
-from vance_inspect.proxy.faults.editing import parse_edit
+from vance_inspect.proxy.faults.editing import BODY, in_body, parse_edit
 from vance_inspect.proxy.faults.fault import ACTIONS, ANSWERING, ENDING, WAITING, Fault
 from vance_inspect.proxy.faults.reachability import names_http, why_never
-from vance_inspect.recording.events import Frame
+from vance_inspect.recording.events import Frame, Http
 
 _KEEP_ALIVE_STATES = {("is", "keepalive"), ("is", "keep-alive")}
 _FINDING_FIELDS = {"rule", "level", "blame"}
@@ -27,7 +28,7 @@ _KNOWN_ONLY_LATER = {"latency", "event", "group"}
 _log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
+@dataclass
 class CompiledFault:
     fault: Fault
     filter: Filter
@@ -53,9 +54,18 @@ class CompiledFault:
         compiled.doubt = _doubt(fault, filter)
         return compiled
 
+    @cached_property
+    def _editable(self) -> tuple[type, ...]:
+        edit = self.fault.argument or ""
+        if parse_edit(edit)[0][0] == BODY:
+            return (Http,)
+        return (Frame,) if in_body(edit) is None else (Frame, Http)
+
     def obstacle(self, entry: Entry) -> str | None:
         """Why the action cannot apply to this event, whatever the filter says."""
         action = self.fault.action
+        if action == "edit" and not isinstance(entry.event, self._editable):
+            return "the path must fit: body.… in a REST response, data.… there or in a frame"
         if not isinstance(entry.event, Frame):
             if not ACTIONS[action].reaches_http:
                 return f"{action} works on frames only; the first of a connection is type:welcome"
@@ -131,7 +141,8 @@ def _names_keep_alive(term: tuple[str, str]) -> bool:
 def _doubt(fault: Fault, filter: Filter) -> str | None:
     if filter.doubt:
         return f"{quote(fault.filter)} may never match. {filter.doubt.advice}"
-    for key in parse_edit(fault.argument or "")[0][2:] if fault.action == "edit" else ():
+    edits_frames = fault.action == "edit" and not names_http(filter)
+    for key in parse_edit(fault.argument or "")[0][2:] if edits_frames else ():
         if key not in all_fields() and (hint := did_you_mean(key, all_fields())):
             return f"no known message has a field {quote(key)}.{hint}"
     return None
