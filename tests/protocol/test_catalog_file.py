@@ -13,6 +13,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import BUILT_IN, OTHER, lookup, using
 from vance_inspect.protocol.catalog_file import dump_catalog, load_catalog, parse_catalog
+from vance_inspect.protocol.compose import compose
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.payloads.base import Kind
@@ -133,6 +134,7 @@ def test_a_schema_is_checked_and_its_example_passes(schema, good, bad, place):
         ("{}", "types is missing"),
         ('{"types": [], "types": []}', '"types" stands twice'),
         pytest.param("[" * 100_000, "nested deeper than 200 levels", id="deep"),
+        ([{}] * 2001, "over 2,000 types"),
         (["a"], 'types[0] is "a"; expected an object'),
         ([{"Type": "a"}], 'types[0].type is missing; "Type" was sent instead'),
         ([{"type": "a b"}], "types[0](a b).type has a space"),
@@ -211,6 +213,15 @@ def test_with_inherit_null_takes_a_keyword_away():
         assert faults("process-steer", {}, "brain") == []
         assert faults("process-steer", {"status": "NAPPING"}, "brain") == []
         assert faults("process-steer", {"status": 1}, "brain") != []
+
+
+def test_a_request_on_a_new_channel_gets_an_id_and_is_paired(talk):
+    with using(catalog({"type": "pin", "channel": "boards", "reply": "pinned"})):
+        line = talk.bound()
+        asked = line.raw("client", sent := compose('{"type": "pin"}', "brain", line.session))
+        answered = line.answer("pinned", channel="boards", reply_to=decode(sent).id)
+        assert decode(sent).id
+        assert (talk.findings, talk.entries[answered].request) == ([], asked)
 
 
 def test_a_later_file_overrides_an_earlier_one_and_neither_outlasts_its_use(tmp_path):

@@ -61,7 +61,7 @@ def test_only_the_catalog_and_the_stand_in_know_types_by_name():
 
 
 def test_every_trait_is_had_by_a_type_and_asked_for_by_code():
-    paths = set(SOURCE.rglob("*.py")) - {*SOURCE.glob("protocol/catalog.py")}
+    paths = set(SOURCE.rglob("*.py")) - {*SOURCE.glob("protocol/built_in.py")}
     code = "".join(path.read_text() for path in paths if path.name != "traits.py")
     had = {trait for row in ROWS for trait in row.traits}
     assert [name for name in get_args(Trait) if name not in had or f'"{name}"' not in code] == []

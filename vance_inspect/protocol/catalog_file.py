@@ -28,6 +28,7 @@ from vance_inspect.protocol.traits import Trait
 from vance_inspect.protocol.validation import Key, Limits
 
 MAX_BYTES = 16 << 20
+MAX_TYPES = 2000
 VARIABLE = "VANCE_INSPECT_CATALOG"
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -148,6 +149,8 @@ def _parse(text: str) -> dict[str, Any]:
     if type(document) is not dict:
         raise InspectError(f'it holds {quote(document)}; expected {{"types": […]}}')
     check(_File, document, "")
+    if len(document["types"]) > MAX_TYPES:
+        raise InspectError(f"it has over {MAX_TYPES:,} types, the limit")
     return document
 
 

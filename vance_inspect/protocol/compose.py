@@ -43,9 +43,10 @@ def compose(text: str, to: Side, session: str | None) -> str:
             | {"sessionId": session}
             | envelope
         )
-    if to == "brain" and envelope.get("channel") == "session" and isinstance(payload, dict):
-        row = lookup("session", str(payload.get("type")))
-        if not payload.keys() & {"id", "replyTo"} and (row is None or row.reply):
+    if to == "brain" and isinstance(payload, dict):
+        row = lookup(channel := str(envelope.get("channel")), str(payload.get("type")))
+        is_request = row.reply if row else channel == "session"
+        if is_request and not payload.keys() & {"id", "replyTo"}:
             envelope["payload"] = {"id": f"inspect_{secrets.token_hex(4)}"} | payload
     return text if envelope == message.root else jsontext.dumps(envelope)
 

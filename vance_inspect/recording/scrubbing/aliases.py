@@ -48,6 +48,7 @@ class Aliases:
         self._numerals: dict[float, int] = {}
 
     def text(self, value: str) -> str:
+        """Free text. A hash, token, URL, mention or path is replaced by another of its form."""
         if not value or value.isspace() or value == REDACTED or value in self._ids:
             return value
         if _SHA256.fullmatch(value):
@@ -158,6 +159,7 @@ class Aliases:
         return ".".join([*(part.decode().rstrip("=") for part in encoded), REDACTED])
 
     def note(self, name: str) -> None:
+        """Add it to `names`, if those are being collected."""
         if self._names is not None:
             self._names.add(name)
 

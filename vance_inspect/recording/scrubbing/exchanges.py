@@ -11,12 +11,12 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, SPEC_PREFIX
 from vance_inspect.recording.events import Handshake, Headers, Http
 from vance_inspect.recording.scrubbing.aliases import Aliases
-from vance_inspect.recording.scrubbing.shapes import (
+from vance_inspect.recording.scrubbing.policies import (
     CLIENT_CONTEXT,
-    Shape,
-    body_shape,
+    Policy,
+    body_policy,
     scrub_json,
-    webhook_shape,
+    webhook_policy,
 )
 
 Exchange = TypeVar("Exchange", Handshake, Http)
@@ -45,12 +45,12 @@ _STANDARD_VALUE = re.compile(
 )
 
 
-def scrub_document(text: str, shape: Shape, aliases: Aliases) -> str:
+def scrub_document(text: str, policy: Policy, aliases: Aliases) -> str:
     try:
         value = jsontext.loads(text)
     except ValueError:
         return aliases.name(text)
-    return jsontext.dumps(scrub_json(value, shape, aliases))
+    return jsontext.dumps(scrub_json(value, policy, aliases))
 
 
 def _standard_value(aliases: Aliases, value: str) -> str:
@@ -113,7 +113,7 @@ def scrub_http(event: Http, aliases: Aliases) -> Http:
     known = event.method.upper() in HTTPMethod.__members__
     exchange = _exchange(event, aliases)
     sent, received = (
-        body and scrub_document(body, webhook_shape() if event.webhook else body_shape(), aliases)
+        body and scrub_document(body, webhook_policy() if event.webhook else body_policy(), aliases)
         for body in (event.request_body, event.response_body)
     )
     method = event.method if known else aliases.name(event.method)

@@ -31,7 +31,7 @@ from vance_inspect.recording.events import (
 from vance_inspect.recording.format import from_record
 from vance_inspect.recording.scrubbing.aliases import PADDING, Aliases
 from vance_inspect.recording.scrubbing.exchanges import scrub_handshake, scrub_http
-from vance_inspect.recording.scrubbing.shapes import frame_shape, scrub_json
+from vance_inspect.recording.scrubbing.policies import frame_policy, scrub_json
 from vance_inspect.recording.spool import Spool
 
 _SHA256 = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}")
@@ -82,7 +82,7 @@ class _Transfer:
         self.real, self.filler = hashlib.sha256(), hashlib.sha256()
 
 
-class _Hashes:
+class _TransferHashes:
     """Learns, for each hash that was right, the one that is right for the scrubbed bytes."""
 
     def __init__(self) -> None:
@@ -117,7 +117,7 @@ class _Hashes:
 
 class _Scrubber:
     def __init__(self, aliases: Aliases) -> None:
-        self.hashes = _Hashes()
+        self.hashes = _TransferHashes()
         self._aliases = aliases
         self._position = 0
 
@@ -170,8 +170,8 @@ class _Scrubber:
         elif message.error:
             clean = self._aliases.name(text)
         else:
-            shape = frame_shape(message, sender)
-            clean = jsontext.dumps(scrub_json(message.root, shape, self._aliases))
+            policy = frame_policy(message, sender)
+            clean = jsontext.dumps(scrub_json(message.root, policy, self._aliases))
         return _keep_size_verdict(clean, text)
 
     def _reason(self, reason: str) -> str:

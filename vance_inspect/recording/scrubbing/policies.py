@@ -1,0 +1,160 @@
+"""What may stay of a JSON value, place by place. Most of it follows from the payload models."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from vance_inspect.protocol.blocks import BLOCKS, Button
+from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup, per_catalog
+from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
+from vance_inspect.protocol.fields import Field, fields_of
+from vance_inspect.protocol.payloads.base import Kind, Payload
+from vance_inspect.protocol.problems import near_miss
+from vance_inspect.protocol.stand_in import CLOCK_FIELD
+from vance_inspect.recording.scrubbing.aliases import Aliases
+
+
+@dataclass(eq=False, slots=True)
+class Policy:
+    """What stays of the JSON value at one place. The items of a list have the list's policy."""
+
+    fields: dict[str, "Policy"] = field(default_factory=dict)
+    """The keys that stay, also when slightly misspelt."""
+    others: "Policy | None" = None
+    """For the value of any other key; free content if None."""
+    words: Collection[str] = ()
+    """The strings that stay, also when slightly misspelt."""
+    strings: Callable[[Aliases, str], str] = Aliases.text
+    """What becomes of any other string."""
+    numbers: bool = False
+    """Numbers stay."""
+
+
+FREE = Policy()
+_ID = Policy(strings=Aliases.id, numbers=True)
+_NAME = Policy(strings=Aliases.name)
+_NUMBER = Policy(strings=Aliases.digits, numbers=True)
+
+_SCHEMA = Policy(words={"object", "array", "string", "integer", "number", "boolean", "null"})
+_SCHEMA.others = _SCHEMA
+_SCHEMA.fields = dict.fromkeys(
+    ("type", "properties", "required", "items", "description", "enum", "additionalProperties"),
+    _SCHEMA,
+)
+
+_BY_KIND = {
+    Kind.PERSON: _NAME,
+    Kind.NAME: _NAME,
+    Kind.ID: _ID,
+    Kind.TIME: Policy(strings=Aliases.time, numbers=True),
+    Kind.BASE64: Policy(strings=Aliases.base64),
+    Kind.PATH: Policy(strings=Aliases.file),
+    Kind.PROFILE: Policy(strings=Aliases.profile),
+    Kind.SCHEMA: _SCHEMA,
+    Kind.URL: Policy(strings=Aliases.link),
+    Kind.VERSION: Policy(strings=Aliases.version),
+}
+_MODELS: dict[type[Payload], Policy] = {}
+
+
+def _policy_of_model(model: type[Payload]) -> Policy:
+    if model not in _MODELS:
+        policy = _MODELS[model] = Policy()  # Before its fields, as a plan's nodes hold nodes.
+        policy.fields.update(
+            {name: _policy_of_field(each) for name, each in fields_of(model).items()}
+        )
+    return _MODELS[model]
+
+
+def _policy_of_field(field: Field) -> Policy:
+    by_kind = (policy for kind, policy in _BY_KIND.items() if kind in field.kinds)
+    by_type = _NUMBER if field.numeric else FREE
+    policy = _policy_of_model(field.model) if field.model else next(by_kind, by_type)
+    if field.untyped:
+        return policy
+    if field.map_depth and field.words and not field.enum:
+        return Policy(dict.fromkeys(field.words, policy))
+    policy = replace(policy, words=field.words) if field.words else policy
+    for _ in range(field.map_depth):
+        policy = Policy(others=policy)
+    return policy
+
+
+@cache
+def _blocks() -> dict[str, Policy]:
+    """One policy serves every block, card and button, since a wrong one may be any of them."""
+    block = Policy(dict(_policy_of_model(Button).fields))
+    for model in BLOCKS.values():
+        block.fields |= _policy_of_model(model).fields
+    block.fields |= {"type": Policy(words=BLOCKS), "cards": block, "buttons": block}
+    holder = Policy({"blocks": block})
+    return {"blocks": block, "message": holder, "meta": holder}
+
+
+@per_catalog
+def _envelope(channel: str | None, name: str | None, sender: Side) -> Policy:
+    """It has the inner frame's fields too, for one that comes without its envelope."""
+    row = lookup(channel, name)
+    model = row and (row.model_from(sender) or row.model)
+    data = _policy_of_model(model) if model else FREE
+    if row and "carries-blocks" in row.traits:
+        data = replace(data, fields=data.fields | _blocks())
+    if row and "greets" in row.traits and (server := data.fields.get("server")):
+        server = replace(server, fields=server.fields | {CLOCK_FIELD: _NUMBER})
+        data = replace(data, fields=data.fields | {"server": server})
+    types = Policy(words=ANNOUNCED.union(*CATALOG.values()))
+    inner = Policy({"id": _ID, "replyTo": _ID, "type": types, "data": data})
+    channels = Policy(words=(*CATALOG, *RESERVED_CHANNELS))
+    return Policy(inner.fields | {"channel": channels, "sessionId": _ID, "payload": inner})
+
+
+def frame_policy(message: Message, sender: Side) -> Policy:
+    channels = (channel for channel in (message.channel, *CATALOG) if lookup(channel, message.type))
+    channel = next(channels, None)
+    return _envelope(channel, message.type if channel else None, sender)
+
+
+@cache
+def body_policy() -> Policy:
+    """For REST, whose bodies have no models: ids, and what a message of blocks is judged by."""
+    ids = dict.fromkeys(("id", "sessionId", "documentId", "messageId", "noteId"), _ID)
+    free = dict.fromkeys(("body", "token", "password", "path", "name", "title", "text"), FREE)
+    body = Policy(ids | free | _blocks() | {"projectId": _NAME, "expiresAtTimestamp": _NUMBER})
+    body.fields["data"] = body
+    return body
+
+
+@cache
+def webhook_policy() -> Policy:
+    """Its blocks may stand anywhere."""
+    body = Policy({"blocks": _blocks()["blocks"]})
+    body.others = body
+    return body
+
+
+CLIENT_CONTEXT = Policy(
+    dict.fromkeys(("shell", "cwd", "sandboxEnabled", "timezone"), FREE)
+    | {"os": Policy(words=("linux", "macos", "windows"))}
+    | {"arch": Policy(words=("amd64", "x86_64", "aarch64", "arm64"))}
+)
+
+
+def scrub_json(value: Any, policy: Policy, aliases: Aliases) -> Any:
+    if isinstance(value, str):
+        if policy.words:  # It names a process, a tool or the like.
+            aliases.note(value)
+        listed = value in policy.words or (policy.words and near_miss(value, policy.words, ()))
+        return value if listed else policy.strings(aliases, value)
+    if isinstance(value, list):
+        return [scrub_json(item, policy, aliases) for item in value]
+    if isinstance(value, dict):
+        members = {}
+        for key, item in value.items():
+            meant = key if key in policy.fields else near_miss(key, policy.fields, ())
+            inner = policy.fields[meant] if meant else policy.others or FREE
+            members[key if meant else aliases.text(key)] = scrub_json(item, inner, aliases)
+        return members
+    if value is None or isinstance(value, bool) or policy.numbers:
+        return value
+    return aliases.number(value)
