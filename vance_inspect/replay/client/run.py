@@ -1,6 +1,7 @@
 """Replaying the client's side of a recording against a Brain: the entry point."""
 
 import asyncio
+import gc
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -57,7 +58,11 @@ async def replay(
     async with signed_in(script, target, credentials, options) as brain:
         player = brain.player(script, options, keep, on_progress)
         await player.play()
-    return await asyncio.to_thread(_compare, player, spool, brain.identities)
+    notes = player.notes
+    # What it took to follow the live run would stay in memory beside the comparison.
+    del player
+    gc.collect()
+    return await asyncio.to_thread(_compare, script, spool, options, brain.identities, notes)
 
 
 def _script_of(events: Iterable[Event], options: Options) -> Script:
@@ -134,11 +139,17 @@ def _renamed(recorded: Transcript, identities: Identities) -> dict[str, str]:
     return {old: new for old, new in pairs.items() if old and new and old != new}
 
 
-def _compare(player: Player, events: Iterable[Event], identities: Identities) -> Comparison:
-    recorded = Run(player.script.transcript, player.script.survey.problems)
-    options = player.options
+def _compare(
+    script: Script,
+    events: Iterable[Event],
+    options: Options,
+    identities: Identities,
+    notes: list[Difference],
+) -> Comparison:
+    recorded = Run(script.transcript, script.survey.problems)
+    people = _renamed(script.transcript, identities)
     shared = _shared_logins(recorded.transcript, identities)
-    criteria = Criteria(options.exact, options.ignore_paths, options.names, player.live.ids.people)
+    criteria = Criteria(options.exact, options.ignore_paths, options.names, people)
     # What the replay brings on itself says nothing of the Brain.
     own_doing = [BOUND_TWICE] if shared else []
     own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
@@ -157,5 +168,5 @@ def _compare(player: Player, events: Iterable[Event], identities: Identities) ->
         if finding.rule in in_recording or not (was_accepted(finding) or finding.rule in excused)
     ]
     comparison = compare_runs(recorded, live, criteria, by_number=True)
-    comparison.notes[:0] = player.script.notes + shared + player.notes
+    comparison.notes[:0] = script.notes + shared + notes
     return comparison
