@@ -8,6 +8,7 @@ from vance_inspect.recording.events import Close, Frame
 from vance_inspect.replay.client.options import Options
 from vance_inspect.replay.client.periods import INSTANT_MS, Period
 from vance_inspect.replay.client.script import RestRead, Script
+from vance_inspect.replay.client.sockets import PING_ID
 from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.traffic import Transmission
@@ -47,8 +48,8 @@ def _lines(script: Script) -> Iterator[str]:
 
 def _action(step: Transmission, script: Script, *, several: bool) -> str | None:
     event, log = step.event, step.connection
+    at_fault = any(fault.number in (step.number, step.answer_number) for fault in script.faults)
     if step.role == "handshake":
-        at_fault = any(fault.number == step.number for fault in script.faults)
         who = clip(f"{log.user or 'an unknown user'} ({log.hello.profile})")
         return f"connect as {who}" if several or at_fault or log.status != 101 else None
     if isinstance(event, Close):
@@ -59,6 +60,8 @@ def _action(step: Transmission, script: Script, *, several: bool) -> str | None:
         return f"send {quote(event.text, 100)}" if event.text is not None else "send a binary frame"
     if step.repeats and step.role == "reaction":
         return None
+    if (step.message.id or "").startswith(PING_ID) and not at_fault:
+        return None  # The replay's own keep-alive, which at most showed the fault.
     return f"{step.label} {quote(step.message.data, 120)}" if step.message.data else step.label
 
 
