@@ -128,3 +128,25 @@ def test_other_text_in_a_frame_stays_exactly_as_sent(text):
 def test_a_teams_own_patterns():
     frame = Redactor([r"sk-\w+", "q*"])(Frame(0, 1, "client", "use sk-123 now"))
     assert frame.text == "use REDACTED now"
+
+
+@pytest.mark.parametrize("route", ["documents", "admin/users", "ws"])
+def test_a_refusal_repeats_no_secret_in_its_challenge_or_as_a_key(route):
+    key, url = "Zq7xR9fT3kLp0aB2cD4e", f"http://b/brain/acme/{route}"
+    challenge, body = 'Bearer error_description="{} is unknown"', '{"errors":{"%s":1}}'
+    head = {
+        "status": 401,
+        "request_headers": [("X-Gate", key)],
+        "response_headers": [("WWW-Authenticate", challenge.format(key))],
+    }
+    if route == "ws":
+        clean = Redactor()(Handshake(0, 1, url, body=body % key, **head))
+    else:
+        clean = Redactor()(Http(0, "GET", url, response_body=body % key, **head))
+    assert clean.response_headers == [("WWW-Authenticate", challenge.format("REDACTED"))]
+    assert (clean.body if route == "ws" else clean.response_body) == body % "REDACTED"
+
+
+def test_a_key_without_a_name_in_an_unknown_url_goes():
+    url = "http://b/hook;jsessionid={0}?{0}&includeArchivedItems"
+    assert Redactor()(Http(0, "GET", url.format("Zq7xR9fT3kLp0aB2"))).url == url.format("REDACTED")

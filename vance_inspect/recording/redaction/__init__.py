@@ -34,7 +34,10 @@ Exchange = TypeVar("Exchange", Handshake, Http)
 Edit = Callable[[str], str]
 
 _WORD = re.compile(r"[^\s;,&?#=]{8,}")
+_CHALLENGE = re.compile(r"(?:www|proxy)-authenticate", re.IGNORECASE)
 _MAX_ECHOES = 100
+_LONGEST_NAME = 15
+"""A secret up to this long may be an ordinary key of the answer by chance."""
 
 
 class Redactor:
@@ -63,7 +66,8 @@ class Redactor:
             return replace(event, text=self._own_patterns(text), original=original)
         if isinstance(event, Handshake):
             clean = _redact_head(event, self.text, allow_list=True, known_route=False)
-            return replace(clean, body=self._answer(event.body, _removed(event, clean)))
+            refused = _removed(event, clean)
+            return replace(_challenge(clean, refused), body=self._answer(event.body, refused))
         if isinstance(event, Http):
             return self._http(self._named.mark(event))
         return _edit_texts(event, self.text)
@@ -80,23 +84,22 @@ class Redactor:
         url, request, response = event.url, event.request_body, event.response_body
         kept = event.keep_bodies or routes.keeps_values(event.method, url)
         clean = _redact_head(event, self.text, allow_list=True, known_route=kept)
+        removed = _removed(event, clean)
+        clean = _challenge(clean, removed)
         if not kept:
             login = routes.is_login(url)
             blank = _edit_bodies(clean, lambda body: without_strings(body, keep_claims=login))
+            if (event.status or 0) >= 400:
+                blank.response_body = _without_echoes(blank.response_body, removed)
             if event.webhook:
                 blank.request_body = request and redact_content(request)
             return _edit_bodies(blank, self._own_patterns)
-        removed = _removed(event, clean)
         request = request and self._own_patterns(redact_content(request, removed))
         response = self._answer(response, removed if (event.status or 0) >= 400 else [])
         return replace(clean, request_body=request, response_body=response)
 
     def _answer(self, body: str | None, refused: list[str]) -> str | None:
-        """Redact a response, also of the `refused` secrets that it may quote."""
-        secrets = sorted({s for s in refused if len(s) > 3}, key=len, reverse=True)[:_MAX_ECHOES]
-        if body and secrets:
-            echo = re.compile("|".join(map(re.escape, secrets)))
-            body = edit_strings(body, lambda text: echo.sub(lambda m: redact_value(m[0]), text))
+        body = _without_echoes(body, refused)
         return body and self.text(body)
 
 
@@ -139,6 +142,28 @@ def _removed(sent: Exchange, clean: Exchange) -> list[str]:
         return set(_WORD.findall(" ".join([event.url, unquote(event.url), *values])))
 
     return list(words(sent) - words(clean))
+
+
+def _without_echoes(answer: str | None, refused: list[str]) -> str | None:
+    """A refusal may quote the secrets that it refuses."""
+    secrets = sorted({s for s in refused if len(s) > 3}, key=len, reverse=True)[:_MAX_ECHOES]
+    if not (answer and secrets):
+        return answer
+    echo = re.compile("|".join(map(re.escape, secrets)))
+    return edit_strings(
+        answer,
+        lambda text: echo.sub(lambda m: redact_value(m[0]), text),
+        lambda key: echo.sub(lambda m: REDACTED if len(m[0]) > _LONGEST_NAME else m[0], key),
+    )
+
+
+def _challenge(event: Exchange, refused: list[str]) -> Exchange:
+    """So may the `error_description` of a WWW-Authenticate."""
+    headers = [
+        (name, _without_echoes(value, refused) or "" if _CHALLENGE.match(name) else value)
+        for name, value in event.response_headers
+    ]
+    return replace(event, response_headers=headers)
 
 
 def _edit_bodies(event: Http, edit: Edit) -> Http:

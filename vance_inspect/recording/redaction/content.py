@@ -72,11 +72,16 @@ def without_strings(body: str, *, keep_claims: bool) -> str:
     return redact_content(blank)  # A number may be a password, and a key may be a credential.
 
 
-def edit_strings(body: str, edit: Callable[[str], str]) -> str:
+def edit_strings(
+    body: str, edit: Callable[[str], str], edit_key: Callable[[str], str] = str
+) -> str:
     """Apply `edit` to each string value of a JSON body, or to the whole of any other."""
     if not _is_json(body):
         return edit(body)
-    return _STRING.sub(lambda m: m[0] if m[1] else _edit(m[0], edit), body)
+    return _STRING.sub(
+        lambda m: _edit(m[0].removesuffix(m[1]), edit_key) + m[1] if m[1] else _edit(m[0], edit),
+        body,
+    )
 
 
 def _has_hint(text: str) -> bool:

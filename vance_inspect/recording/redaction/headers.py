@@ -35,6 +35,10 @@ _SECRET_NAME = re.compile(
 )
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
 _PARAMETER = re.compile(r"(?<=[?&#])([^=?&#\s]++)=([^&#\s]+)")
+_NAMELESS = re.compile(
+    r"(?<=[?&])(?=[^=?&#\s]*?\d)[^=?&#\s]{16,}+(?![^&#\s])|(?<=;jsessionid=)[\w.]++"
+)
+"""A key that is a whole parameter, and a servlet's session."""
 _SUBPROTOCOL = re.compile(r"[^\s,]+")
 _PLAIN_WORDS = re.compile(r"(?:(?:[A-Za-z][a-z]{0,11}\d{0,2}|\d{1,2})(?:[._+-]|$)){1,6}")
 _SHORTEST_KEY = 8
@@ -78,6 +82,8 @@ def redact_url(url: str, *, allow_list: bool, depth: int = 0) -> str:
             return f"{match[1]}={redact_value(value)}"
         return match[0]
 
+    if allow_list:
+        url = _NAMELESS.sub(REDACTED, url)
     return _PARAMETER.sub(parameter, _USERINFO.sub(REDACTED, url))
 
 
