@@ -62,6 +62,11 @@ def test_the_command_has_the_variables_stdin_stdout_and_its_status():
     assert (done.returncode, "--cut type:ping never struck" in done.stderr) == (7, True)
 
 
+def test_a_fault_that_never_struck_is_named_without_its_secret():
+    done = run("run", *NOWHERE, "--respond", '{"apiKey": "a1b2c3"}', "kind:http", "--", "true")
+    assert """--respond '{"apiKey": "REDACTED"}' kind:http never struck""" in done.stderr
+
+
 def test_no_traffic_is_a_failure_with_its_likely_cause(tmp_path):
     (tmp_path / ".vancetope").mkdir()
     (tmp_path / ".vancetope" / "project.eddie.yaml").touch()

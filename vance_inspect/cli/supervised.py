@@ -24,6 +24,7 @@ from vance_inspect.inspection.review import Outcome
 from vance_inspect.proxy.process import ProxyProcess
 from vance_inspect.proxy.settings import Settings
 from vance_inspect.recording.events import Tick
+from vance_inspect.recording.redaction.content import redact_content
 from vance_inspect.recording.tail import Tail
 from vance_inspect.recording.writer import create_private
 from vance_inspect.report import findings
@@ -130,7 +131,8 @@ async def _idle_faults(proxy: ProxyProcess) -> list[str]:
     deadline = loop.time() + _LINGER_SECONDS
     while (status := await proxy.control.status()).connections and loop.time() < deadline:
         await asyncio.sleep(0.02)
-    return [f"{as_flag(each.fault)} never struck" for each in status.faults if not each.hits]
+    idle = [each.fault for each in status.faults if not each.hits]
+    return [f"{redact_content(as_flag(fault))} never struck" for fault in idle]  # CI keeps a log.
 
 
 def _read_journal(descriptor: int, name: str) -> Report:
