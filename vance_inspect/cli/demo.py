@@ -38,7 +38,7 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
 @click.option(
     "--clients",
     type=click.Choice(["all", "healthy", "faulty", "careless", *BUGS, "lease-lapse"], False),
-    help="Which scripted clients run. The default is the one that provokes each --bug, or else "
+    help="Which scripted clients run. The default is the one that brings about each --bug, or else "
     "'all': the healthy and the faulty one.",
 )
 @click.option(
@@ -60,7 +60,7 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     type=click.IntRange(1, 100),
     metavar="N",
     help="Run the stand-in's timers N times as fast as the real Brain's. The default is "
-    f"{SHORT_CLOCK} with --bug, --turn or a client that provokes a bug, and else 1.",
+    f"{SHORT_CLOCK} with --bug, --turn or a client that brings about a bug, and else 1.",
 )
 @click.option("--brain-only", is_flag=True, help="Run just the stand-in Brain, on --listen.")
 @click.option("--clients-only", is_flag=True, help="Run just the clients, against --to.")

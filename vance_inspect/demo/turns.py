@@ -75,9 +75,9 @@ class _Turn:
 
     async def _think(self, seconds: float) -> None:
         """A long model call, which nothing interrupts."""
-        beat = min(2, 20 / self.brain.clock)
-        while (left := self.began + seconds - time.monotonic()) > beat:
-            await asyncio.sleep(beat)
+        interval = min(2, 20 / self.brain.clock)
+        while (left := self.began + seconds - time.monotonic()) > interval:
+            await asyncio.sleep(interval)
             await self._stream("chat-message-thinking-chunk", "Still thinking. ")
         await asyncio.sleep(left)
 
