@@ -74,6 +74,9 @@ THROUGH_THE_COMMAND = {
     "broken entry": (har(socket(), {"request": {"url": "https://a.b/"}}, call()), 5, ""),
     "cut off": (har(socket(), call(), call())[:-30], 5, "cut off"),
     "ZIP": (zipped({"a.har": har()}), 5, ""),
+    "cut-off gzip": (gzip.compress(har(socket(), call(), call()).encode(), 0)[:-30], 5, "cut off"),
+    "UTF-16": (har().encode("utf-16"), 5, ""),
+    "UTF-16, zipped": (zipped({"a.har": f"\ufeff{har()}".encode("utf-16-be"), "b": "Hi"}), 5, ""),
     "pasted": (PASTED, 3, ""),
 }
 
@@ -88,7 +91,7 @@ def test_each_kind_of_har_gives_the_events_of_a_clean_one(kind, read):
     assert [event.kind for event in events] == KINDS
     assert events[-1].at - events[0].at == pytest.approx(1001 if ".har" in kind else 1020)
     assert verdicts(events) == []
-    assert len(read.warnings) == kind.startswith("cut")
+    assert len(read.warnings) == kind.startswith("cut") + kind.endswith("gzip")
 
 
 @pytest.mark.parametrize("kind", THROUGH_THE_COMMAND)

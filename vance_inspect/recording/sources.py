@@ -4,7 +4,7 @@ import io
 import logging
 import re
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -28,10 +28,12 @@ from vance_inspect.recording.redaction import Redactor, redact_for_display
 from vance_inspect.recording.redaction.routes import NamedRoutes
 from vance_inspect.recording.streams import (
     MAX_IMPORT_BYTES,
+    UTF16_BOMS,
     Idle,
     Input,
     Stream,
     batches_of_lines,
+    from_utf16,
     gunzipped,
     read_all,
 )
@@ -55,7 +57,6 @@ _GZIP, _ZIP = b"\x1f", (b"PK\3\4", b"PK\5\6")
 _PCAP = (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d")
 _PCAPNG = re.compile(rb"\n\r\r\n.{4}(?:\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)", re.DOTALL)
 _REFUSED = {
-    (BOM_UTF16_LE, BOM_UTF16_BE): "is in UTF-16; save it as UTF-8",
     _ZIP: "is a ZIP archive that was packed again; unpack it once",
     (b"\x1f\x8b",): "is gzipped twice; gunzip it once",
 }
@@ -90,8 +91,6 @@ def read_events(
                     warn(f"{name} was recorded without --webhook {path}, so its blocks are lost")
         for path in routes.unseen:
             warn(f"{name} holds nothing that was posted to the webhook {path}")
-    except EOFError:
-        raise InspectError(f"{name} is a gzip file whose end is cut off") from None
     except zlib.error as error:
         raise InspectError(f"{name} is a damaged gzip file: {error}") from None
     except OSError as error:
@@ -134,7 +133,9 @@ class _FileReader:
     def _stream(self, stream: Stream, side_files: "SideFiles | None") -> Iterator[Event]:
         name, warn = self._name, self._warn
         if _peek(stream).startswith(_GZIP):
-            self._source.idle, stream = None, gunzipped(stream, name)
+            self._source.idle, stream = None, gunzipped(stream, name, warn)
+        if _peek(stream).startswith(UTF16_BOMS):
+            stream = from_utf16(stream, name)
         if (start := _peek(stream)).startswith(_PCAP) or _PCAPNG.match(start):
             raise InspectError(
                 f"{name} is a packet capture (pcap), which cannot be read; record with "
@@ -144,7 +145,7 @@ class _FileReader:
         record = _object(line)
         if record.get("kind") == "recording":
             check_version(record, name)
-            lines = _until_cut(stream, name, warn)
+            lines = batches_of_lines(stream, name)
             recorded = map(
                 redact_for_display, read_recording(lines, number + 1, name, warn, self._skip)
             )
@@ -198,6 +199,8 @@ def _only_capture(archive: "Archive") -> str:
     for member in archive.names:
         with archive.open(member) as stream:
             head = stream.read(4096).removeprefix(BOM_UTF8)
+        if head.startswith(UTF16_BOMS):
+            head = head.decode("utf-16", "replace").encode()
         kinds[member] = "recording" if head.startswith(_GZIP) else _kind(head)
     found = [member for member, kind in kinds.items() if kind and kind != "pasted"]
     found = found or [member for member, kind in kinds.items() if kind or len(kinds) == 1]
@@ -229,17 +232,12 @@ def _object(line: bytes) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _until_cut(stream: Stream, name: str, warn: Warn) -> Iterator[list[bytes]]:
-    try:
-        yield from batches_of_lines(stream, name)
-    except EOFError:
-        warn(f"{name}: the end of the gzip file is cut off; what comes before it was read")
-
-
 def _what_else(head: bytes, record: dict[str, Any]) -> str:
     for starts, verdict in _REFUSED.items():
         if head.startswith(starts):
             return verdict
+    if head.startswith((b"{\0", b"\0{")):
+        return "is in UTF-16 without a byte order mark; save it as UTF-8"
     if "kind" in record:
         return f"lacks the first line of a recording, {_HEADER}; put it back"
     if _kind(head) == "recording":

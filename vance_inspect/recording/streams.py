@@ -1,5 +1,6 @@
 """The bytes of an input: from a file or stdin, unpacked, followed as they grow, within limits."""
 
+import codecs
 import gzip
 import io
 import os
@@ -25,6 +26,7 @@ UNPACKED_ALLOWANCE, UNPACKED_RATIO = 128 << 20, 150
 _BLOCK, _LINES_BLOCK = 1 << 20, 1 << 18
 _POLL_SECONDS = 0.05
 _GZIP = zlib.MAX_WBITS | 16
+UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Stream = io.BufferedIOBase
 Idle = Callable[[], bool]
@@ -93,8 +95,48 @@ class _GzipLimiter(io.RawIOBase):
         return size
 
 
-def gunzipped(packed: Stream, name: str) -> gzip.GzipFile:
-    return gzip.GzipFile(fileobj=io.BufferedReader(_GzipLimiter(packed, name), _BLOCK), mode="rb")
+class _Blocks(io.RawIOBase):
+    """A stream of the blocks that an iterator yields."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._rest = filter(None, blocks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._blocks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def gunzipped(packed: Stream, name: str, warn: Callable[[str], None]) -> Stream:
+    """What the stream unpacks to; if its end is missing, what comes before that."""
+    file = gzip.GzipFile(fileobj=io.BufferedReader(_GzipLimiter(packed, name), _BLOCK), mode="rb")
+
+    def blocks() -> Iterator[bytes]:
+        try:
+            while block := file.read1(_LINES_BLOCK):
+                yield block
+        except EOFError:
+            warn(f"{name}: the end of the gzip file is cut off; what comes before it was read")
+
+    return io.BufferedReader(_Blocks(blocks()), _LINES_BLOCK)
+
+
+def from_utf16(stream: Stream, name: str) -> Stream:
+    """The text in UTF-8. Windows PowerShell's `>` writes UTF-16."""
+    decoder = codecs.getincrementaldecoder("utf-16")()
+
+    def blocks() -> Iterator[bytes]:
+        try:
+            while block := stream.read1(_LINES_BLOCK):
+                yield decoder.decode(block).encode()
+        except UnicodeError:
+            raise InspectError(f"{name} is damaged UTF-16; save it as UTF-8") from None
+
+    return io.BufferedReader(_Blocks(blocks()), _LINES_BLOCK)
 
 
 def batches_of_lines(stream: Stream, name: str) -> Iterator[list[bytes]]:
