@@ -24,7 +24,7 @@ def test_it_reports_and_writes_a_file_that_check_takes(dome, talk, tmp_path):
     done = run("learn", dome.root, "-o", file := tmp_path / "vance.json")
     assert done.returncode == 0
     for line in (
-        "New:\n  dome-open: client-to-brain, Wish, only while bound, answered with no data",
+        "New:\n  dome-open: client-to-brain, Wish, only while bound, answered with no known fields",
         "  process-list: data.includeTerminated is string, was boolean",
         "  process-list: data.depth is new",
         "kept as built in:\n  documents/changed",
@@ -118,3 +118,9 @@ def test_a_broken_file_is_named_and_the_rest_is_read(dome):
     assert dome.learn().entry()["payload"] == "Wish"
     assert "Half.java has a syntax error" in dome.doubts
     assert "Dangling.java was not read" in dome.doubts
+
+
+def test_a_constant_that_only_begins_names_is_no_type(checkout):
+    checkout.add('interface MessageType { String DOME = "dome-", OPEN = DOME + "open"; }')
+    done = run("learn", checkout.root, "--format", "json")
+    assert list(json.loads(done.stdout)["new"]) == ["dome-open"]

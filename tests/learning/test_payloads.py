@@ -103,3 +103,8 @@ def test_a_wrong_value_is_flagged_by_its_path_and_nothing_is_required(wish, chec
 def test_endless_types_come_to_an_end(wish, checkout, sources):
     wish(*sources)
     assert checkout.entry()["payload"] == "Wish"
+
+
+def test_the_last_component_of_a_record_may_be_varargs(wish):
+    fields = wish('record Wish(int a, @JsonProperty("c") long... b) {}')
+    assert fields == {"a": NUMBER, "c": NUMBERS}

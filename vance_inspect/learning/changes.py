@@ -47,7 +47,7 @@ def _summary(entry: dict[str, Any]) -> str:
     if entry["needs"] != "any":
         parts.append(f"only while {entry['needs']}")
     if entry["reply"]:
-        parts.append(f"answered with {class_of('replyPayload') or 'no data'}")
+        parts.append(f"answered with {class_of('replyPayload') or 'no known fields'}")
     return ", ".join(filter(None, parts))
 
 

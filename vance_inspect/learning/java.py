@@ -25,7 +25,16 @@ def part(node: Node, name: str) -> Node | None:
 
 
 def name_of(node: Node) -> str:
+    if node.type == "spread_parameter":
+        node = node.named_children[-1]
     return text(part(node, "name"))
+
+
+def declared_type(node: Node) -> Node | None:
+    """Of a field, parameter or method. For `T... name` it is T."""
+    if node.type == "spread_parameter":
+        return next(each for each in children(node) if each.type != "modifiers")
+    return part(node, "type")
 
 
 def children(node: Node | None, *kinds: str) -> list[Node]:

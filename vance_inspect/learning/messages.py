@@ -96,7 +96,8 @@ class Messages:
             for declaration, declarator in class_.fields.values():
                 if text(part(declaration, "type")).endswith("String"):
                     name = self._name(part(declarator, "value"), class_)
-                    if "private" in modifiers(declaration):
+                    is_prefix = name is not None and name.endswith(("-", ".", "_", ":", "/"))
+                    if is_prefix or "private" in modifiers(declaration):
                         continue
                     if name:
                         yield name

@@ -17,6 +17,7 @@ from vance_inspect.learning.java import (
     JavaType,
     annotation_values,
     annotations,
+    declared_type,
     modifiers,
     name_of,
     parameters,
@@ -148,7 +149,8 @@ class Payloads:
                 is_flag = text(part(declaration, "type")) == "boolean" and name.startswith("is")
                 getter = _GETTER.fullmatch(name) if is_flag and not is_record else None
                 members[_decapitalized(getter[1]) if getter else name] = declaration
-                arrays |= {name} if part(declarator, "dimensions") else set()
+                if part(declarator, "dimensions") or declarator.type == "spread_parameter":
+                    arrays.add(name)
         listed = annotation_values(marks.get("JsonIgnoreProperties"))
         ignored = {self._expressions.string(each, class_) for each in listed}
         for name, methods in class_.methods.items():
@@ -166,7 +168,7 @@ class Payloads:
             hidden = {"JsonIgnore", "JsonAnySetter", "JsonAnyGetter"} & annotations(member).keys()
             if name in ignored or hidden or {"static", "transient"} & modifiers(member):
                 continue
-            found = self._checkout.type_of(part(member, "type"), class_, owner.bindings)
+            found = self._checkout.type_of(declared_type(member), class_, owner.bindings)
             found = JavaType("[]", (found,)) if name in arrays else found
             key = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", joint, name).lower() if joint else name
             yield self._names_of(member, key, class_), member, found
