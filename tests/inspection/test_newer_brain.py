@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.command import run
 from tests.support.conversation import SESSION
 from vance_inspect.recording.events import Handshake
 
@@ -189,3 +190,13 @@ def test_the_engines_socket_is_only_shown(talk):
     sent = line.raw("client", {"messageId": "m", "type": "STEER"})
     assert talk.findings == []
     assert json.loads(talk.entries[sent].event.text)["messageId"] == "m"
+
+
+@pytest.mark.parametrize("path", ["/internal/acme/ws/chat", "/internal/engine-bind"])
+def test_a_socket_between_pods_is_still_one_after_scrubbing(talk, tmp_path, path):
+    between_pods(talk, path)
+    scrubbed = tmp_path / "scrubbed.jsonl"
+    assert run("export", talk.save(tmp_path / "a.jsonl"), "--scrub", "-o", scrubbed).returncode == 0
+    assert "acme" not in scrubbed.read_text()
+    assert run("check", scrubbed, "--fail-on", "note").returncode == 0
+    assert "between pods are not compared" in run("diff", scrubbed, scrubbed).stderr

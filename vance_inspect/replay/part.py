@@ -22,7 +22,10 @@ class Numbers(bytearray):
 def keep_connections(transcript: Transcript, numbers: Collection[int]) -> None:
     """Keep those connections and the REST writes of their time, or all if none is named."""
     if not transcript.connections.rows:
-        raise InspectError("the recording holds no Vancetope connection")
+        raise InspectError(
+            "the recording holds no Vancetope connection of a client; "
+            "sockets between pods are not played"
+        )
     if unknown := sorted(number for number in numbers if number not in transcript.connections):
         first, last = min(transcript.connections), max(transcript.connections)
         held = f"{first} to {last}" if first < last else f"only {first}"

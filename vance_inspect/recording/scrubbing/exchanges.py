@@ -27,9 +27,9 @@ _URL = re.compile(
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _ROUTES = frozenset(
-    """access admin api brain catalog conversations count documents follow-up inbox listed logout
-    me messages notes profile project-kits projects recipes refresh session-groups sessions
-    settings sidebar starred ui-state ws""".split()  # noqa: SIM905
+    """access admin api brain catalog chat conversations count documents engine-bind follow-up
+    inbox internal listed logout me messages notes profile project-kits projects recipes refresh
+    session-groups sessions settings sidebar starred ui-state ws""".split()  # noqa: SIM905
 )
 _CAUSES = re.compile(
     r"^vance-inspect (?:carries only the Brain|has no certificate for this tunnel)|"

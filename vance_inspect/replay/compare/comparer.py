@@ -48,7 +48,10 @@ def compare_files(a: str, b: str, criteria: Criteria) -> Comparison:
 def _compare_whole(first: Run, second: Run, criteria: Criteria) -> Comparison:
     for run, name in ((first, "first"), (second, "second")):
         if not run.transcript.connections.rows:
-            raise InspectError(f"the {name} recording holds no Vancetope connection")
+            raise InspectError(
+                f"the {name} recording holds no Vancetope connection of a client; "
+                "sockets between pods are not compared"
+            )
     return compare_runs(first, second, criteria)
 
 
