@@ -367,6 +367,15 @@ def test_two_pasted_connections_may_hold_one_session(read, talk):
     assert verdicts(events) == []
 
 
+def test_a_paste_of_one_direction_shows_no_transfer_out_of_order(read):
+    about = {"transferId": "t"}
+    init = encode("transfer-init", about | {"target": "a", "totalSize": 1, "hash": "0" * 64})
+    chunk = encode("transfer-chunk", about | {"seq": 0, "bytes": "YQ==", "last": True})
+    assert verdicts(read(f"{WELCOME}\n{init}\n{chunk}")) == []
+    late = encode("transfer-init-response", about | {"ok": True})
+    assert verdicts(read(f"{WELCOME}\n{init}\n{chunk}\n{late}"))[0][0] == "transfer-out-of-order"
+
+
 def test_a_paste_is_redacted(read):
     assert "hunter2" not in repr(read(encode("project-list", {"password": "hunter2"}, id="1")))
 

@@ -62,7 +62,11 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
     ):
         for each in frames:
             each.marked = None
-    return _events(items, next((each.at for each in frames if each.at is not None), 0))
+    return _events(
+        items,
+        _one_sided_transfers(frames),
+        next((each.at for each in frames if each.at is not None), 0),
+    )
 
 
 def _is_vancetope(message: Message) -> bool:
@@ -71,7 +75,21 @@ def _is_vancetope(message: Message) -> bool:
     return message.channel in CHANNELS and bool(message.payload)
 
 
-def _events(items: list[_PastedFrame | Gap | Close | None], now: float) -> Iterator[Event]:
+def _one_sided_transfers(frames: list[_PastedFrame]) -> set[str]:
+    """The ids of those with only one end's frames: DevTools can show one direction alone."""
+    guess, senders = SenderGuess(), dict[str, set[Side]]()
+    for frame in frames:
+        message = frame.message
+        is_transfer = "transfer" in traits_of(message.channel, message.type)
+        if is_transfer and (transfer := message.text("transferId")):
+            guessed = guess.of(message)
+            senders.setdefault(transfer, set()).add(frame.marked or guessed)
+    return {transfer for transfer, sides in senders.items() if len(sides) == 1}
+
+
+def _events(
+    items: list[_PastedFrame | Gap | Close | None], one_sided: set[str], now: float
+) -> Iterator[Event]:
     connection, guess, greeted, used = 1, SenderGuess(), False, False
     for item in items:
         frame = item if isinstance(item, _PastedFrame) else None
@@ -85,6 +103,8 @@ def _events(items: list[_PastedFrame | Gap | Close | None], now: float) -> Itera
         if isinstance(item, _PastedFrame):
             if item.at is not None:  # The clock has no date, so midnight may have passed.
                 now = max(now, item.at + round((now - item.at) / _DAY_MS) * _DAY_MS)
+            if item.message.text("transferId") in one_sided:
+                yield Gap(connection, now)
             sender = guess.of(item.message)
             event = frame_of(now, item.marked or sender, TEXT, item.text.encode())
         else:
