@@ -9,8 +9,9 @@ import httpx
 
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError, cause
+from vance_inspect.inspection.rules.gateways import cause_named_in
 from vance_inspect.protocol.handshake import claims_of
-from vance_inspect.protocol.text import clip
+from vance_inspect.protocol.text import clip, visible
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,16 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
     except httpx.HTTPError as error:
         raise target.unreachable(cause(error)) from None
     who = f"{clip(login.name)} in tenant {clip(tenant)}"
+    answered = f"a gateway before {target.base} answered the login with {response.status_code}"
     if "www-authenticate" in response.headers or response.is_redirect:
+        if location := response.headers.get("location", "").partition("?")[0]:
+            answered += f" and the Location {visible(clip(location, 200))}"
         raise InspectError(
-            f"a gateway before {target.base} answered the login with {response.status_code}; "
-            "check the URL, and give the gateway's credentials with --header"
+            f"{answered}; check the URL, and give the gateway's credentials with --header"
         )
+    is_a_page = "html" in response.headers.get("content-type", "")
+    if response.status_code == 400 and is_a_page and (why := cause_named_in(response.text[:2000])):
+        raise InspectError(f"{answered}. {why}")
     if response.status_code == 407:
         raise target.unreachable("407 from the proxy")
     if response.status_code == 401:

@@ -40,8 +40,7 @@ def gateway_cause(hello: Hello, event: Handshake, status: int) -> str | None:
             "a login page, give the gateway its credentials with --header."
         )
     if status in (400, 495, 496, 497) and body:
-        signs = (cause for sign, cause in _SIGNS.items() if re.search(sign, body, re.IGNORECASE))
-        return next(signs, f"{_NOT_PASSED_ON} Otherwise it does not accept {place}.")
+        return cause_named_in(body) or f"{_NOT_PASSED_ON} Otherwise it does not accept {place}."
     if status == 407 or (status == 401 and _asks_for_its_own_login(answer)):
         return "It asks for credentials of its own. Give them with --header or --upstream-proxy."
     if status == 403:
@@ -59,6 +58,12 @@ def gateway_cause(hello: Hello, event: Handshake, status: int) -> str | None:
     if status < 500 and status not in (400, 401):
         return "The Brain never gives that status here."
     return None
+
+
+def cause_named_in(page: str) -> str | None:
+    """What to do about a gateway's 400, if its page says why."""
+    signs = (cause for sign, cause in _SIGNS.items() if re.search(sign, page, re.IGNORECASE))
+    return next(signs, None)
 
 
 def text_of(event: Handshake) -> str:
