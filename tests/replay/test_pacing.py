@@ -8,9 +8,11 @@ from tests.replay import stories
 from tests.replay.stories import bound, stand_in
 from vance_inspect.client.login import Login
 from vance_inspect.client.target import Target
+from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Control, Frame
+from vance_inspect.replay.client.activities import Activities
 from vance_inspect.replay.client.options import Options
 from vance_inspect.replay.client.run import replay
 from vance_inspect.replay.client.survey import Survey
@@ -62,6 +64,21 @@ async def test_a_step_waits_for_the_same_sign_of_progress():
         _, events, _ = await play(line.talk, brain)
     chunk = first(events, "brain", "chat-message-stream-chunk")
     assert events.index(chunk) < events.index(first(events, "client", "process-list"))
+
+
+@pytest.mark.parametrize("thinks", [True, False])
+def test_a_turn_that_runs_its_tool_is_as_far_whether_or_not_the_model_thought_first(thinks):
+    line = bound()
+    line.register()
+    line.steer()
+    line.progress("ENGINE_TURN_START")
+    if thinks:
+        line.brain("chat-message-thinking-chunk", {"processName": "chat", "chunk": "Hm."})
+    line.invoke()
+    conversation, activities = Conversation(), Activities()
+    for number, event in enumerate(line.talk.events, 1):
+        activities.add(conversation.add(number, event))
+    assert activities.running[0].signs_before(line.talk.now) == {"start", "output", "tool"}
 
 
 async def test_a_tool_result_keeps_its_offset_in_the_call():

@@ -14,7 +14,7 @@ _FOLLOWED = 50
 """How many may be running at once. Beyond that, the oldest is forgotten."""
 
 Sign = Literal["start", "output", "text", "tool"]
-"""How far a turn has got. `output` is any, thinking included; `text` is the answer's."""
+"""How far a turn has got. `output` is any, be it thinking or a tool; `text` is the answer's."""
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +104,7 @@ class Activities:
                 signs.setdefault("start", turn.started_at)
             if linked.operation or linked.transfer or "calls-tool" in traits:
                 self.first_tool_at.setdefault(turn.first, signs.setdefault("tool", at))
+                signs.setdefault("output", at)
             if "streams" in traits:
                 signs.setdefault("output", at)
                 signs.setdefault("output" if "thinking" in traits else "text", at)
