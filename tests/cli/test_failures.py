@@ -103,7 +103,8 @@ async def test_warnings_that_nobody_reads_block_neither_traffic_nor_signals():
 @pytest.mark.parametrize("wanted", ["", "1"])
 def test_an_unexpected_exception_is_one_line_unless_its_traceback_is_wanted(wanted):
     script = (
-        "from vance_inspect import api, cli; api.check = lambda *_, **__: {}['two\\nlines']\n"
+        "from vance_inspect import cli; from vance_inspect.report import checking\n"
+        "checking.check = lambda *_, **__: {}['two\\nlines']\n"
         "cli.main(['check', 'x'])"
     )
     environment = os.environ | {"VANCE_INSPECT_TRACEBACK": wanted}

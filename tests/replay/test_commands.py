@@ -42,7 +42,7 @@ def test_replay_against_serve_and_diff_the_new_run(recording, served, tmp_path):
     new, secret = tmp_path / "new.jsonl", ENVIRONMENT | {"VANCE_PASSWORD": "password-marker"}
     done = run("replay", recording, "--to", served, "--user", "zoe", "--record", new, env=secret)
     assert done.stdout == "Same behaviour: compared 7 requests on 1 connection.\n"
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "[10/10] close on connection 1")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "[11/11] close on connection 1")
     assert "password-marker" not in new.read_text()
     assert run("diff", recording, new).returncode == 0
     assert run("diff", recording, new, "--exact", "--map", "ada=zoe").returncode == 0
