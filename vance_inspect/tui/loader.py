@@ -23,6 +23,8 @@ from vance_inspect.recording.sources import read_events
 from vance_inspect.recording.tail import create_journal
 
 _REPORT_SECONDS = 0.05
+_FIRST_EVENTS, _START_SECONDS = 500, 5
+"""After so many events the child leaves the CPU to the screen until that is up, or for so long."""
 
 
 class Loader:
@@ -86,6 +88,11 @@ class Loader:
                 if status := self._wait():
                     self.error = self.error or f"the reader has ended with status {status}"
 
+    def read_on(self) -> None:
+        """The screen is up."""
+        with suppress(OSError):
+            os.write(self._lifeline, b"\n")
+
     def stop(self) -> None:
         self.done = True
         if self._status is None:
@@ -125,7 +132,7 @@ def _load(
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
     journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115
 
-    caught_up = threading.Event()
+    caught_up, screen_is_up = threading.Event(), threading.Event()
 
     def idle() -> bool:
         caught_up.set()
@@ -134,12 +141,15 @@ def _load(
     def keep_up() -> None:
         """Flush while the reading blocks, and end when the parent does, however it ends."""
         told = (0, False)
-        while not select.select([lifeline], [], [], _REPORT_SECONDS)[0]:
+        while True:
+            if select.select([lifeline], [], [], _REPORT_SECONDS)[0]:
+                if not os.read(lifeline, 1):
+                    os._exit(0)
+                screen_is_up.set()
             if told != (told := (done, caught_up.is_set())):
                 with suppress(OSError):
                     journal.flush()
                     _report("progress", 1 if told[1] else done / size if done < size else None)
-        os._exit(0)
 
     threading.Thread(target=keep_up, daemon=True).start()
     events = read_events(
@@ -154,6 +164,9 @@ def _load(
                 line = to_line(event)
                 journal.write(journal_lines(inspector.feed(event), line))
                 done += len(line)
+                if inspector.count == _FIRST_EVENTS:
+                    screen_is_up.wait(_START_SECONDS)
+                    screen_is_up.set()
         finally:
             journal.flush()
     except OSError as error:
