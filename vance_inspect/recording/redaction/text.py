@@ -7,6 +7,7 @@ import re
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from vance_inspect.recording.redaction.assignments import assigned_secret
 from vance_inspect.recording.redaction.formats import FORMATS, Format
@@ -26,6 +27,16 @@ for _format in FORMATS:
     _BY_ANCHOR[_format.prefix[_format.anchor]].append(_format)
 
 
+def _quick_look_back(formats: list[Format]) -> str:
+    """Looking back for each prefix is slow, so their last characters rule out most places first."""
+    before = [each.prefix[:-1] for each in formats if each.anchor == len(each.prefix) - 1]
+    ends = sorted({text[-3:] for text in before})
+    last = re.escape("".join(sorted({end[-1] for end in ends})))
+    widths = (list(same) for _, same in groupby(sorted(ends, key=len), len))
+    looks = (f"(?<=(?:{'|'.join(map(re.escape, same))}).)" for same in widths)
+    return f"(?<=[{last}].)(?:{'|'.join(looks)})"
+
+
 def _hint() -> re.Pattern[str]:
     """Each alternative begins with a character that is rare in prose, and looks around it."""
     around: dict[str, list[str]] = {}
@@ -36,9 +47,8 @@ def _hint() -> re.Pattern[str]:
             rest = re.escape(each.prefix[each.anchor + 1 :])
             test = f"{rest}(?<={re.escape(each.prefix)}){each.hint}"
             (around[anchor] if rest else behind).append(test)
-        if behind:  # Looking back is slow, so one look rules out most places first.
-            gate = re.escape("".join(sorted({each.prefix[-2] for each in formats})))
-            around[anchor].append(f"(?<=[{gate}].)(?:{'|'.join(behind)})")
+        if behind:
+            around[anchor].append(f"{_quick_look_back(formats)}(?:{'|'.join(behind)})")
     around["J"] = ["(?<=eyJ)"]
     around["-"].append(PEM_BEGIN[1:])
     name, value = f"(?i:{NAME_ENDINGS})", f"(?i:{LONG_ENDINGS})"
