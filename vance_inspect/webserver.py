@@ -185,7 +185,8 @@ class _Handler(WebSocketHandler):
 
     def initialize(self, server: WebServer) -> None:
         self._server = server
-        self.SUPPORTED_METHODS = (self.request.method,)
+        methods: Any = (self.request.method,)  # Tornado 6.4 types it as seven strings.
+        self.SUPPORTED_METHODS = methods
 
     def set_default_headers(self) -> None:
         for name in ("Server", "Date", "Content-Type"):
