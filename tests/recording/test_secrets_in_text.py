@@ -22,6 +22,7 @@ KEYS = [
             *("sk-", "sk-ant-api03-", "sk-proj-", "sk-or-v1-", "xai-", "gsk_", "hf_", "AIzaSy"),
             *("ghp_", "github_pat_", "glpat-", "npm_", "dop_v1_", "sk_live_", "xoxb-12-", "ya29."),
             *("tgp_v1_", "pcsk_", "sk_", "jina_", "AQ.Ab8", "glagent-", "xoxd-", "sbp_", "1//0"),
+            *("glffct-", "pscale_pw_", "fo1_", "sntryu_", "hvb."),
         )
     ),
     "«AKIAIOSFODNN7EXAMPLE»",

@@ -10,11 +10,12 @@ _KEYS = {
     "nvapi- tvly- tgp_v1_ bedrock-api-key-": 20,  # NVIDIA, Tavily, Together, Amazon Bedrock
     "pcsk_ lsv2_pt_ lsv2_sk_ dp.pt. dp.st.": 20,  # Pinecone, LangSmith, Doppler
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": 20,
-    "glpat- glptt- gloas- gldt- glrt- glcbt- glft- glimt- glagent- glsoat-": 16,  # GitLab
+    "glpat- glptt- gloas- gldt- glrt- glcbt- glft- glimt- glagent- glsoat- glffct-": 16,  # GitLab
     "ATATT ATCTT ATBB dckr_pat_ lin_api_ pypi-AgE": 20,  # Atlassian, Docker, Linear, PyPI
     "AKIA": 16,  # AWS
     "AIza AQ.Ab GOCSPX- ya29.": 20,  # Google
     "HRKU- sb_secret_ tskey-auth- tskey-api-": 20,  # Heroku, Supabase, Tailscale
+    "pscale_tkn_ pscale_pw_ pscale_oauth_ fo1_ sntryu_": 30,  # PlanetScale, Fly.io, Sentry
     "shpat_ glsa_ sntrys_ PMAK- AGE-SECRET-KEY-1": 30,  # Shopify, Grafana, Sentry, Postman, age
     "dop_v1_ doo_v1_ dor_v1_": 40,  # DigitalOcean
     "sk_live_ sk_test_ rk_live_ rk_test_ whsec_": 16,  # Stripe
@@ -24,7 +25,7 @@ _KEYS = {
 # OpenAI and DeepSeek, xAI, Perplexity, Cerebras, Groq, Hugging Face, Replicate, Fireworks, npm,
 # Notion, Vault, ElevenLabs, Jina, Supabase, Netlify and RubyGems.
 _AMBIGUOUS_KEYS = (
-    "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs. sk_ jina_ sbp_ nfp_ rubygems_"
+    "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs. hvb. sk_ jina_ sbp_ nfp_ rubygems_"
 )
 # An escape may end in a letter: one of JSON, of a URL, or of a terminal's colours.
 _WORD_START = (
