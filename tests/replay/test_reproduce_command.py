@@ -197,3 +197,20 @@ def test_minimising_finds_just_the_units_that_are_needed(needed, width):
 @given(st.text(), st.sampled_from([1, 9000]))
 def test_words_give_the_text_when_joined(text, times):
     assert "".join(words_of(text * times)) == text * times
+
+
+async def test_a_key_in_an_older_recording_is_in_no_file_that_a_replay_writes(tmp_path):
+    key, line = "sk-ant-api03-" + "Zq7xR9fT3kLp0aB2" * 2, bound()
+    line.ask("session-list", {"projectId": key})
+    line.refuse(500)
+    bug = line.talk.save(tmp_path / "bug.jsonl")
+    assert key in bug.read_text()
+    small, again = tmp_path / "small.jsonl", tmp_path / "again.jsonl"
+    async with stand_in(overrides={"session-list": fail}) as brain:
+        runs = await asyncio.gather(
+            reproduce(brain, bug, "--shrink", small), reproduce(brain, bug, "--record", again)
+        )
+    assert [done.returncode for done in runs] == [1, 1]
+    assert sent(again)[-1].data == {"projectId": "REDACTED"}
+    assert sent(small)[-1].type == "session-list"
+    assert key[-16:] not in small.read_text() + again.read_text()

@@ -75,3 +75,21 @@ async def test_the_selected_finding_is_exported_with_one_event_kept(bug):
         await user.is_told("Not scrubbed: #20.")
     report = vance_inspect.check("small.jsonl")
     assert (report.events, [problem.event for problem in report.problems]) == (4, [3])
+
+
+async def test_a_key_in_an_older_recording_is_shown_but_not_saved(talk, tmp_path):
+    secret = "Zq7xR9fT3kLp0aB2" * 2
+    talk.bound().steer(f"Use sk-ant-{secret}")
+    async with viewing(older := talk.save(tmp_path / "older.jsonl")) as user:
+        await user.press("G")
+        await user.sees(secret)
+        await user.press("w", "enter")
+        await user.is_told("Saved #5")
+        await user.press("s")
+        await user.is_told("Saved 5 events")
+        await user.press("e")
+        await user.fill(path="out.har")
+        await user.press("enter")
+        await user.is_told("out.har")
+    written = [path.read_text() for path in tmp_path.glob("*.*") if path != older]
+    assert ["Use REDACTED" in text and secret not in text for text in written] == [True] * 3
