@@ -7,6 +7,7 @@ import pytest
 from tests.support.command import run
 from tests.support.conversation import SESSION
 from vance_inspect.recording.events import Handshake
+from vance_inspect.replay.brain.server import RecordedBrain
 
 
 def no_such_type(line, name, **options):
@@ -200,3 +201,19 @@ def test_a_socket_between_pods_is_still_one_after_scrubbing(talk, tmp_path, path
     assert "acme" not in scrubbed.read_text()
     assert run("check", scrubbed, "--fail-on", "note").returncode == 0
     assert "between pods are not compared" in run("diff", scrubbed, scrubbed).stderr
+
+
+@pytest.mark.parametrize("path", ["/internal/acme/ws/chat", "/internal/engine-bind"])
+def test_diff_and_serve_say_that_they_leave_out_a_socket_between_pods(talk, tmp_path, path):
+    talk.bound()
+    without = talk.save(tmp_path / "without.jsonl")
+    between_pods(talk, path)
+    mixed = talk.save(tmp_path / "mixed.jsonl")
+    for files in ((without, mixed), (mixed, without)):
+        done = run("diff", *files)
+        assert done.returncode == 0
+        assert "note: left out 1 socket between pods" in done.stdout
+    assert "pods" not in run("diff", without, without).stdout
+    said = []
+    RecordedBrain(talk.events, log=said.append)
+    assert said == ["left out 1 socket between pods"]

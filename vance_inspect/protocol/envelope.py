@@ -107,9 +107,14 @@ def is_pod_tunnel(url: str) -> bool:
     return bool(_POD_TUNNEL.match(url))
 
 
+def is_between_pods(url: str) -> bool:
+    """Whether it is that socket, or another under `/internal/`."""
+    return bool(_INTERNAL.match(url))
+
+
 def is_brain_socket(url: str) -> bool:
     """Whether it is the clients' socket, or one between pods."""
-    return bool(_ENDPOINT.match(url) or _INTERNAL.match(url))
+    return bool(_ENDPOINT.match(url)) or is_between_pods(url)
 
 
 def _present(fields: dict[str, Any]) -> dict[str, object]:

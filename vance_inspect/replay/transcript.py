@@ -17,7 +17,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.conversation.turns import status_of
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import Message, is_between_pods
 from vance_inspect.recording.events import (
     Close,
     Damage,
@@ -80,6 +80,8 @@ class Transcript:
         """Its keys are the sessions that began within this run."""
         self.last_number = self.last_connection = 0
         """The highest number of a transmission, and position of a connection."""
+        self.pod_sockets = 0
+        """How many sockets between pods it has left out."""
         self._witness = witness
         self._conversation, self._causes, self._digests = Conversation(), Causes(), Digests()
         self._length = 0
@@ -133,6 +135,7 @@ class Transcript:
             return self._append(linked, event, self.writes)
         followed = linked.connection is not None and not linked.connection.between_pods
         if not (followed and isinstance(event, Frame | Handshake | Close | Gap)):
+            self.pod_sockets += isinstance(event, Handshake) and is_between_pods(event.url)
             return None
         if (log := self.logs.get(event.connection)) is None:
             self.last_connection += 1

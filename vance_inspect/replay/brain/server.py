@@ -10,7 +10,7 @@ from typing import Self
 from vance_inspect.client.connection import now
 from vance_inspect.protocol.envelope import Message, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
-from vance_inspect.protocol.text import clip
+from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.brain.fresh import FreshIds
@@ -51,6 +51,8 @@ class RecordedBrain(WebServer):
         self._rest = RecordedRest(ids, log, fresh)
         transcript = Transcript.of_decoded(self._rest.take(numbered(events)), "client")
         keep_connections(transcript, connections)
+        if transcript.pod_sockets:
+            log(f"left out {count(transcript.pod_sockets, 'socket')} between pods")
         self._script = (
             Loop(transcript, ids, allow_tools, fresh)
             if fresh

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.text import duration
+from vance_inspect.protocol.text import count, duration
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Event, Http
 from vance_inspect.replay.compare.alignment import PUSHED, SENT, Alignment, is_slower
@@ -62,6 +62,9 @@ def compare_runs(a: Run, b: Run, criteria: Criteria, *, by_number: bool = False)
     result = _Comparer(old, new, criteria).run()
     result.differences += changed_findings(old, a.findings, new, b.findings)
     result.findings = b.findings
+    if sockets := max(a.transcript.pod_sockets, b.transcript.pod_sockets):
+        message = f"left out {count(sockets, 'socket')} between pods"
+        result.notes.append(Difference("skipped", message))
     return result
 
 

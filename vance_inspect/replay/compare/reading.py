@@ -38,7 +38,8 @@ def _read(path: str, exact: bool, pipe: Connection, parents: Connection) -> None
             transcript = run.transcript
             pipe.send(None)
             key = transcript.store.hand_over(pipe.recv())
-            pipe.send((key, transcript.last_number, transcript.last_connection, run.findings))
+            counts = (transcript.last_number, transcript.last_connection, transcript.pod_sockets)
+            pipe.send((key, counts, run.findings))
         except Exception as error:
             pipe.send(explain(error))
 
@@ -53,7 +54,8 @@ def _receive(pipe: Connection, path: str) -> Run:
             pipe.send(file.name)
             if isinstance(read := pipe.recv(), str):
                 raise InspectError(read)
-            key, transcript.last_number, transcript.last_connection, findings = read
+            key, counts, findings = read
+            transcript.last_number, transcript.last_connection, transcript.pod_sockets = counts
             transcript.store.take_over(file.name, key)
     except EOFError:
         raise InspectError(f"the process that was reading {path} has died") from None
