@@ -26,6 +26,11 @@ from vance_inspect.protocol.envelope import encode
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
+def peak_mib(running):
+    status = Path(f"/proc/{running.relay_pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 async def refusal(url, bearer):
     with pytest.raises(InvalidStatus) as refused:
         async with client(url, bearer):
@@ -265,10 +270,23 @@ async def test_a_sender_faster_than_the_proxy_does_not_fill_its_memory():
             frames := wire(encode("switch-to", {"targetSessionId": "s" * 200})) * 1000 * batches
         )
         assert await near.receive(len(frames)) == frames
-        status = Path(f"/proc/{running.relay_pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        return peak_mib(running)
 
     async with RawBrain() as raw, proxy(raw.url) as running:
         near, far = await raw.pair(running.port)
         before = await peak_after(5)
         assert await peak_after(80) - before < 6
+
+
+@linux_only
+async def test_closed_connections_do_not_pile_up_in_its_memory():
+    async def peak_after(visits):
+        for _ in range(visits):
+            async with client(running.url, bearer):
+                pass
+        return peak_mib(running)
+
+    async with StandInBrain() as brain, proxy(brain.url) as running:
+        bearer = brain.token()
+        before = await peak_after(150)
+        assert await peak_after(500) - before < 4

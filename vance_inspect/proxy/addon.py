@@ -5,7 +5,6 @@ into a clean close. With `websocket` off, an upgraded connection is a plain TCP 
 `relay.py` reads without changing it.
 """
 
-import gc
 import logging
 import os
 import ssl
@@ -25,6 +24,7 @@ from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.routing import Router
 from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.transport import Transport
+from vance_inspect.startup import collect_often
 
 _OPTIONS: dict[str, tuple[object, object, str]] = {
     "record": (str | None, None, "Write the traffic to this recording."),
@@ -91,7 +91,7 @@ class VanceAddon:
         # A script may load after mitmdump has opened its port, too late to choose the address.
         if self._settings is None and (bound := listen_address()) and not is_loopback(bound[0]):
             _log.warning("vance-inspect: listening beyond loopback; see --listen-host 127.0.0.1")
-        gc.freeze()
+        collect_often()
 
     def done(self) -> None:
         if self._stopped:
