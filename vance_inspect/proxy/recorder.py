@@ -66,7 +66,8 @@ class Recorder:
         for event in events:
             try:
                 entry = self.inspector.feed(self._redactor(event))
-                if linked := self.inspector.linked:
+                # Within a run of like chunks, `linked` stays the first of them.
+                if (linked := self.inspector.linked) and linked.number == entry.number:
                     self._history.observe(linked)
                 self._write(entry)
             except Exception as error:  # It must not take the rest of the batch with it.

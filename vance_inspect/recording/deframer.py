@@ -6,7 +6,7 @@ read here, and the library is left to unmask and to write frames.
 """
 
 import zlib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from websockets.frames import Frame, Opcode
 from websockets.speedups import apply_mask
@@ -20,7 +20,8 @@ PART, OVERSIZE, BROKEN = -1, -2, -3
 _FIN, _COMPRESSED, _RESERVED = 0x80, 0x40, 0x30
 
 
-class Segment(NamedTuple):
+@dataclass(slots=True)
+class Segment:
     """Bytes to pass on, and what they complete. All `raw` in a row equal the input.
 
     The exception is a control frame inside a message that is kept back: it comes out first.
