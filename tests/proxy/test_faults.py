@@ -137,8 +137,8 @@ async def test_edit_sets_fields_in_either_direction(lab):
         await peer.ping()
     assert (welcome["server"]["pingInterval"], welcome["extra"]) == (5, {"city": "Köln"})
     assert bound.data["projectId"] == "other"
-    assert '"pingInterval":30' in recorded(lab.tape, "frame")[0]["original"]
     assert await lab.findings() == [("session-required", "client"), ("follow-on", None)]
+    assert '"pingInterval":30' in recorded(lab.tape, "frame")[0]["original"]
 
 
 async def test_an_error_code_that_was_edited_in_is_nobodys_fault(lab):

@@ -111,7 +111,7 @@ async def test_a_copy_of_the_selected_frame_gets_a_fresh_id():
     async with watching() as user, client(user.url, user.brain.token()) as ada:
         await ada.ask("project-list")
         await connected(user)
-        await user.until(lambda: user.selected == 4)
+        await user.until(lambda: user.selected == 4 and user.main.frames.list.has_focus)
         await user.press("k", "I", "ctrl+s")
         await user.sees("the reply is #6", '"replyTo": "inspect_')
         await user.press("escape")
