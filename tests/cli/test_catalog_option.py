@@ -7,9 +7,9 @@ import os
 import pytest
 
 import vance_inspect
-from tests.support.command import BIN, run
-from tests.support.conversation import ROOT, Conversation
-from tests.support.live import background, client, proxy, recorded, until
+from tests.support.command import run
+from tests.support.conversation import Conversation
+from tests.support.live import client, mitmdump, proxy, recorded, until
 from tests.support.tickets import OPENED, open_and_close, ticket, write_catalog
 from tests.tui.driver import viewing, watching
 from vance_inspect.cli import COMMANDS, main
@@ -137,13 +137,7 @@ async def test_the_proxy_gets_it_even_from_a_pipe(tickets):
 async def test_the_addon_takes_it(tickets, tmp_path):
     async with (
         StandInBrain() as brain,
-        background(
-            *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py"),
-            *("--listen-port", 0, "--listen-host", "127.0.0.1", "--mode", f"reverse:{brain.url}"),
-            *("--set", f"vance_catalog={tickets}", "--set", f"confdir={tmp_path}"),
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
-            ready=r"listening at 127\.0\.0\.1:(\d+)",
-        ) as running,
+        mitmdump(f"reverse:{brain.url}", tmp_path, vance_catalog=tickets) as running,
         client(running.url, brain.token()),
     ):
         injected = await running.control.inject("client", '{"type": "moved"}')

@@ -262,6 +262,18 @@ async def test_a_copy_of_an_invoke_leaves_the_result_to_the_original(lab):
     assert not any(entry.unanswered for entry in review(read_events(lab.tape)))
 
 
+async def test_the_flag_duplicates_a_frame(tape):
+    reply = "type:project-list from:brain"
+    async with (
+        StandInBrain() as brain,
+        proxy(brain.url, "--record", tape, "--duplicate", reply) as running,
+        client(running.url, brain.token()) as peer,
+    ):
+        asked = await peer.send("project-list")
+        assert [(await peer.next()).reply_to for _ in range(2)] == [asked, asked]
+    assert vance_inspect.check(tape).problems == []
+
+
 async def test_an_eviction_during_a_freeze_is_nobodys_fault(tape):
     async with (
         StandInBrain(bugs={"eviction"}, clock=40) as brain,

@@ -2,7 +2,6 @@
 
 import asyncio
 import gzip
-import os
 import socket
 import struct
 
@@ -11,12 +10,11 @@ import pytest
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Opcode
 
-from tests.support.command import BIN, run
-from tests.support.conversation import ROOT
+from tests.support.command import run
 from tests.support.live import (
     RawBrain,
-    background,
     client,
+    mitmdump,
     proxy,
     recorded,
     until,
@@ -68,14 +66,8 @@ async def test_a_brain_on_ipv6(tape):
 
 @pytest.mark.parametrize("mode", ["reverse", "regular"])
 async def test_the_addon_works_under_mitmdump(brain, tape, tmp_path, mode):
-    async with background(
-        *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "--listen-port", 0),
-        *("--listen-host", "127.0.0.1"),
-        *("--set", f"vance_record={tape}", "--set", f"confdir={tmp_path}"),
-        *("--mode", f"reverse:{brain.url}" if mode == "reverse" else mode),
-        env=os.environ | {"PYTHONUNBUFFERED": "1"},
-        ready=r"listening at 127\.0\.0\.1:(\d+)",
-    ) as running:
+    spec = f"reverse:{brain.url}" if mode == "reverse" else mode
+    async with mitmdump(spec, tmp_path, vance_record=tape) as running:
         url, via = (running.url, None) if mode == "reverse" else (brain.url, running.url)
         async with client(url, brain.token(), bind=True, proxy=via) as peer:
             injected = await running.control.inject("brain", '{"type": "session-who"}')

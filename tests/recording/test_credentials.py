@@ -17,7 +17,7 @@ from websockets.asyncio.client import connect
 
 from tests.support.command import run
 from tests.support.conversation import ROOT, SHARED, Conversation, token
-from tests.support.live import client, proxy, recorded, until
+from tests.support.live import client, mitmdump, proxy, recorded, until
 from tests.support.medley import verdicts
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Frame, Handshake, Http
@@ -196,6 +196,19 @@ async def test_a_route_that_the_user_adds_keeps_its_values_also_in_exports(serve
         assert json.loads(kept["responseBody"]) == large | {"password": "REDACTED"}
         assert json.loads(other["requestBody"]) == dict.fromkeys(large, "REDACTED")
         assert not {"requestBody", "responseBody"} & too_large.keys()
+
+
+async def test_the_addon_adds_a_route_too(serve, tmp_path):
+    tape, brain = tmp_path / "live.jsonl", serve([(".*", Echo)])
+    options = {"vance_record": tape, "vance_keep_body": "/brain/*/reports/*"}
+    async with (
+        mitmdump(f"reverse:{brain}", tmp_path, **options) as running,
+        httpx.AsyncClient(headers={"X-Gate": "a"}, trust_env=False, timeout=30) as http,
+    ):
+        for route in ("reports/1", "other"):
+            await http.post(f"{running.url}/brain/acme/{route}", json={"title": "Moon"})
+    titles = [json.loads(call["requestBody"])["title"] for call in recorded(tape, "http")]
+    assert titles == ["Moon", "REDACTED"]
 
 
 async def test_a_recorded_script_run_replays_with_its_new_id(serve, tmp_path):

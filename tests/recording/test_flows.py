@@ -1,7 +1,6 @@
 """Flow files, written by mitmproxy's own writer."""
 
 import io
-import os
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -13,9 +12,9 @@ from mitmproxy.tcp import TCPMessage
 from mitmproxy.test import tflow
 from mitmproxy.websocket import WebSocketData, WebSocketMessage
 
-from tests.support.command import BIN, run
-from tests.support.conversation import ROOT, SIGNATURE, token
-from tests.support.live import background, client, recorded, until
+from tests.support.command import run
+from tests.support.conversation import SIGNATURE, token
+from tests.support.live import client, mitmdump, recorded, until
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Close, Frame
@@ -116,13 +115,7 @@ async def test_what_mitmdump_saves_beside_our_addon_reads_as_its_recording(tmp_p
     tape, saved = tmp_path / "a.jsonl", tmp_path / "a.mitm"
     async with (
         StandInBrain() as brain,
-        background(
-            *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "-w", saved),
-            *("--listen-host", "127.0.0.1", "--listen-port", 0, "--mode", f"reverse:{brain.url}"),
-            *("--set", f"vance_record={tape}", "--set", f"confdir={tmp_path}"),
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
-            ready=r"listening at 127\.0\.0\.1:(\d+)",
-        ) as running,
+        mitmdump(f"reverse:{brain.url}", tmp_path, "-w", saved, vance_record=tape) as running,
         AsyncExitStack() as still_open,
     ):
         async with client(running.url, brain.token(), bind=True, compression=compression) as peer:

@@ -77,6 +77,19 @@ async def test_exit_statuses_suit_git_bisect(tmp_path):
     assert [message.type for message in sent(new)] == ["session-create", "process-list"]
 
 
+async def test_a_symptom_is_counted_over_several_tries(tmp_path):
+    bug, races = broken(code=409).save(tmp_path / "bug.jsonl"), iter([False, True, False])
+
+    def racing(_):
+        if next(races):
+            raise RefusalError(409, "lost the race")
+        return {"processes": [], "hiddenTerminated": 0}
+
+    async with stand_in(overrides={"process-list": racing}) as brain:
+        done = await reproduce(brain, bug, "--expect", "data.errorCode=409", "--tries", "3")
+    assert (done.returncode, "1 of 3 tries" in done.stdout) == (1, True), done.stdout
+
+
 async def test_a_regression_test_is_one_line_of_python(tmp_path):
     bug = broken(code=409).save(tmp_path / "bug.jsonl")
     async with stand_in() as brain:

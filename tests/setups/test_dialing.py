@@ -10,10 +10,9 @@ import pytest
 from websockets.asyncio.client import connect
 
 import vance_inspect
-from tests.support.command import BIN, COMMAND
-from tests.support.conversation import ROOT
+from tests.support.command import COMMAND
 from tests.support.gateway import CompanyProxy, MockGateway, Pem, header
-from tests.support.live import background, client, finished, proxy, recorded, until
+from tests.support.live import background, client, finished, mitmdump, proxy, recorded, until
 from tests.tui.driver import viewing, watching
 from tests.tui.terminal import Terminal
 from vance_inspect.client.gateway import Gateway
@@ -121,19 +120,14 @@ async def test_python(staging, pem, tape):
 
 async def test_the_addon_keeps_the_secrets_out_of_mitmdumps_own_file(staging, tape, tmp_path):
     flows = tmp_path / "flows.mitm"
-    settings = [f"vance_header={name}: {value}" for name, value in SECRETS.items()]
-    settings += ["vance_prefix=/vance", f"vance_upstream_proxy={staging.via}"]
-    settings += [
-        f"client_certs={staging.client_cert}",
-        f"vance_record={tape}",
-        f"confdir={tmp_path}",
-    ]
-    async with background(
-        *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "-w", flows),
-        *("--mode", f"reverse:{staging.origin}", "--listen-host", "127.0.0.1", "--listen-port", 0),
-        *(word for setting in settings for word in ("--set", setting)),
-        env=staging.env | {"PYTHONUNBUFFERED": "1"},
-        ready=r"listening at 127\.0\.0\.1:(\d+)",
+    headers = [f"--set=vance_header={name}: {value}" for name, value in SECRETS.items()]
+    async with mitmdump(
+        *(f"reverse:{staging.origin}", tmp_path, "-w", flows, *headers),
+        env=staging.env,
+        vance_prefix="/vance",
+        vance_upstream_proxy=staging.via,
+        client_certs=staging.client_cert,
+        vance_record=tape,
     ) as running:
         await visit(running.url)
     passed(staging, tape)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
 import signal
 import time
@@ -11,8 +12,8 @@ from pathlib import Path
 from websockets.asyncio.client import connect
 from websockets.frames import Frame, Opcode
 
-from tests.support.command import COMMAND, run
-from tests.support.conversation import token
+from tests.support.command import BIN, COMMAND, run
+from tests.support.conversation import ROOT, token
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.proxy.control.client import ControlClient
 from vance_inspect.proxy.control.location import socket_folder
@@ -91,6 +92,17 @@ async def finished(*arguments, **options):
 
 def proxy(brain_url, *arguments, **options):
     return background(COMMAND, "proxy", brain_url, "--listen", "127.0.0.1:0", *arguments, **options)
+
+
+def mitmdump(mode, folder, *arguments, env=os.environ, **options):
+    """With the addon loaded. Each option is given with `--set`."""
+    return background(
+        *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "--mode", mode, *arguments),
+        *("--listen-host", "127.0.0.1", "--listen-port", 0, "--set", f"confdir={folder}"),
+        *(word for name, value in options.items() for word in ("--set", f"{name}={value}")),
+        env=env | {"PYTHONUNBUFFERED": "1"},
+        ready=r"listening at 127\.0\.0\.1:(\d+)",
+    )
 
 
 def recorded(path, kind=None):
