@@ -60,6 +60,8 @@ class Frame:
     action: Action | None = None
     original: str | None = None
     fault: str | None = None
+    deliberate: bool = False
+    """The client sent it to test the Brain: nothing that is wrong with it is the client's fault."""
 
     @property
     def byte_count(self) -> int:

@@ -49,7 +49,7 @@ def to_record(event: Event) -> dict[str, Any]:
         and event.text
         and event.held_ms is None
         and event.original is None
-        and not (event.action or event.fault)
+        and not (event.action or event.fault or event.deliberate)
     ):
         # Nearly every event is such a frame, so it is spared the general way, here and below.
         return {
