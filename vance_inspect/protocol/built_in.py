@@ -35,6 +35,7 @@ def _transfer(name: str, model: Model, *traits: Trait) -> MessageType:
 
 
 _BLOCKING: tuple[Trait, ...] = ("waits-for-turn", "blocks-reading")
+_BEYOND: Trait = "reaches-beyond-session"
 _CHUNK: tuple[Trait, ...] = ("streams", "sign-of-life", "repeats", "carries-blocks")
 
 ROWS = {
@@ -202,7 +203,9 @@ ROWS = {
         _notice(
             "client-tool-result", tools.ClientToolInvokeResponse, "tool-result", "sign-of-life"
         ),
-        _request("daemon-register", tools.DaemonRegisterRequest, None, "any", "registers-tools"),
+        _request(
+            "daemon-register", tools.DaemonRegisterRequest, None, "any", "registers-tools", _BEYOND
+        ),
         _request("client-agent-upload", tools.ClientAgentUploadRequest, None, "bound"),
         _request(
             "intellij-mcp-register",
@@ -210,6 +213,7 @@ ROWS = {
             None,
             "bound",
             "sent-while-unbound",
+            _BEYOND,
         ),
         _request(
             "inbox-list",
@@ -220,10 +224,12 @@ ROWS = {
             "reads-only",
         ),
         _request("inbox-item", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound", "reads-only"),
-        _request("inbox-answer", inbox.InboxAnswerRequest, inbox.InboxItemDto, "bound"),
-        _request("inbox-delegate", inbox.InboxDelegateRequest, inbox.InboxItemDto, "bound"),
-        _request("inbox-archive", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
-        _request("inbox-dismiss", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound"),
+        _request("inbox-answer", inbox.InboxAnswerRequest, inbox.InboxItemDto, "bound", _BEYOND),
+        _request(
+            "inbox-delegate", inbox.InboxDelegateRequest, inbox.InboxItemDto, "bound", _BEYOND
+        ),
+        _request("inbox-archive", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound", _BEYOND),
+        _request("inbox-dismiss", inbox.InboxItemIdRequest, inbox.InboxItemDto, "bound", _BEYOND),
         _push("inbox-item-added", inbox.InboxAddedNotificationData),
         _push("inbox-item-updated", inbox.InboxItemDto),
         _push("inbox-pending-summary", inbox.InboxPendingSummaryData, "shows-stored-state"),
@@ -259,6 +265,7 @@ ROWS = {
             processes.MagratheaWorkflowStartRequest,
             processes.MagratheaWorkflowStartResponse,
             "bound",
+            _BEYOND,
         ),
         _request("script-execution-subscribe", tools.ScriptExecutionSubscribeRequest, None, "any"),
         _push("script-execution-started", tools.ScriptExecutionEventData),

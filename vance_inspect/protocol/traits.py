@@ -42,5 +42,6 @@ Trait = Literal[
     "shows-stored-state",  # It tells of what the Brain holds from before this connection.
     "causes-nothing",  # No frame of the Brain is put down to it.
     "reads-only",  # The Brain is in the same state afterwards, whatever it answers.
+    "reaches-beyond-session",  # It changes what other sessions or users see, such as the inbox.
     "needs-data",  # It fails without `data`, although no field is required.
 ]
