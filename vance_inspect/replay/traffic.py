@@ -3,6 +3,7 @@
 Their fields are the columns of the transcript's tables. All else is read when it is asked for.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal, cast, get_args
@@ -157,6 +158,10 @@ class Transmission:
         return self.transcript.item(self.opener_number)
 
     @property
+    def turn_mark(self) -> int:
+        return 0 if self.by_client else self.fingerprint
+
+    @property
     def type(self) -> str | None:
         return self.message.type
 
@@ -216,6 +221,18 @@ class ConnectionLog:
         number = None if self is self.transcript.writes else self.number
         where = "connection_number IS ?"
         return self.transcript.traffic.where(where, number, index="connection_number")
+
+    def before(self, item: Transmission) -> Iterator[Transmission]:
+        return reversed(self.traffic.where("position < ?", item.position))
+
+    def after(self, item: Transmission) -> Iterator[Transmission]:
+        return iter(self.traffic.where("position > ?", item.position))
+
+    def unanswered(self) -> Iterator[Transmission]:
+        return iter(self.traffic.where("role = 'request' AND NOT answer_number"))
+
+    def sessions(self) -> set[str]:
+        return self.traffic.where("NOT by_client").distinct("session") - {None}
 
     @property
     def opening(self) -> Transmission | None:

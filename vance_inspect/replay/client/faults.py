@@ -39,7 +39,7 @@ def wait_of(
     log = transcript.connections.get(fault.event.connection or 0)
     if log is None:
         return None
-    item, at = transcript.by_number.get(fault.number), fault.event.at
+    item, at = transcript.item(fault.number), fault.event.at
     wait = Period("fault", log.number, fault.number, at, fault.shown_at)
     if (close := log.close) and not close.by_client and close.number in fault.numbers:
         wait.close, wait.until = close.number, max(wait.until, close.at)
@@ -71,13 +71,12 @@ def wait_of(
 
 def _step_before(item: Transmission) -> Transmission | None:
     """The client's latest step on that connection, or else the one that brought it about."""
-    earlier = item.connection.traffic.where("by_client AND position < ?", item.position)
-    own = next(reversed(earlier), None)
+    own = next((step for step in item.connection.before(item) if step.by_client), None)
     return max(filter(None, (own, item.cause)), key=lambda step: step.at, default=None)
 
 
 def ping_behind(number: int, transcript: Transcript) -> Transmission | None:
     """The keep-alive that this event is, or that it answers."""
-    item = transcript.by_number.get(number)
+    item = transcript.item(number)
     ping = item.cause if item and item.role == "reply" else item
     return ping if ping and ping.by_client and is_keep_alive(ping.message) else None

@@ -14,13 +14,11 @@ from vance_inspect.replay.client.activities import Activity
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Observer
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.store import StoredDict
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
-_Key = tuple[int | None, int, int]
+_Key = tuple[int | None, object, object]
 _Waiting = defaultdict[_Key, deque[Transmission]]
-_IDS_IN_MEMORY = 5000
 _UNMATCHED = 500
 """How many pushes of one kind may wait for their twins."""
 
@@ -74,7 +72,7 @@ class LiveRun:
             return None
         self._playing, number = recorded.number if recorded else 0, self.count + 1
         await connection.send(message, as_text)
-        return self.transcript.by_number.get(number)
+        return self.transcript.item(number)
 
     def add(self, event: Event) -> Transmission | None:
         recorded, self._playing = self._playing, 0
@@ -120,7 +118,7 @@ class LiveRun:
                 if log and (close := log.close) and close.by_client == step.by_client
                 else None
             )
-        return self.transcript.by_number.get(self.numbers[step.number]) if step else None
+        return self.transcript.item(self.numbers[step.number]) if step else None
 
     def activity(self, recorded: Activity, among: list[Activity] | None = None) -> Activity | None:
         """The live turn, tool call or transfer in the place of a recorded one, if it is running."""
@@ -161,9 +159,6 @@ class LiveRun:
 
     def move_on(self, is_open: Callable[[int | None], object]) -> None:
         """Forget the pushes that can no longer be matched with the right one."""
-        if isinstance(known := self.ids.ids, dict) and len(known) > _IDS_IN_MEMORY:
-            self.ids.ids = StoredDict(self.transcript.store, "ids")
-            self.ids.ids.update(known)
         for key, steps in list(self._expected.items()):
             while steps and (varies(steps[0]) or self.is_over(steps[0])):
                 steps.popleft()
@@ -192,7 +187,7 @@ class LiveRun:
 
     def _learn_from_reply(self, reply: Transmission) -> None:
         number = self._recorded[reply.cause.number] if reply.cause else 0
-        request = self._script.transcript.by_number.get(number)
+        request = self._script.transcript.item(number)
         if request and request.answer and request.answer.type == reply.type:
             self.ids.learn_frame(request.answer.message, reply.message, "brain", certain=True)
 
@@ -206,9 +201,9 @@ class LiveRun:
 
 
 def _key(step: Transmission) -> _Key:
-    return step.connection_number, step.kind, step.fingerprint
+    return step.connection_number, step.kind, step.turn_mark
 
 
 def varies(push: Transmission) -> bool:
     """How many come is chance. Not so for the progress that marks a turn's start or end."""
-    return push.repeats and not push.fingerprint
+    return push.repeats and not push.turn_mark

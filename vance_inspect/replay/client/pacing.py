@@ -187,7 +187,7 @@ class Pacer:
         return (min(at, period.until) - period.at) / self._speed
 
     def _missed_start(self, period: Period) -> bool:
-        first = self._script.transcript.by_number.get(period.number)
+        first = self._script.transcript.item(period.number)
         if period.kind != "fault" or period.close or first is None or first.repeats:
             return False
         return first.number != period.push and not first.by_client and not self._live.twin(first)
@@ -196,7 +196,7 @@ class Pacer:
         live = self._live
         if not self._sockets.get(period.connection) or live.numbers[period.push]:
             return True
-        request = self._script.transcript.by_number.get(period.request)
+        request = self._script.transcript.item(period.request)
         # The Brain's close may yet come, while it is at work on anything.
         return live.is_answered(request) and not (period.close and live.observer.activities.running)
 
@@ -205,6 +205,6 @@ class Pacer:
             return f"{_SILENCES[period.kind]}, as the recorded client did"
         if period.close:
             return "waiting for the Brain's close, as in the recording"
-        request = self._script.transcript.by_number.get(period.request)
+        request = self._script.transcript.item(period.request)
         awaited = f"the reply to {request.label}" if request else "the fault"
         return f"waiting for {awaited}, as the recorded client did"

@@ -64,7 +64,7 @@ class Player:
         self._tasks: set[asyncio.Task[object]] = set()
         self._failure: asyncio.Future[object] = asyncio.Future()
         self._done = 0
-        self._total = len(script.pings()) + sum(1 for _ in script.traffic("by_client"))
+        self._total = len(script.pings()) + sum(step.by_client for step in script.traffic())
 
     async def play(self, probed: Container[int] = (), linger: Linger | None = None) -> None:
         """A `ping` follows each step in `probed`. `linger` runs before the connections close."""
@@ -89,7 +89,7 @@ class Player:
             ticking.cancel()
 
     def probe_behind(self, step: Transmission) -> Transmission | None:
-        return self.live.transcript.by_number.get(self._probes.get(step.number, 0))
+        return self.live.transcript.item(self._probes.get(step.number, 0))
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         def finished(task: asyncio.Task[object]) -> None:
@@ -113,7 +113,7 @@ class Player:
                 await self._begin(step)
                 continue
             log = step.connection
-            if log.number and not log.opening_number and log.number not in opened:
+            if log.number and not log.opening and log.number not in opened:
                 await self._reach(step.at, previous)
                 await self._open(log)  # An excerpt that begins in mid-connection.
             if not step.by_client:
@@ -182,7 +182,7 @@ class Player:
 
     def _expect_late_replies(self, log: ConnectionLog) -> None:
         until = min(log.until, self.script.end)
-        for step in log.traffic.where("role = 'request' AND NOT answer_number"):
+        for step in log.unanswered():
             self._waiter.expect_late_reply(step, (until - step.at) / 1000)
 
     async def _reach(self, at: float, previous: Transmission) -> None:
@@ -247,8 +247,8 @@ class Player:
             message = "the Brain refused this token, so it is sent as recorded"
             self._note("credentials", message, log.traffic[0])
         connection = await self.sockets.open(log, identity)
-        if log.opening_number:
-            self.live.pair(log.opening_number, self.live.count)
+        if log.opening:
+            self.live.pair(log.opening.number, self.live.count)
         if connection.is_open:
             self._spawn(connection.run())
             if log.gaps and log.welcome is None:
@@ -259,7 +259,7 @@ class Player:
         """A HAR shows no closes, but a connection that never speaks again has left its session."""
         for number in self.sockets.numbers():
             log = self._recorded.connections[number]
-            if log.end_unknown and log.traffic[-1].position < bind.position:
+            if log.end_unknown and log.traffic[-1].number < bind.number:
                 await self.sockets.close(number)
                 await asyncio.sleep(_SETTLE_SECONDS)
 

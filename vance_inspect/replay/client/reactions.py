@@ -12,7 +12,7 @@ from vance_inspect.protocol.envelope import encode
 from vance_inspect.protocol.transfers import REFUSALS
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.traffic import Transmission, having
+from vance_inspect.replay.traffic import Transmission
 
 _RESULT_SECONDS = 0.5
 _LOOK_AHEAD = 100
@@ -31,10 +31,10 @@ class Reactions:
         self._due: dict[Transmission, tuple[Transmission, Connection]] = {}
         """Recorded results, with the live invoke that is waiting for each."""
         self._transfers: Counter[tuple[int, str | None]] = Counter()
-        for push in script.traffic(f"role = 'push' AND {having('transfer', 'calls-tool')}"):
+        for push in (step for step in script.traffic() if step.role == "push"):
             if "transfer" in push.traits:
                 self._transfers[push.connection.number, push.type] += 1
-            else:
+            elif "calls-tool" in push.traits:
                 tool = push.message.text("name")
                 self._unused[tool][push.number] = _parameters(push)
                 if push.answer:
@@ -92,7 +92,7 @@ class Reactions:
         alike = (n for n, given in islice(unused.items(), _LOOK_AHEAD) if given == wanted)
         number = next(alike, None) or next(iter(unused), 0)
         unused.pop(number, None)
-        return self._script.transcript.by_number.get(number)
+        return self._script.transcript.item(number)
 
     async def _send_due(self, result: Transmission, delay: float = 0) -> None:
         if delay:

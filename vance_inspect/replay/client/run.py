@@ -121,7 +121,7 @@ def _shared_logins(recorded: Transcript, identities: Identities) -> list[Differe
     players: dict[tuple[str, str], set[str]] = defaultdict(set)
     for connection in recorded.connections.values():
         if (user := connection.user) and user in identities:
-            for session in connection.traffic.where("NOT by_client").distinct("session") - {None}:
+            for session in connection.sessions():
                 players[session, identities[user].token].add(clip(user))
     groups = {" and ".join(sorted(users)) for users in players.values() if len(users) > 1}
     advice = "--token USER=TOKEN and --user USER=NAME give each their own"
@@ -158,7 +158,7 @@ def _compare(
     def was_accepted(finding: Finding) -> bool:
         """A token that the target took is good enough, whatever the rules make of it."""
         log = live.transcript.connections.get(finding.connection or 0)
-        return bool(log and log.welcome_number and log.opening_number == finding.event)
+        return bool(log and log.welcome and log.opening and log.opening.number == finding.event)
 
     excused = {rule.name for rule in own_doing}
     in_recording = {finding.rule for finding in recorded.findings}

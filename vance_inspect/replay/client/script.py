@@ -60,7 +60,7 @@ class Script:
         return heapq.merge(self.traffic(), *extras, key=_AT)
 
     def traffic(self, where: str = "1") -> Iterator[Transmission]:
-        """What is played of the traffic that meets an SQL condition."""
+        """What is played of the traffic."""
         return filter(self.wants, self.transcript.traffic.where(where))
 
     def pings(self) -> list[Transmission]:
@@ -101,12 +101,12 @@ class Script:
 
     def up_to(self, faults: Sequence[Fault]) -> Self:
         """Without what came once these had shown, but for the outcome of what came before."""
-        part, known = copy(self), self.transcript.by_number
+        part = copy(self)
         part.faults, part.waits = faults, {f: self.waits[f] for f in faults if f in self.waits}
         part.end = max([*(f.shown_at for f in faults), *(w.until for w in part.waits.values())])
         part._outcomes, part._parting, part.reads = set(), set(), []
         for fault in faults:
-            event, item = fault.event, known.get(fault.number)
+            event, item = fault.event, self.transcript.item(fault.number)
             if isinstance(event, Http) and event.method in ("GET", "HEAD"):
                 part.reads.append(RestRead(fault.number, event.at - event.duration_ms, event))
             if item and fault.shown_at - event.at < INSTANT_MS:

@@ -155,7 +155,7 @@ def _with_project(text: str, project: str) -> str:
 
 def _recorded_session(step: Transmission) -> str | None:
     """None if the connection was unbound. foot's own frames do not say; the Brain's all do."""
-    later = (each for each in step.connection.traffic if each.position > step.position)
+    later = step.connection.after(step)
     of_brain = (each for each in later if each.message.channel == "session" and not each.by_client)
     if witness := step.answer or next(of_brain, None):
         return witness.message.session_id

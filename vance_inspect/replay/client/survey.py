@@ -75,7 +75,7 @@ class Survey:
         found = []
         for finding in findings:
             number = finding.event or 0
-            item = self.transcript.by_number.get(number)
+            item = self.transcript.item(number)
             if event := item.event if item else self._flagged.get(number):
                 found.append(Fault(finding, number, event, self._shown_at[finding.id]))
         return found

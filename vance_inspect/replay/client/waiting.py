@@ -54,7 +54,7 @@ class Waiter:
         elif (
             step.role == "reply"
             or step.traits & {"calls-tool", "transfer"}
-            or step.number == step.connection.welcome_number
+            or step is step.connection.welcome
         ):
             seconds = None
         else:
