@@ -1,3 +1,4 @@
+import signal
 import tempfile
 
 import pytest
@@ -9,6 +10,9 @@ from vance_inspect.demo.brain import StandInBrain
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

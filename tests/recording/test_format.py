@@ -92,5 +92,9 @@ def test_a_file_is_private_and_replaced_only_on_request(tmp_path):
     with pytest.raises(InspectError, match="exists"):
         RecordingWriter.create(path)
     assert path.read_text() == "precious"
-    RecordingWriter.create(path, force=True).close()
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (HEADER, 0o600)
+    with RecordingWriter.create(path, force=True) as writer:
+        writer.write(e.Tick(1))
+        writer.flush()
+        assert path.read_text() == "precious"
+        writer.write(comment := e.Comment(2, "new"))
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (HEADER + to_line(comment), 0o600)

@@ -6,7 +6,6 @@ import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.output import print_json, print_lines
-from vance_inspect.errors import InspectError, cause
 
 
 @click.command(
@@ -55,21 +54,14 @@ def command(checkout: Path, file: str | None, force: bool, output: str) -> None:
         click.echo("\n".join(map(visible, _lines(report))), err=True)
         return
     if file:
-        _write(file, content, force)
+        from vance_inspect.recording.writer import whole_file
+
+        with whole_file(file, force=force, mode=0o666) as stream:  # A catalog holds no secret.
+            stream.write(content.encode())
     if output == "json":
         print_json(report)
     else:
         print_lines(map(visible, _lines(report)))
-
-
-def _write(file: str, content: str, force: bool) -> None:
-    try:
-        with open(file, "w" if force else "x", encoding="ascii") as stream:
-            stream.write(content)
-    except FileExistsError:
-        raise InspectError(f"{file} exists; choose another name, or --force") from None
-    except OSError as error:
-        raise InspectError(f"cannot write {file}: {cause(error)}") from None
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

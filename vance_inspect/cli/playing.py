@@ -79,14 +79,9 @@ def recorder(source: str, given: Mapping[str, Any]) -> Iterator[Callable[["Event
         writer.write(redact(event))
         writer.flush()
 
-    existed, redact = os.path.exists(path), Redactor((), given["keep_body"])
-    writer = RecordingWriter.create(path, force=given["force"])
-    try:
+    redact = Redactor((), given["keep_body"])
+    with RecordingWriter.create(path, force=given["force"]) as writer:
         yield record
-    finally:
-        if not (writer.size or existed):  # An empty file would only block the next try.
-            os.unlink(path)
-        writer.close()
 
 
 @contextlib.contextmanager

@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-import tempfile
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,10 +12,11 @@ from vance_inspect.cli import playing
 from vance_inspect.cli.verdicts import Shrunk
 from vance_inspect.client.login import Credentials
 from vance_inspect.client.target import Target
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import count, duration, visible
+from vance_inspect.recording.format import HEADER, to_line
 from vance_inspect.recording.sources import read_events
-from vance_inspect.recording.writer import RecordingWriter
+from vance_inspect.recording.writer import OutputFile, whole_file
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import undecided
@@ -72,24 +71,13 @@ def shrink(
 def _check_writable(out: str, source: str, *, force: bool) -> None:
     """Now, rather than after minutes of runs."""
     playing.refuse_to_overwrite("--shrink", out, source)
-    if os.path.lexists(out) and not force:
-        raise InspectError(f"{out} exists; choose another name, or --force")
     if os.path.exists(out) and not os.path.isfile(out):
         raise InspectError(f"cannot write {out}: it is no plain file")
-    try:
-        tempfile.TemporaryFile(dir=Path(out).resolve().parent).close()
-    except OSError as error:
-        raise InspectError(f"cannot write {out}: {cause(error)}") from None
+    OutputFile(out, force=force).close()
 
 
 def _replace(out: str, run: Attempt) -> None:
     """At once, so that an interrupt leaves a whole recording."""
-    final = Path(out).resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=final.parent, prefix=".shrink-") as folder:
-            with RecordingWriter.create(draft := Path(folder, "run")) as writer:
-                for event in run.events:
-                    writer.write(event)
-            draft.replace(final)
-    except OSError as error:
-        raise InspectError(f"cannot write {out}: {cause(error)}") from None
+    with whole_file(out, force=True) as file:
+        file.write(HEADER)
+        file.writelines(map(to_line, run.events))

@@ -4,11 +4,9 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO
 
 import click
 
@@ -26,7 +24,7 @@ from vance_inspect.proxy.settings import Settings
 from vance_inspect.recording.events import Tick
 from vance_inspect.recording.redaction.content import redact_content
 from vance_inspect.recording.tail import Tail
-from vance_inspect.recording.writer import create_private
+from vance_inspect.recording.writer import OutputFile
 from vance_inspect.report import findings
 from vance_inspect.report.findings import Report
 from vance_inspect.report.junit import to_junit
@@ -70,23 +68,13 @@ async def run_supervised(
     return RunResult(status, report, warnings, problem)
 
 
-@contextmanager
-def report_file(path: str | None, *, force: bool) -> Iterator[BinaryIO | None]:
-    """It is made before the command starts, and removed if that fails to."""
+def report_file(path: str | None, *, force: bool) -> AbstractContextManager[OutputFile | None]:
     if path is None:
-        yield None
-        return
-    special = os.path.exists(path) and not os.path.isfile(path)
-    with create_private(path, force=force or special) as file:
-        try:
-            yield file
-        except BaseException:
-            if not (special or os.path.islink(path)):
-                Path(path).unlink(missing_ok=True)
-            raise
+        return nullcontext()
+    return OutputFile(path, force=force or (os.path.exists(path) and not os.path.isfile(path)))
 
 
-def write_report(result: RunResult, file: BinaryIO | None, format: str, fail_on: Level) -> bool:
+def write_report(result: RunResult, file: OutputFile | None, format: str, fail_on: Level) -> bool:
     """Returns whether it could be written."""
     report, tally = result.report, findings.tally([result.report])
     if format == "junit":
@@ -101,8 +89,8 @@ def write_report(result: RunResult, file: BinaryIO | None, format: str, fail_on:
     written = True
     try:
         if file:
-            with open(file.fileno(), "w", encoding="utf-8", closefd=False) as buffered:
-                print(text, file=buffered)
+            with file.replacement() as stream:
+                stream.write(f"{text}\n".encode())
     except OSError as error:
         written = False
         click.echo(f"vance-inspect: cannot write the report: {cause(error)}", err=True)

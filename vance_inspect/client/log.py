@@ -1,6 +1,5 @@
 """The events of our own connection on their way: redacted, inspected, and recorded if wanted."""
 
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -28,7 +27,6 @@ class TrafficLog:
         self.on_entry: Callable[[Entry], None] = lambda entry: None
         self._redactor = Redactor(redact)
         self._failure: InspectError | None = None
-        self._existed = record is not None and os.path.exists(record)
         self.recording = None if record is None else RecordingWriter.create(record, force=force)
 
     def add(self, event: Event) -> Entry:
@@ -54,6 +52,4 @@ class TrafficLog:
             raise self._failure
         if recording := self.recording:
             self.recording = None
-            if not (recording.size or self._existed):  # It would only block the next try.
-                os.unlink(recording.name)
             recording.close()

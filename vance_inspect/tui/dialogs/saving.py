@@ -1,7 +1,6 @@
 """Getting traffic into files: recording, saving, exporting and commenting."""
 
 import asyncio
-import io
 import itertools
 import os
 import threading
@@ -17,7 +16,7 @@ from vance_inspect.inspection.filter import Filter, parse_filter
 from vance_inspect.protocol.text import byte_size, count
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.redaction import Redactor
-from vance_inspect.recording.writer import create_private
+from vance_inspect.recording.writer import whole_file
 from vance_inspect.report.findings import numbers
 from vance_inspect.report.part import Selection
 from vance_inspect.tui.dialogs.form import Answers, Field, Form
@@ -85,7 +84,7 @@ def frame_form(source: Source, number: int) -> Form:
                 if binary is None
                 else b64decode(binary)
             )
-            with io.BufferedWriter(create_private(path, force=answers["force"])) as file:
+            with whole_file(path, force=answers["force"]) as file:
                 file.write(data)
         except (OSError, ValueError) as error:
             raise InspectError(f"cannot write {path}: {cause(error)}") from None
