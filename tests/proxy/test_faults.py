@@ -236,6 +236,35 @@ async def test_a_freeze_passes_nothing_and_loses_nothing(lab):
     assert await lab.findings() == []
 
 
+@pytest.mark.parametrize(
+    ("fault", "label"),
+    [
+        (("freeze", "type:project-list", "600000"), "freeze 600000 ms"),
+        (("hold", "type:project-list"), "hold"),
+    ],
+)
+async def test_a_frames_wait_is_recorded_when_it_begins(lab, fault, label):
+    await lab.plant(fault)
+    async with lab.client() as peer:
+        await peer.send("project-list")
+        [began] = await until(lambda: recorded(lab.tape, "fault"))
+        assert "project-list" not in str(recorded(lab.tape, "frame"))
+        connection = recorded(lab.tape, "handshake")[-1]["connection"]
+        await lab.control.close(connection, 1000, "")
+    assert (began["fault"], began["subject"]) == (label, "project-list")
+    assert (began["connection"], began["from"]) == (connection, "client")
+    assert await lab.findings() == []
+
+
+async def test_a_dropped_login_is_recorded_while_the_client_still_waits(lab):
+    await lab.plant(("drop", "kind:http"))
+    login = asyncio.create_task(lab.get("/brain/acme/access/ada", json={}))
+    [began] = await until(lambda: recorded(lab.tape, "fault"))
+    assert (began["fault"], began["subject"], recorded(lab.tape, "http")) == ("drop", "login", [])
+    login.cancel()
+    await until(lambda: recorded(lab.tape, "http"))
+
+
 async def test_a_client_may_give_up_on_a_frozen_connection_and_take_its_session_over(lab):
     await lab.plant(("freeze", "type:project-list from:client nth:1", "1000"))
     async with lab.client(bind=True) as peer:

@@ -37,7 +37,6 @@ class Proxy:
         """The latest that a Brain accepted, by its origin and the user. In memory only."""
         self.faults = FaultTable()
         self.faults.change(settings.faults)
-        self.request_faults = RequestFaults(self.faults, self._begin_outage)
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
         self._connections = 0
@@ -48,6 +47,7 @@ class Proxy:
         redactor = Redactor(settings.redact, settings.keep_body, [*settings.webhook, *webhooks])
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
         self.recorder = Recorder(journal, inspector, redactor)
+        self.request_faults = RequestFaults(self.faults, self.recorder.submit, self._begin_outage)
 
     def session(self, number: int) -> str | None:
         self.recorder.drain()

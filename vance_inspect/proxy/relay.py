@@ -6,7 +6,7 @@ from functools import partial
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.protocol.catalog import OTHER, Side
+from vance_inspect.protocol.catalog import OTHER, Side, lookup
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.direction import Decision, Direction, Judge
@@ -15,7 +15,7 @@ from vance_inspect.proxy.faults.fault import ANSWERING, ENDING, WAITING, Fault, 
 from vance_inspect.proxy.faults.replies import reply_text
 from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.injection import Injection, Injections
-from vance_inspect.recording.events import LOST, Close, Event, Frame, Hold
+from vance_inspect.recording.events import LOST, Close, Event, FaultStart, Frame, Hold
 
 _log = logging.getLogger(__name__)
 
@@ -140,6 +140,10 @@ class Relay:
             if fault.action == "freeze":
                 for direction in self.directions.values():
                     direction.freeze(now + fault.ms)
+        if waits := label_of([fault for fault in faults if fault.action in WAITING]):
+            # Only a known type is named, since redaction does not look at markers.
+            subject = entry.type if entry.type and lookup(entry.channel, entry.type) else "frame"
+            self._emit(FaultStart(now, waits, subject, self.number, frame.sender))
         return decision
 
     def _answer(self, fault: Fault, request: Message, now: float) -> None:

@@ -165,6 +165,20 @@ class Hold:
 
 
 @dataclass(slots=True)
+class FaultStart:
+    """A planted fault began to keep an event waiting. That event is recorded when its wait ends."""
+
+    kind: ClassVar[str] = "fault"
+    at: float
+    fault: str
+    subject: str
+    """What waits: `handshake`, `login`, `http`, a type from the catalog, or else `frame`."""
+    connection: int | None = None
+    """Only of a frame."""
+    sender: Side = "client"
+
+
+@dataclass(slots=True)
 class Damage:
     """A line of the file could not be read."""
 
@@ -176,7 +190,7 @@ class Damage:
 
 
 Numbered = Handshake | Frame | Framing | Control | Close | Http | Comment
-Marker = Tick | Gap | Hold | Damage
+Marker = Tick | Gap | Hold | FaultStart | Damage
 Event = Numbered | Marker
 
 

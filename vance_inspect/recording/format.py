@@ -21,7 +21,7 @@ FRAME_LINE_START = b'{"kind":"frame","at":'
 
 _CLASSES: dict[str, type[Event]] = {cls.kind: cls for cls in get_args(Event)}
 _PLAIN_FRAME = itemgetter("kind", "at", "connection", "from", "text")
-_ALWAYS_WRITTEN = {"status", "reason", "durationMs", "requestHeaders", "responseHeaders"}
+_ALWAYS_WRITTEN = {"from", "status", "reason", "durationMs", "requestHeaders", "responseHeaders"}
 
 
 @cache

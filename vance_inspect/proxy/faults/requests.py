@@ -18,7 +18,7 @@ from vance_inspect.proxy.faults.replies import ERROR_MESSAGE
 from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.transport import Transport
-from vance_inspect.recording.events import Handshake, Http
+from vance_inspect.recording.events import FaultStart, Handshake, Http
 
 _DROP = Fault("drop", "")
 
@@ -38,9 +38,14 @@ class WaitingRequest:
 
 
 class RequestFaults:
-    def __init__(self, table: FaultTable, on_outage: Callable[[Fault], None]) -> None:
+    def __init__(
+        self,
+        table: FaultTable,
+        emit: Callable[[FaultStart], None],
+        on_outage: Callable[[Fault], None],
+    ) -> None:
         self.waiting: dict[int, WaitingRequest] = {}
-        self._table, self._on_outage = table, on_outage
+        self._table, self._emit, self._on_outage = table, emit, on_outage
         self._outage: Fault | None = None
         self._outage_ends = 0.0
 
@@ -79,6 +84,8 @@ class RequestFaults:
     ) -> None:
         flow, last = exchange.flow, faults[-1]
         waits = [fault for fault in faults if fault.action in WAITING]
+        if label := label_of([fault for fault in faults if fault.action in (*WAITING, "drop")]):
+            self._emit(FaultStart(now(), label, "login" if "/access/" in event.url else event.kind))
         if waits:
             # Until the wait is over, the client may leave or the proxy end.
             exchange.fault = label_of([*waits, _DROP])

@@ -19,6 +19,7 @@ from vance_inspect.recording.events import (
     Control,
     Damage,
     Event,
+    FaultStart,
     Frame,
     Framing,
     Gap,
@@ -144,7 +145,7 @@ class _Scrubber:
                 return replace(event, text=aliases.name(event.text))
             case Damage():
                 return replace(event, reason="it could not be read")
-            case Control() | Tick() | Gap() | Hold():
+            case Control() | Tick() | Gap() | Hold() | FaultStart():
                 return event
 
     def _frame(self, frame: Frame) -> Frame:
