@@ -9,7 +9,7 @@ from tests.support.conversation import OWN, SHARED, START, needs_shared
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import CATALOG, OTHER
 from vance_inspect.protocol.envelope import decode, encode
-from vance_inspect.protocol.fields import data_models, fields_of, with_nested
+from vance_inspect.protocol.fields import annotations_of, data_models, fields_of, with_nested
 from vance_inspect.protocol.summary import summarize
 from vance_inspect.protocol.templates import template
 
@@ -76,8 +76,8 @@ def test_the_fields_are_those_of_the_shipped_brain(reference):
     ours = {model.__name__: model for model in with_nested(data_models())}
     for name in reference["objects"]:
         fields = {
-            key: (type_name(annotation, reference["enums"]), required)
-            for key, (annotation, required) in ours[name].declared().items()
+            key: (type_name(annotation, reference["enums"]), fields_of(ours[name])[key].required)
+            for key, annotation in annotations_of(ours[name]).items()
             if key not in FIELDS_BY_SPEC.get(name, ())
         }
         assert fields == {

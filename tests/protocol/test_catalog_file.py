@@ -132,7 +132,7 @@ def test_a_schema_is_checked_and_its_example_passes(schema, good, bad, place):
         ('{"types": [\n{"type": "a"}\n{"type": "b"}]}', "line 3 column 1"),
         ("[]", 'it holds []; expected {"types": […]}'),
         ("{}", "types is missing"),
-        ('{"types": [], "types": []}', '"types" stands twice'),
+        ('{"types": [], "types": []}', '"types" occurs twice'),
         pytest.param("[" * 100_000, "nested deeper than 200 levels", id="deep"),
         ([{}] * 2001, "over 2,000 types"),
         (["a"], 'types[0] is "a"; expected an object'),

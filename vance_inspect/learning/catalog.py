@@ -8,7 +8,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.learning.checkout import Checkout
 from vance_inspect.learning.expressions import NULL
 from vance_inspect.learning.java import JavaType
-from vance_inspect.learning.messages import SESSION, Handler, Messages, Sent
+from vance_inspect.learning.messages import SESSION, DataTypes, Handler, Messages
 from vance_inspect.learning.payloads import Payloads
 from vance_inspect.protocol.catalog import BUILT_IN, MessageType, Model
 from vance_inspect.protocol.catalog_file import dump_catalog
@@ -47,13 +47,13 @@ class _Learner:
             hint = next((f" ({doubt})" for doubt in checkout.doubts), "")
             raise InspectError(
                 f"{checkout.root} has neither MessageType.java nor a WsHandler whose type can be "
-                f"told{visible(hint)}; give a Vancetope checkout, with server/vance-api in it"
+                f"read{visible(hint)}; give a Vancetope checkout, with server/vance-api in it"
             )
         if not messages.names:
             checkout.doubt("which types there are: the checkout has no MessageType.java")
         for (channel, name), handler in messages.handlers.items():
             for reply in handler.replies.keys() - {name}:
-                sent = messages.pushes.setdefault((channel, reply), Sent())
+                sent = messages.pushes.setdefault((channel, reply), DataTypes())
                 sent.types |= handler.replies[reply].types
         keys = {*messages.handlers, *messages.pushes}
         built_in = {(c, name) for c, rows in BUILT_IN.channels.items() for name in rows}
@@ -121,7 +121,7 @@ class _Learner:
             self._checkout.doubt(f"whether {what} is answered ({handler.place})")
         return entry
 
-    def _payload(self, key: str, what: str, sent: Sent, before: Model) -> Entry:
+    def _payload(self, key: str, what: str, sent: DataTypes, before: Model) -> Entry:
         types = [each for each in sent.types if each != NULL]
         if not types:
             return {key: None}

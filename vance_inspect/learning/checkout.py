@@ -22,7 +22,7 @@ from vance_inspect.learning.java import (
 
 MAX_FILE_BYTES = 4 << 20
 MAX_DEPTH = 30
-"""Of types within types, of superclasses, and of expressions that are followed."""
+"""How deeply nested types, superclasses and expressions are followed."""
 _BUILD_FOLDERS = ("target", "build", "node_modules")
 
 

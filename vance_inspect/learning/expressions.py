@@ -1,6 +1,6 @@
-"""What a Java expression amounts to: its type, its constant value, the method that it calls.
+"""Evaluates a Java expression: its type, its constant value, the method that it calls.
 
-Each answer is None where it would take a compiler to tell.
+Each answer is None where only a compiler could determine it.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from vance_inspect.learning.java import (
 
 NULL = JavaType("null")
 Method = tuple[Node, JavaClass]
-"""Its declaration, and the class that has it."""
+"""A method's declaration, and the class that has it."""
 
 _UNWRAPPERS = ("get", "orElse", "orElseGet", "orElseThrow")
 _LOCALS = ("formal_parameter", "enhanced_for_statement", "resource", "instanceof_expression")
@@ -182,7 +182,7 @@ class Expressions:
 
 
 def enclosing_method(node: Node) -> Node:
-    """Or whatever other member of its class the node is in."""
+    """The method, or other member of a class, that contains the node."""
     while node.parent and node.parent.type not in ("class_body", "interface_body", "program"):
         node = node.parent
     return node

@@ -31,7 +31,7 @@ def name_of(node: Node) -> str:
 
 
 def declared_type(node: Node) -> Node | None:
-    """Of a field, parameter or method. For `T... name` it is T."""
+    """The declared type of a field, parameter or method. For `T... name` it is T."""
     if node.type == "spread_parameter":
         return next(each for each in children(node) if each.type != "modifiers")
     return part(node, "type")
@@ -65,7 +65,7 @@ def modifiers(declaration: Node) -> set[str]:
 
 
 def annotations(declaration: Node) -> dict[str, Node]:
-    """By simple name. Those inside a qualified type, as in `a.@Nullable B`, count too."""
+    """The annotations by simple name, even inside a qualified type such as `a.@Nullable B`."""
     holders = [declaration, *children(declaration, "modifiers")]
     if (type_ := part(declaration, "type")) and type_.type == "scoped_type_identifier":
         holders.append(type_)
@@ -138,7 +138,7 @@ class JavaClass:
 
     @cached_property
     def fields(self) -> dict[str, tuple[Node, Node]]:
-        """Each one's declaration and declarator. A record's component is both."""
+        """Each field's declaration and declarator. A record's component is both."""
         return {name_of(each): (each, each) for each in parameters(self.node)} | {
             name_of(declarator): (member, declarator)
             for member in self.members
@@ -166,7 +166,7 @@ class JavaClass:
         return [t for each in listed for t in (children(each) if "list" in each.type else [each])]
 
     def enclosing(self) -> Iterator["JavaClass"]:
-        """Itself, then the classes around it."""
+        """This class, then the classes around it."""
         each: JavaClass | None = self
         while each:
             yield each

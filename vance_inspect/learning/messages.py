@@ -32,11 +32,11 @@ _NAME = re.compile(r"[^\s\x00-\x1f\x7f-\x9f]+")
 
 
 @dataclass
-class Sent:
+class DataTypes:
     """The types of a message's `data`, wherever it is read or written."""
 
     types: dict[JavaType | None, str] = field(default_factory=dict)
-    """With one place each. None stands for a type that could not be told."""
+    """Each type with one place where it occurs. None is a type that could not be determined."""
 
     def add(self, type_: JavaType | None, place: str) -> None:
         opaque = type_ and not type_.declaration and type_.name == "Object"
@@ -48,21 +48,21 @@ class Handler:
     place: str
     needs: Needs | None
     """None if its condition is about more than the bind."""
-    request: Sent = field(default_factory=Sent)
-    replies: dict[str, Sent] = field(default_factory=dict)
+    request: DataTypes = field(default_factory=DataTypes)
+    replies: dict[str, DataTypes] = field(default_factory=dict)
     complete: bool = True
     """False if it hands the request to code that is not in the checkout."""
 
 
 class Messages:
-    """All three are empty if the checkout has nothing of the protocol."""
+    """The type names, handlers and pushes of a checkout. All are empty if it lacks the protocol."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout, self._expressions = checkout, Expressions(checkout)
         self.names = list(dict.fromkeys(self._constants()))
         self.handlers: dict[tuple[str, str], Handler] = {}
         """By channel and type, as are the pushes."""
-        self.pushes: dict[tuple[str, str], Sent] = {}
+        self.pushes: dict[tuple[str, str], DataTypes] = {}
         for file in self._relevant_files():
             # foot, and the Brain where it calls on another Brain, speak the client's part.
             if "foot" in file.package.split(".") or "java.net.http.WebSocket" in file.imports:
@@ -74,7 +74,7 @@ class Messages:
                 self._pushes(class_, calls)
 
     def _relevant_files(self) -> list[JavaFile]:
-        """Those that name the protocol's classes, or extend a handler."""
+        """The files that name the protocol's classes, or extend a handler."""
         files = list(self._checkout.mentioning(_RELEVANT))
         searched: set[str] = set()
         while True:
@@ -162,7 +162,9 @@ class Messages:
                 verb, given, place = name_of(call), arguments(call), scope.place(call)
                 if verb in ("sendReply", "reply") and len(given) >= 3:
                     # A type that is no constant is the request's own, as in `type()`.
-                    sent = handler.replies.setdefault(self._name(given[-2], scope) or name, Sent())
+                    sent = handler.replies.setdefault(
+                        self._name(given[-2], scope) or name, DataTypes()
+                    )
                     sent.add(self._expressions.type_of(given[-1], scope), place)
                 elif len(given) >= 2 and (wanted := self._conversion(verb, given, scope)):
                     handler.request.add(wanted, place)
@@ -213,7 +215,7 @@ class Messages:
                 name = self._name(argument, class_) if certain or not is_literal else None
                 if name and (certain or name in self.names):
                     channel = self._push_channel(class_, call, calls)
-                    sent = self.pushes.setdefault((channel, name), Sent())
+                    sent = self.pushes.setdefault((channel, name), DataTypes())
                     data = self._expressions.type_of(given[at + 1], class_)
                     # A helper with further arguments may well build the payload out of them.
                     sent.add(data if at == len(given) - 2 else None, class_.place(call))

@@ -44,7 +44,7 @@ _MAP = re.compile(r"\w*Map")
 _CUSTOM = ("JsonSerialize", "JsonDeserialize", "JsonFormat", "JsonRawValue", "JsonTypeInfo")
 _NAMING = {"SnakeCase": "_", "KebabCase": "-", "LowerDotCase": "."}
 _MAX_USES = 100
-"""Of one generic class with different arguments. One that nests its own has no end of them."""
+"""The most variants of one generic class. A class that nests its own type has endless ones."""
 _GETTER = re.compile(r"(?:get|is)([A-Z]\w*)")
 
 
@@ -59,7 +59,7 @@ class Payloads:
         self._names: dict[JavaType, str] = {}
 
     def schema(self, type_: JavaType, place: str, depth: int = 0) -> Schema:
-        """Any JSON, `{}`, where its form cannot be told."""
+        """The schema of a Java type; `{}`, any JSON, where its form cannot be determined."""
         if depth > MAX_DEPTH:
             return self._unknown(place, f"it is nested deeper than {MAX_DEPTH} levels")
         if type_.declaration:

@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from vance_inspect.protocol.payloads.base import Link, Payload
-from vance_inspect.protocol.validation import Key, Limits
+from pydantic import Field, NonNegativeInt
+
+from vance_inspect.protocol.payloads.base import Filled, Link, Payload
 
 MESSAGES_ENDPOINT = re.compile(r"[^?#]*?/api/conversations/[^/?#]+/messages/?(?:[?#]|$)")
-
-
-Filled = Annotated[str, Limits(min_length=1)]
-Measure = Annotated[int, Limits(ge=0)]
 
 
 class Button(Payload):
@@ -28,28 +25,28 @@ class TextBlock(Payload):
 class ButtonsBlock(Payload):
     type: Literal["buttons"]
     text: str | None = None
-    buttons: Annotated[list[Button], Limits(min_length=1)]
+    buttons: Annotated[list[Button], Field(min_length=1)]
 
 
 class CardBlock(Payload):
     type: Literal["card"]
     title: Filled
     subtitle: str | None = None
-    image_url: Annotated[Link | None, Key("image_url")] = None
+    image_url: Link | None = Field(None, alias="image_url")
     buttons: list[Button] | None = None
 
 
 class SliderBlock(Payload):
     type: Literal["slider"]
-    cards: Annotated[list[CardBlock], Limits(min_length=1)]
+    cards: Annotated[list[CardBlock], Field(min_length=1)]
 
 
 class ImageBlock(Payload):
     type: Literal["image"]
     url: Link
     alt: str | None = None
-    width: Measure | None = None
-    height: Measure | None = None
+    width: NonNegativeInt | None = None
+    height: NonNegativeInt | None = None
 
 
 class FileBlock(Payload):
@@ -57,7 +54,7 @@ class FileBlock(Payload):
     url: Link
     filename: Filled
     mime: str | None = None
-    size: Measure | None = None
+    size: NonNegativeInt | None = None
 
 
 class TranslationBlock(Payload):
@@ -112,5 +109,5 @@ def _members(value: object) -> Iterator[tuple[object, Any]]:
 
 
 def has_blocks(data: dict[str, Any]) -> bool:
-    """Whether there is something in `blocks`, valid or not, to stand in for the text."""
+    """Whether there is something in `blocks`, valid or not, to take the place of the text."""
     return any(blocks != [] for _, blocks in find_blocks(data))

@@ -5,7 +5,9 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, Literal, get_args
+
+from pydantic import Field
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol import jsontext
@@ -18,14 +20,13 @@ from vance_inspect.protocol.catalog import (
     Side,
     active,
 )
-from vance_inspect.protocol.payloads.base import FreeMap, Payload
+from vance_inspect.protocol.payloads.base import Filled, FreeMap, Payload
 from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.schema.keywords import Schema, check
 from vance_inspect.protocol.schema.reader import SchemaReader
 from vance_inspect.protocol.schema.writer import SchemaWriter
 from vance_inspect.protocol.text import clip, quote, visible
 from vance_inspect.protocol.traits import Trait
-from vance_inspect.protocol.validation import Key, Limits
 
 MAX_BYTES = 16 << 20
 MAX_TYPES = 2000
@@ -45,18 +46,18 @@ _DIRECTIONS = {senders: direction for direction, senders in _SENDERS.items()}
 
 class _File(Payload):
     types: list[Any]
-    definitions: Annotated[FreeMap | None, Key("$defs")] = None
+    definitions: FreeMap | None = Field(None, alias="$defs")
     inherit: bool = False
     source: str | None = None
     description: str | None = None
 
 
 class _Entry(Payload):
-    type: Annotated[str, Limits(min_length=1)]
-    channel: Annotated[str, Limits(min_length=1)] = "session"
+    type: Filled
+    channel: Filled = "session"
     direction: Direction = "both"
     needs: Needs = "any"
-    reply: Annotated[str, Limits(min_length=1)] | None = None
+    reply: Filled | None = None
     traits: list[str] | None = None
     payload: FreeMap | None = None
     reply_payload: FreeMap | None = None
@@ -81,7 +82,7 @@ def load_catalog(paths: Paths | None = None) -> Catalog:
 
 
 def parse_catalog(files: Iterable[Iterable[str]]) -> Catalog:
-    """From the name and text of each file, as in `Catalog.files`."""
+    """Load a catalog from the name and text of each file, as in `Catalog.files`."""
     return _load(tuple((name, text) for name, text in files))
 
 
@@ -155,11 +156,11 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _refuse_repeats(members: list[tuple[str, Any]]) -> None:
-    """Of a key that stands twice, a parser would keep the last without a word."""
+    """A parser would silently keep the last value of a repeated key."""
     seen: set[str] = set()
     for (before, _), (key, _) in zip(members[:1] + members, members, strict=False):
         if key in seen:
-            raise InspectError(f"{quote(key)} stands twice in one object, after {quote(before)}")
+            raise InspectError(f"{quote(key)} occurs twice in one object, after {quote(before)}")
         seen.add(key)
 
 
@@ -199,7 +200,7 @@ def _apply(document: dict[str, Any], path: str, channels: Channels) -> None:
 
 
 def _refuse_other_case(place: str, name: str, known: Collection[str]) -> None:
-    """It would add a second name, where the first was meant."""
+    """A name in another letter case would add a type, where an override was meant."""
     for twin in () if name in known else known:
         if twin.lower() == name.lower():
             raise InspectError(f"{place} is {quote(name)}, but case counts. Did you mean {twin}?")

@@ -7,9 +7,10 @@ from urllib.parse import unquote
 
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import CATALOG
+from vance_inspect.protocol.payloads.base import Filled, FreeMap, Payload
 
 CHANNELS = CATALOG.keys()
-"""Those of the active catalog."""
+"""The channels of the active catalog."""
 RESERVED_CHANNELS = ("notify", "progress", "control")
 MAX_CHARACTERS = 8 << 20
 """The longest message that the Brain reads, in UTF-16 units."""
@@ -17,6 +18,20 @@ MAX_CHARACTERS = 8 << 20
 _ENDPOINT = re.compile(r"[^?#]*?/brain/([^/?#]+)/ws/?(?:[?#]|$)")
 _POD_TUNNEL = re.compile(r"[^?#]*?/internal/[^/?#]+/ws/chat/?(?:[?#]|$)")
 _INTERNAL = re.compile(r"[^?#]*?/internal/(?:[^/?#]+/ws/|engine-)")
+
+
+class LiveEnvelope(Payload):
+    channel: str
+    session_id: str | None = None
+    payload: FreeMap
+    """An `InnerFrame`. It is validated separately, because some clients send it bare."""
+
+
+class InnerFrame(Payload):
+    id: str | None = None
+    reply_to: str | None = None
+    type: Filled
+    data: FreeMap | None = None
 
 
 @dataclass(slots=True)
@@ -92,7 +107,7 @@ def encode(
 
 
 def error_channel(sent: Message) -> str:
-    """Where the Brain would complain of a frame: on `session` if it cannot unwrap it."""
+    """The channel of the Brain's error for a frame: `session` if it cannot unwrap it."""
     return sent.channel if sent.channel in CHANNELS and sent.payload else "session"
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 from vance_inspect.protocol.catalog import CATALOG, Model, per_catalog
-from vance_inspect.protocol.payloads.base import Kind, Payload, Words
+from vance_inspect.protocol.payloads.base import Kind, ObjectReference, Payload, Words
 
 _UNDECLARED = {
     Kind.PERSON: re.compile(r"(?i)((user|tenant)Ids?|displayName|(answered|started)By)$"),
@@ -21,12 +21,12 @@ _USUAL_KEYS = ("sessionId", "id", "messageId", "name", "userId")
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
-    """Of a list or a map, it describes the items."""
+class DeclaredField:
+    """What a model declares about one field. For a list or a map, this describes the items."""
 
     required: bool = False
     model: Model = None
-    """Of the objects that it holds."""
+    """The model of the objects that it holds."""
     kinds: frozenset[Kind] = frozenset()
     words: frozenset[str] = frozenset()
     """The values of its enum, or those that are declared public."""
@@ -39,28 +39,37 @@ class Field:
 
 
 @cache
-def fields_of(model: Model) -> dict[str, Field]:
-    """By the name on the wire."""
-    declared = model.declared() if model else {}
-    return {key: _field(required, [annotation]) for key, (annotation, required) in declared.items()}
+def fields_of(model: Model) -> dict[str, DeclaredField]:
+    """The model's fields, by their names on the wire."""
+    declared = model.model_fields.values() if model else ()
+    return {
+        str(info.alias): _field(info.is_required(), info.rebuild_annotation()) for info in declared
+    }
 
 
-def field_in(model: Model, name: str) -> Field:
+def annotations_of(model: type[Payload]) -> dict[str, Any]:
+    """The type of each field with its marks, by its name on the wire."""
+    return {str(info.alias): info.rebuild_annotation() for info in model.model_fields.values()}
+
+
+def field_in(model: Model, name: str) -> DeclaredField:
     """The model's field, or else what a field of that name usually is."""
     return fields_of(model).get(name) or usual_field(name)
 
 
-def usual_field(name: str) -> Field:
-    """For REST bodies, free-form maps and whatever else has no model."""
+def usual_field(name: str) -> DeclaredField:
+    """What a field of this name usually is, for REST bodies and other data without a model."""
     known = _usual_fields().get(name)
     if known is not None:
         return known
-    return Field(kinds=frozenset(kind for kind, form in _UNDECLARED.items() if form.search(name)))
+    return DeclaredField(
+        kinds=frozenset(kind for kind, form in _UNDECLARED.items() if form.search(name))
+    )
 
 
 @cache
 def keys_of(model: Model) -> tuple[str, ...]:
-    """The fields by which to recognise an item of a list, the most telling first."""
+    """The fields by which to recognise an item of a list, the most reliable first."""
     fields = fields_of(model).items()
     declared = [name for name, field in fields if Kind.KEY in field.kinds]
     ids = [name for name, field in fields if Kind.ID in field.kinds]
@@ -85,12 +94,12 @@ def with_nested(models: Iterable[Model]) -> list[type[Payload]]:
 
 
 @per_catalog
-def _usual_fields() -> dict[str, Field]:
+def _usual_fields() -> dict[str, DeclaredField]:
     """What all fields of one name agree on. One is enough to make it a person's, or volatile."""
-    usual: dict[str, Field] = {}
+    usual: dict[str, DeclaredField] = {}
     for model in with_nested(data_models()):
         for name, field in fields_of(model).items():
-            so_far = usual.get(name) or Field(kinds=field.kinds - {Kind.KEY}, untyped=True)
+            so_far = usual.get(name) or DeclaredField(kinds=field.kinds - {Kind.KEY}, untyped=True)
             either = (so_far.kinds | field.kinds) & {Kind.PERSON, Kind.VOLATILE}
             usual[name] = replace(
                 so_far,
@@ -101,12 +110,12 @@ def _usual_fields() -> dict[str, Field]:
     return usual
 
 
-def _field(required: bool, annotations: Iterable[Any]) -> Field:
-    parts = list(_parts(annotations))
+def _field(required: bool, annotation: Any) -> DeclaredField:
+    parts = list(_parts([annotation]))
     models = (part for part in parts if isinstance(part, type) and issubclass(part, Payload))
     values = [value for part in parts if get_origin(part) is Literal for value in get_args(part)]
     words = [word for part in parts if isinstance(part, Words) for word in part.words]
-    return Field(
+    return DeclaredField(
         required,
         next(models, None),
         frozenset(part for part in parts if isinstance(part, Kind)),
@@ -120,5 +129,5 @@ def _field(required: bool, annotations: Iterable[Any]) -> Field:
 
 def _parts(annotations: Iterable[Any]) -> Iterator[Any]:
     for annotation in annotations:
-        yield annotation
+        yield annotation.model if isinstance(annotation, ObjectReference) else annotation
         yield from _parts(get_args(annotation))

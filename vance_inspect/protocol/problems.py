@@ -4,18 +4,17 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
 from typing import Any, Literal
 
-from pydantic_core import ErrorDetails, ValidationError
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from vance_inspect.protocol.fields import Field, fields_of
+from vance_inspect.protocol.fields import DeclaredField, fields_of
 from vance_inspect.protocol.payloads.base import Payload
 from vance_inspect.protocol.text import clip, quote
-from vance_inspect.protocol.validation import validator
 
 MAX_PROBLEMS = 1000
-"""For one value. A frame with more has made its point."""
+"""The most that are reported for one value."""
 
 ProblemKind = Literal[
     "missing", "mistyped", "empty", "enum", "seconds", "negative", "misspelt", "unknown"
@@ -28,6 +27,7 @@ _KINDS: dict[str, tuple[ProblemKind, str]] = {
     "bool_type": ("mistyped", "true or false"),
     "list_type": ("mistyped", "an array"),
     "dict_type": ("mistyped", "an object"),
+    "model_type": ("mistyped", "an object"),
     "instant_type": ("mistyped", "Unix milliseconds or ISO 8601 text"),
     "base64_type": ("mistyped", "standard base64"),
     "url_type": ("mistyped", "an absolute URL"),
@@ -36,8 +36,6 @@ _KINDS: dict[str, tuple[ProblemKind, str]] = {
     "seconds": ("seconds", "Unix milliseconds"),
     "greater_than_equal": ("negative", "zero or more"),
 }
-
-_validator = cache(validator)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +50,7 @@ class Problem:
 
 def find_problems(model: type[Payload], value: object) -> list[Problem]:
     try:
-        _validator(model).validate_python(value)
+        model.model_validate(value)
     except ValidationError as error:
         details = error.errors(include_url=False)[:MAX_PROBLEMS]
     else:
@@ -72,7 +70,7 @@ def near_miss(name: str, known: Collection[str], present: Collection[str]) -> st
     return None
 
 
-def stand_in_for(field: str, sent: Collection[str], known: Collection[str]) -> str | None:
+def sent_in_place_of(field: str, sent: Collection[str], known: Collection[str]) -> str | None:
     """The unknown key that was sent in place of a missing field."""
     return next((key for key in sent if key not in known and near_miss(key, [field], sent)), None)
 
@@ -115,18 +113,18 @@ def _locate(
             map_keys -= 1
         elif isinstance(step, str):
             owner, holder, field = inner, value, step
-            described = fields_of(owner).get(step, Field())
+            described = fields_of(owner).get(step, DeclaredField())
             inner, map_keys = described.model, described.map_depth
         value = value[step] if isinstance(step, int) else value.get(step)
     return owner, holder, field
 
 
 def _describe(
-    detail: ErrorDetails, known: dict[str, Field], holder: Any, field: str
+    detail: ErrorDetails, known: dict[str, DeclaredField], holder: Any, field: str
 ) -> tuple[ProblemKind, str] | None:
     code, seen = detail["type"], detail["input"]
     if code == "missing":
-        twin = stand_in_for(field, holder, known)
+        twin = sent_in_place_of(field, holder, known)
         return "missing", f"is missing; {quote(twin)} was sent instead" if twin else "is missing"
     if code == "extra_forbidden":
         meant = near_miss(field, known, holder)

@@ -1,4 +1,4 @@
-"""Telling who sent a frame from the frame itself, for sources that do not say."""
+"""Infers the sender of a frame from its content, for sources that do not record it."""
 
 from vance_inspect.protocol.catalog import OTHER, Side, lookup
 from vance_inspect.protocol.envelope import Message
@@ -7,7 +7,7 @@ _FROM_THE_RECEIVER = ("transfer-init-response", "transfer-complete")
 
 
 class SenderGuess:
-    """Asked about each frame of one connection, in order."""
+    """Call `of` for each frame of one connection, in order."""
 
     def __init__(self) -> None:
         self._uploads: set[str | None] = set()

@@ -39,8 +39,8 @@ Trait = Literal[
     "needs-subscription",  # Its `path` must be subscribed.
     "from-others",  # Another client brings it about.
     "repeats",  # How many come varies from run to run of the same work.
-    "shows-stored-state",  # It tells of what the Brain holds from before this connection.
-    "causes-nothing",  # No frame of the Brain is put down to it.
+    "shows-stored-state",  # It reports what the Brain holds from before this connection.
+    "causes-nothing",  # No frame of the Brain is attributed to it.
     "reads-only",  # The Brain is in the same state afterwards, whatever it answers.
     "reaches-beyond-session",  # It changes what other sessions or users see, such as the inbox.
     "needs-data",  # It fails without `data`, although no field is required.

@@ -17,7 +17,7 @@ ORDER: dict[str, tuple[Role, str]] = {
     COMPLETE: ("receiver", FINISH),
     FINISH: ("sender", "nothing"),
 }
-"""By stage: which end of the file sends it, and what is due after it."""
+"""By stage: whether the file's sender or its receiver sends it, and what is due after it."""
 VERDICTS = (INIT_RESPONSE, COMPLETE, FINISH)
 """The stages that have `ok`."""
 REFUSALS = {"client-file-upload-request": FINISH, INIT: INIT_RESPONSE}

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from vance_inspect.protocol.catalog import Model
-from vance_inspect.protocol.fields import Field, field_in, fields_of
+from vance_inspect.protocol.fields import DeclaredField, field_in, fields_of
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
 from vance_inspect.replay.ids import GENERATED, IdMap, model_of
@@ -45,7 +45,7 @@ class Values:
     ) -> Iterator[Change]:
         """An `inherited` frame tells of things older than the run, in whatever state."""
         self._inherited = inherited and not self._exact
-        data = Field(model=model_of(a.message, "client" if a.by_client else "brain"))
+        data = DeclaredField(model=model_of(a.message, "client" if a.by_client else "brain"))
         old, new = a.message.payload.get("data"), b.message.payload.get("data")
         # No data and empty data say the same.
         yield from self._compare(("payload", "data"), old or {}, new or {}, data)
@@ -62,7 +62,7 @@ class Values:
     def same_text(self, old: str, new: str, field: str = "") -> bool:
         return old == new or masked(self._ids.translate(old, field)) == masked(new)
 
-    def _compare(self, path: Path, old: Any, new: Any, field: Field) -> Iterator[Change]:
+    def _compare(self, path: Path, old: Any, new: Any, field: DeclaredField) -> Iterator[Change]:
         if self.ignores(path):
             return
         if _TYPES.get(type(old)) != _TYPES.get(type(new)):
@@ -75,7 +75,7 @@ class Values:
         elif old != new and self._matters(field, path[-1], old, new):
             yield _change("value", path, f"was {quote(old)}, is {quote(new)}")
 
-    def _matters(self, field: Field, key: str, old: Any, new: Any) -> bool:
+    def _matters(self, field: DeclaredField, key: str, old: Any, new: Any) -> bool:
         if type(old) is bool or field.enum or Kind.CODE in field.kinds:
             return True
         if not self._exact or field.kinds & {Kind.ID, Kind.TIME}:
@@ -96,7 +96,9 @@ class Values:
             elif self._exact or field.required or Kind.VOLATILE not in field.kinds:
                 yield from self._presence((*path, key), now)
 
-    def _list(self, path: Path, old: list[Any], new: list[Any], field: Field) -> Iterator[Change]:
+    def _list(
+        self, path: Path, old: list[Any], new: list[Any], field: DeclaredField
+    ) -> Iterator[Change]:
         if self._exact and len(old) != len(new):
             yield _change("value", path, f"had {len(old)} items, has {len(new)}")
         if all(type(item) is str for item in old + new):  # Sets in Java, in any order.

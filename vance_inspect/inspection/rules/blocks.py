@@ -8,7 +8,12 @@ from vance_inspect.inspection.findings import Family, Rule, Violation
 from vance_inspect.protocol.blocks import BLOCKS, find_blocks, find_blocks_anywhere, has_blocks
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import Message
-from vance_inspect.protocol.problems import MAX_PROBLEMS, did_you_mean, find_problems, stand_in_for
+from vance_inspect.protocol.problems import (
+    MAX_PROBLEMS,
+    did_you_mean,
+    find_problems,
+    sent_in_place_of,
+)
 from vance_inspect.protocol.text import quote
 
 rule = Family("Blocks")
@@ -91,7 +96,7 @@ def check_message(data: dict[str, Any], prefix: str, sender: Side, text: str) ->
     every = (v for path, blocks in find_blocks(data) for v in _list(blocks, prefix + path, sender))
     found = list(islice(every, MAX_PROBLEMS))
     if sender == "client" and data.get(text) in (None, "") and not has_blocks(data):
-        twin = stand_in_for(text, data, [text])
+        twin = sent_in_place_of(text, data, [text])
         instead = f"; {quote(twin)} was sent instead" if twin else ""
         state = "empty" if text in data else "missing"
         message = f"{prefix}{text} is {state}, and there are no blocks{instead}."

@@ -7,9 +7,17 @@ from vance_inspect.inspection.findings import Family, Unknown, Violation
 from vance_inspect.inspection.rules.payloads import FIELD_MISSPELT
 from vance_inspect.inspection.rules.unreadable import UNINSPECTED
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, OTHER, MessageType, Side, lookup
-from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, RESERVED_CHANNELS, Message
+from vance_inspect.protocol.envelope import (
+    CHANNELS,
+    MAX_CHARACTERS,
+    RESERVED_CHANNELS,
+    InnerFrame,
+    LiveEnvelope,
+    Message,
+)
 from vance_inspect.protocol.jsontext import TooDeepError
-from vance_inspect.protocol.problems import closest, did_you_mean, near_miss, stand_in_for
+from vance_inspect.protocol.payloads.base import Payload
+from vance_inspect.protocol.problems import closest, did_you_mean, find_problems
 from vance_inspect.protocol.text import byte_size, clip, quote
 from vance_inspect.recording.events import Frame
 
@@ -100,9 +108,6 @@ NEW_CHANNEL = rule(
     "To have its frames checked, add its types with `--catalog`.",
 )
 
-_OUTER: dict[str, type] = {"channel": str, "sessionId": str, "payload": dict}
-_INNER: dict[str, type] = {"id": str, "replyTo": str, "type": str, "data": dict}
-
 
 def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
     text = frame.text
@@ -162,7 +167,7 @@ def _structure(
         yield Violation(NO_ENVELOPE, f"{what} was sent without its {{channel, payload}} envelope.")
         yield from _inner(message, row, sender, "")
     else:
-        outer = list(_fields(message.root, _OUTER, ("channel", "payload"), ""))
+        outer = list(_fields(LiveEnvelope, message.root, ""))
         # An object with neither field is one mistake, not two.
         yield from outer if {"channel", "payload"} & message.root.keys() else outer[:1]
         if message.channel is not None and message.channel not in CHANNELS:
@@ -174,7 +179,7 @@ def _structure(
 def _inner(
     message: Message, row: MessageType | None, sender: Side, prefix: str
 ) -> Iterator[Violation]:
-    yield from _fields(message.payload, _INNER, ("type",), prefix)
+    yield from _fields(InnerFrame, message.payload, prefix)
     if message.id is not None and message.reply_to is not None:
         both = f"id {quote(message.id)} and replyTo {quote(message.reply_to)}"
         yield Violation(ID_AND_REPLY_TO, f"The frame has both {both}.", f"{prefix}replyTo")
@@ -182,24 +187,17 @@ def _inner(
         yield _unexpected_type(message.channel, message.type, sender, f"{prefix}type")
 
 
-def _fields(
-    holder: dict[str, Any], known: dict[str, type], required: tuple[str, ...], prefix: str
-) -> Iterator[Violation]:
-    for name, expected in known.items():
-        value, path = holder.get(name), prefix + name
-        broken = BAD_CHANNEL if name == "channel" else BAD_FIELD
-        if name in required and (value is None or (name == "type" and value == "")):
-            twin = stand_in_for(name, holder, known)
-            instead = f"; {quote(twin)} was sent instead" if twin else ""
-            yield Violation(broken, f"{path} is missing{instead}.", path)
-        elif value is not None and type(value) is not expected:
-            wanted = "a string" if expected is str else "an object"
-            yield Violation(broken, f"{path} is {quote(value)}; expected {wanted}.", path)
-    for name in holder:
-        meant = None if name in known else near_miss(name, known, holder)
-        if meant and not (meant in required and holder.get(meant) is None):
-            path = prefix + clip(name)
-            yield Violation(FIELD_MISSPELT, f"{path} is ignored. Did you mean {meant}?", path)
+def _fields(model: type[Payload], holder: dict[str, Any], prefix: str) -> Iterator[Violation]:
+    # To the Brain, a required field that is null is missing, and so is an empty type.
+    blank = [("channel", None), ("payload", None), ("type", None), ("type", "")]
+    given = {name: value for name, value in holder.items() if (name, value) not in blank}
+    for problem in find_problems(model, given):
+        path = prefix + problem.path
+        if problem.kind == "misspelt":
+            yield Violation(FIELD_MISSPELT, f"{path} {problem.phrase}", path)
+        elif problem.kind != "unknown":
+            broken = BAD_CHANNEL if problem.path == "channel" else BAD_FIELD
+            yield Violation(broken, f"{path} {problem.phrase}", path)
 
 
 def _bad_channel(channel: str) -> Violation:

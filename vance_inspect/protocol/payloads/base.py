@@ -9,16 +9,21 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError, Url
 
-from vance_inspect.protocol.validation import Check, JsonObject
 
-
-class Payload(JsonObject):
+class Payload(BaseModel):
     """Strict, and closed to unknown fields, so that one validation reveals every departure.
 
-    How much each departure matters is for the rules to say.
+    The rules decide how much each departure matters. A model's validator is built on first use,
+    since most commands meet few of the types.
     """
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", alias_generator=to_camel, defer_build=True
+    )
 
     shown: ClassVar[tuple[str, ...]] = ()
     """The parts of the one-line summary; see `protocol.summary`."""
@@ -61,6 +66,19 @@ class Words:
 
     def __init__(self, *words: str) -> None:
         self.words = words
+
+
+class ObjectReference:
+    """Annotates `object` with a model that may be defined later, such as the field's own.
+
+    Models from catalog files hold each other this way, so that each is built alone, however
+    deeply they nest.
+    """
+
+    model: type[Payload]
+
+    def validate(self, value: object) -> Payload:
+        return self.model.model_validate(value)
 
 
 def _in_milliseconds(value: int) -> int:
@@ -117,16 +135,17 @@ _CLIENT_TOOLS = (
     *(f"client_file_{verb}" for verb in ("list", "read", "write")),
 )
 
+Filled = Annotated[str, Field(min_length=1)]
 Id = Annotated[str, Kind.ID]
 Person = Annotated[str, Kind.PERSON]
 Name = Annotated[str, Kind.NAME]
 VolatileText = Annotated[str, Kind.VOLATILE]
-Millis = Annotated[int, Check(_in_milliseconds), Kind.TIME]
-Instant = Annotated[int | str, Check(_instant, alone=True), Kind.TIME]
+Millis = Annotated[int, AfterValidator(_in_milliseconds), Kind.TIME]
+Instant = Annotated[int | str, PlainValidator(_instant), Kind.TIME]
 """The spec has Unix milliseconds where the shipped Brain has ISO text; either will do."""
 Duration = Annotated[int, Kind.TIME]
-Base64 = Annotated[str, Check(_base64), Kind.BASE64]
-Link = Annotated[str, Check(_url), Kind.URL]
+Base64 = Annotated[str, AfterValidator(_base64), Kind.BASE64]
+Link = Annotated[str, AfterValidator(_url), Kind.URL]
 Profile = Annotated[str, Kind.PROFILE]
 Version = Annotated[str, Kind.VERSION]
 ProcessName = Annotated[str, Words("chat")]

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from pydantic import Field
+
 from vance_inspect.protocol.payloads.base import (
     Engine,
     FreeMap,
@@ -14,7 +16,6 @@ from vance_inspect.protocol.payloads.base import (
     VolatileText,
 )
 from vance_inspect.protocol.payloads.enums import ChatRole, CloseReason, ThinkProcessStatus
-from vance_inspect.protocol.validation import Key
 
 
 class IdeFileRange(Payload):
@@ -39,7 +40,7 @@ class ActiveAppContext(Payload):
 
 
 class BoundDocSelection(Payload):
-    start: Annotated[int | None, Key("from")] = None
+    start: int | None = Field(None, alias="from")
     to: int | None = None
 
 

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
+from pydantic import Field, NonNegativeInt
+
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.payloads.base import Base64, FreeMap, Instant, Link, Millis, Payload
 from vance_inspect.protocol.problems import did_you_mean, find_problems
 from vance_inspect.protocol.text import clip, quote
-from vance_inspect.protocol.validation import Key, Limits
 
 Schema = dict[str, Any]
 JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "null"]
@@ -42,14 +43,14 @@ class Verbatim:
 class Keywords(Payload):
     type: list[JsonType] | None = None
     nullable: bool | None = None
-    enum: Annotated[list[Any], Limits(min_length=1)] | None = None
+    enum: Annotated[list[Any], Field(min_length=1)] | None = None
     const: Any = None
     format: str | None = None
     properties: FreeMap | None = None
     required: list[str] | None = None
     additional_properties: Any = None
     items: Any = None
-    ref: Annotated[str | None, Key("$ref")] = None
+    ref: str | None = Field(None, alias="$ref")
     all_of: list[Any] | None = None
     any_of: list[Any] | None = None
     one_of: list[Any] | None = None
@@ -57,20 +58,20 @@ class Keywords(Payload):
     maximum: float | None = None
     exclusive_minimum: float | None = None
     exclusive_maximum: float | None = None
-    min_length: Annotated[int, Limits(ge=0)] | None = None
-    max_length: Annotated[int, Limits(ge=0)] | None = None
-    min_items: Annotated[int, Limits(ge=0)] | None = None
-    max_items: Annotated[int, Limits(ge=0)] | None = None
+    min_length: NonNegativeInt | None = None
+    max_length: NonNegativeInt | None = None
+    min_items: NonNegativeInt | None = None
+    max_items: NonNegativeInt | None = None
     pattern: str | None = None
     title: str | None = None
     description: str | None = None
     examples: list[Any] | None = None
     default: Any = None
     definitions: FreeMap | None = None
-    kind: Annotated[list[str] | None, Key("x-kind")] = None
-    words: Annotated[list[str] | None, Key("x-words")] = None
-    summary: Annotated[list[str] | None, Key("x-summary")] = None
-    spec: Annotated[list[str] | None, Key("x-in-spec")] = None
+    kind: list[str] | None = Field(None, alias="x-kind")
+    words: list[str] | None = Field(None, alias="x-words")
+    summary: list[str] | None = Field(None, alias="x-summary")
+    spec: list[str] | None = Field(None, alias="x-in-spec")
 
 
 _REMARKS = ("$comment", "$schema", "$id", "$defs", "deprecated", "readOnly", "writeOnly", "x-")
@@ -86,7 +87,7 @@ def check(model: type[Payload], value: object, place: str) -> None:
             if problem.kind == "unknown" and problem.path.startswith(_REMARKS):
                 continue
             hint = did_you_mean(problem.path, fields_of(model))
-            phrase = f"is not understood.{hint or ' A remark may stand in description.'}"
+            phrase = f"is not understood.{hint or ' Put remarks in description.'}"
         raise InspectError(f"{where} {phrase}")
 
 

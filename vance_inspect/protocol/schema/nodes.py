@@ -20,11 +20,11 @@ _OUTLAST_A_NEW_TYPE = ("x-kind", "x-words")
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class SchemaContext:
     """What all places of one payload's schema share."""
 
     writer: SchemaWriter
-    """It wrote the overridden schemas."""
+    """The writer of the overridden schemas."""
     roots: Roots
     inherit: bool
     """Every keyword that is left out comes from the overridden schema, not only our own `x-`."""
@@ -34,16 +34,16 @@ class Context:
 class Node:
     place: str
     name: str
-    """Of its definition, if it has one."""
+    """The name of its definition, if it has one."""
     keywords: Schema
-    """Its own, and those that it inherits. A null takes one away."""
+    """Its own keywords and the inherited ones. A null removes an inherited keyword."""
     nullable: bool
     _own: Schema
     _base: Schema
-    _context: Context
+    _context: SchemaContext
 
     @classmethod
-    def read(cls, schema: Any, place: str, base: Schema, context: Context) -> "Node":
+    def read(cls, schema: Any, place: str, base: Schema, context: SchemaContext) -> "Node":
         """`base` is the overridden schema; empty if there is none."""
         own, place, name = _flatten(schema, place, context.roots)
         base = base | base["anyOf"][0] | {"nullable": True} if "anyOf" in base else base

@@ -6,11 +6,12 @@ from math import ceil, floor
 from operator import or_
 from typing import Annotated, Any, Literal, Optional
 
+from pydantic import Field, PlainValidator, TypeAdapter, create_model
 from pydantic_core import PydanticCustomError, SchemaError
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import Model
-from vance_inspect.protocol.payloads.base import Kind, Payload, Words
+from vance_inspect.protocol.payloads.base import Kind, ObjectReference, Payload, Words
 from vance_inspect.protocol.schema.keywords import (
     FORMATS,
     FREE_TEXT,
@@ -21,11 +22,10 @@ from vance_inspect.protocol.schema.keywords import (
     as_list,
     within,
 )
-from vance_inspect.protocol.schema.nodes import Context, Node
+from vance_inspect.protocol.schema.nodes import Node, SchemaContext
 from vance_inspect.protocol.schema.writer import SchemaWriter, guess
 from vance_inspect.protocol.summary import TEMPLATE
 from vance_inspect.protocol.text import quote
-from vance_inspect.protocol.validation import Check, Declared, Limits, object_type, validator
 
 MAX_NESTING = 40
 """Objects, arrays and maps within each other, not counting an object's reference to itself."""
@@ -46,7 +46,7 @@ class SchemaReader:
     def __init__(self, document: Schema) -> None:
         self._document = document
         self._writer = SchemaWriter()
-        self._models: dict[tuple[str, str], Any] = {}
+        self._models: dict[tuple[str, str], ObjectReference] = {}
         """By a schema's place and what it overrides."""
         self._heights: dict[tuple[str, str], int] = {}
         """How many levels lie below each model."""
@@ -56,35 +56,42 @@ class SchemaReader:
         """The model of a type's `data`; None if the schema names no fields."""
         base = self._writer.reference(overridden) if overridden else {}
         roots = [(schema, place), (self._document, "")]
-        context = Context(self._writer, roots, self._document.get("inherit", False))
+        context = SchemaContext(self._writer, roots, self._document.get("inherit", False))
         node = Node.read(schema, place, base, context)
         if node.types not in ([], ["object"]):
             raise InspectError(f"{node.place} must describe an object, since `data` is one")
         if not node.has_fields:
             return None
-        model: type[Payload] = self._object(node, name, 0)
+        model = self._object(node, name, 0).model
         if not (model.shown or overridden or "x-summary" in node.keywords):
             plain = [key for key in node.keywords.get("properties", ()) if key.isidentifier()]
             model.shown = tuple(f"{key}={{{key}:q}}" for key in plain[:4] if key.isascii())
         return model
 
-    def _object(self, node: Node, name: str, depth: int) -> Any:
+    def _object(self, node: Node, name: str, depth: int) -> ObjectReference:
         if node.identity in self._models:
             self._reach(node, depth + self._heights.get(node.identity, 0))
             return self._models[node.identity]
         deepest, self._deepest = self._deepest, depth
-        fields: Declared = {}
-        model = object_type(re.sub(r"\W", "", node.name or name), fields, Payload)
-        self._models[node.identity] = model  # Before its fields, which may hold the model itself.
+        # Before its fields, which may hold the model itself.
+        reference = self._models[node.identity] = ObjectReference()
+        fields: dict[str, Any] = {}
         for key, child, required in node.properties():
             annotation = self._annotation(child, key[:1].upper() + key[1:], depth + 1)
             annotation = _Annotated[annotation, Verbatim(child.keywords), *_marks(key, child)]
-            fields[key] = (annotation if required else _Optional[annotation], required)
+            # A key may be any text, so it is only the field's alias.
+            fields[f"field_{len(fields)}"] = (
+                (annotation, Field(alias=key))
+                if required
+                else (_Optional[annotation], Field(None, alias=key))
+            )
+        title = re.sub(r"\W", "", node.name or name)
+        model = reference.model = create_model(title, __base__=Payload, **fields)
         model.shown = _summary(node)
         model.in_spec = tuple(node.keywords.get("x-in-spec", ()))
         self._heights[node.identity] = self._deepest - depth
         self._deepest = max(self._deepest, deepest)
-        return model
+        return reference
 
     def _reach(self, node: Node, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -96,7 +103,8 @@ class SchemaReader:
         if "enum" in node.keywords:
             annotation = _enum(node)
         elif node.types == ["object"] and node.has_fields:
-            annotation = self._object(node, name, depth)
+            reference = self._object(node, name, depth)
+            annotation = _Annotated[object, reference, PlainValidator(reference.validate)]
         elif node.types == ["object"]:
             annotation = _Dict[str, self._items(node.child("additionalProperties"), name, depth)]
         elif node.types == ["array"]:
@@ -137,7 +145,7 @@ def _scalar(node: Node) -> Any:
             return value
         raise PydanticCustomError("types", f"It should be of type {' or '.join(node.types)}")
 
-    return _Annotated[reduce(or_, types), Check(check, alone=True)]
+    return _Annotated[reduce(or_, types), PlainValidator(check)]
 
 
 def _limited(annotation: Any, node: Node) -> Any:
@@ -150,9 +158,9 @@ def _limited(annotation: Any, node: Node) -> Any:
         limits = {name: _ROUNDING[name](limit) for name, limit in limits.items()}
     if not limits:
         return annotation
-    limited = _Annotated[annotation, Limits(**limits)]
+    limited = _Annotated[annotation, Field(**limits)]
     try:
-        validator(_Annotated[_List[Any], Limits(**limits)] if node.types == ["array"] else limited)
+        TypeAdapter(_Annotated[_List[Any], Field(**limits)] if node.types == ["array"] else limited)
     except SchemaError as error:
         reason = str(error).splitlines()[-1].strip()
         raise InspectError(f"{node.place} has a limit that cannot be used: {reason}") from None

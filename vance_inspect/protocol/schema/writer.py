@@ -4,9 +4,9 @@ from itertools import count
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from vance_inspect.protocol.catalog import BUILT_IN, using
-from vance_inspect.protocol.fields import Field, fields_of, usual_field
-from vance_inspect.protocol.payloads.base import Kind, Payload
+from vance_inspect.protocol.catalog import BUILT_IN, Model, using
+from vance_inspect.protocol.fields import DeclaredField, annotations_of, fields_of, usual_field
+from vance_inspect.protocol.payloads.base import Kind, ObjectReference, Payload
 from vance_inspect.protocol.schema.keywords import (
     FORMATS,
     FREE_TEXT,
@@ -20,13 +20,22 @@ _TYPE_NAMES: dict[object, str] = {type_: name for name, type_ in SCALARS.items()
 _FORMAT_CHECKS = {name: get_args(annotation)[1] for name, annotation in FORMATS.items()}
 
 
-def guess(name: str) -> Field:
+def guess(name: str) -> DeclaredField:
     """The kinds and words of a field whose schema gives none, going by its name."""
     with using(BUILT_IN):
         usual = usual_field(name)
     if name.endswith(("Id", "Ids")) and not usual.kinds & {Kind.PERSON, Kind.NAME}:
-        return Field(kinds=usual.kinds | {Kind.ID})
+        return DeclaredField(kinds=usual.kinds | {Kind.ID})
     return usual
+
+
+def schema_of(model: Model) -> Schema:
+    """A payload as a JSON Schema that stands alone, with each field's kinds in `x-kind`."""
+    if model is None:
+        return {}
+    writer = SchemaWriter()
+    name = writer.reference(model)["$ref"].rpartition("/")[2]
+    return writer.definitions[name] | {"$defs": writer.definitions}
 
 
 class SchemaWriter:
@@ -52,8 +61,8 @@ class SchemaWriter:
     def _object(self, model: type[Payload]) -> Schema:
         fields = fields_of(model)
         properties = {}
-        for name, (annotation, required) in model.declared().items():
-            schema = self._schema(annotation, show_null=required)
+        for name, annotation in annotations_of(model).items():
+            schema = self._schema(annotation, show_null=fields[name].required)
             properties[name] = schema | _marks(name, fields[name])
         lists = {
             "required": [name for name, field in fields.items() if field.required],
@@ -66,7 +75,9 @@ class SchemaWriter:
     def _schema(self, annotation: Any, *, show_null: bool = True) -> Schema:
         origin, arguments = get_origin(annotation), get_args(annotation)
         if origin is Annotated:
-            schema = self._schema(arguments[0], show_null=show_null)
+            reference = arguments[1] if isinstance(arguments[1], ObjectReference) else None
+            inner = reference.model if reference else arguments[0]
+            schema = self._schema(inner, show_null=show_null)
             for mark in arguments[1:]:
                 schema |= mark.keywords if isinstance(mark, Verbatim) else {}
                 for name, check in _FORMAT_CHECKS.items():
@@ -97,7 +108,7 @@ def _nullable(schema: Schema) -> Schema:
     return schema | {"type": [*as_list(schema["type"]), "null"]} | values if schema else schema
 
 
-def _marks(name: str, field: Field) -> Schema:
+def _marks(name: str, field: DeclaredField) -> Schema:
     marks: Schema = {}
     if field.kinds or guess(name).kinds:
         kinds = sorted(kind.value for kind in field.kinds) or [FREE_TEXT]

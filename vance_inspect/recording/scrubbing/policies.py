@@ -8,7 +8,7 @@ from typing import Any
 from vance_inspect.protocol.blocks import BLOCKS, Button
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup, per_catalog
 from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
-from vance_inspect.protocol.fields import Field, fields_of
+from vance_inspect.protocol.fields import DeclaredField, fields_of
 from vance_inspect.protocol.payloads.base import Kind, Payload
 from vance_inspect.protocol.problems import near_miss
 from vance_inspect.protocol.stand_in import CLOCK_FIELD
@@ -67,7 +67,7 @@ def _policy_of_model(model: type[Payload]) -> Policy:
     return _MODELS[model]
 
 
-def _policy_of_field(field: Field) -> Policy:
+def _policy_of_field(field: DeclaredField) -> Policy:
     by_kind = (policy for kind, policy in _BY_KIND.items() if kind in field.kinds)
     by_type = _NUMBER if field.numeric else FREE
     policy = _policy_of_model(field.model) if field.model else next(by_kind, by_type)
