@@ -94,10 +94,11 @@ def proxy(brain_url, *arguments, **options):
     return background(COMMAND, "proxy", brain_url, "--listen", "127.0.0.1:0", *arguments, **options)
 
 
-def mitmdump(mode, folder, *arguments, env=os.environ, **options):
-    """With the addon loaded. Each option is given with `--set`."""
+def mitmdump(mode, folder, *arguments, env=os.environ, before=None, **options):
+    """With the addon loaded, behind the script `before`. Each option is given with `--set`."""
     return background(
-        *(BIN / "mitmdump", "-s", ROOT / "addons" / "vance.py", "--mode", mode, *arguments),
+        *(BIN / "mitmdump", *(("-s", before) if before else ())),
+        *("-s", ROOT / "addons" / "vance.py", "--mode", mode, *arguments),
         *("--listen-host", "127.0.0.1", "--listen-port", 0, "--set", f"confdir={folder}"),
         *(word for name, value in options.items() for word in ("--set", f"{name}={value}")),
         env=env | {"PYTHONUNBUFFERED": "1"},

@@ -18,7 +18,7 @@ from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import install
 from vance_inspect.protocol.catalog_file import load_catalog
-from vance_inspect.proxy.control.server import ControlServer, listen_address
+from vance_inspect.proxy.control.server import ControlServer
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.routing import Router
@@ -59,6 +59,7 @@ class VanceAddon:
         for name, (kind, default, text) in (_OPTIONS | _ROUTE_OPTIONS).items():
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
         loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
+        loader.add_option("vance_allow_remote", bool, False, "Accept clients from other hosts.")
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,
             rawtcp=True,
@@ -88,9 +89,6 @@ class VanceAddon:
                 _log.error("vance-inspect: %s", str(error).replace("--force", "--set vance_force"))
             self.done()
             ctx.master.shutdown()  # type: ignore[no-untyped-call]
-        # A script may load after mitmdump has opened its port, too late to choose the address.
-        if self._settings is None and (bound := listen_address()) and not is_loopback(bound[0]):
-            _log.warning("vance-inspect: listening beyond loopback; see --listen-host 127.0.0.1")
         collect_often()
 
     def done(self) -> None:
@@ -107,6 +105,10 @@ class VanceAddon:
     def client_connected(self, client: connection.Client) -> None:
         self.running()  # The port opens a moment before mitmproxy says that it is running.
         Transport(client).never_time_out()
+        # A script may load after mitmdump has opened its port, too late to choose the address.
+        # The `proxy` command chooses it, and has checked it against --allow-remote.
+        if self._settings is None and not ctx.options.vance_allow_remote:
+            _refuse_if_remote(client)
 
     def client_disconnected(self, client: connection.Client) -> None:
         if self.proxy and not self._stopped:
@@ -148,6 +150,13 @@ class VanceAddon:
     def tcp_end(self, flow: tcp.TCPFlow) -> None:
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
             websocket.note_end()
+
+
+def _refuse_if_remote(client: connection.Client) -> None:
+    host = client.peername[0].removeprefix("::ffff:")
+    if not is_loopback(host):
+        client.error = f"refused the client at {host}, which is not on loopback"
+        _log.warning("vance-inspect: %s. To accept it: --set vance_allow_remote", client.error)
 
 
 def _settings_from_options() -> Settings:
