@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 
 from tests.support.conversation import PROCESS, SESSION, Conversation
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines, read_journal_line
+from vance_inspect.inspection.pipeline import Pipeline
 
 
 def test_replies_pair_out_of_order_and_without_ids(talk):
@@ -59,15 +59,15 @@ def test_the_journal_gives_back_the_entry_and_its_late_findings(talk):
     line = talk.connect()
     line.ask("session-create", {})
     line.refuse(400)
-    inspector = Inspector()
-    *_, entry = map(inspector.feed, talk.events)
+    pipeline = Pipeline()
+    *_, entry = map(pipeline.feed, talk.events)
     read, late = map(read_journal_line, journal_lines(entry).splitlines())
     assert (read.event, read.request, read.findings) == (entry.event, 3, entry.findings)
     assert (late.rule, late.event, late.related) == ("field-missing", 3, [4])
 
 
 def test_connections_that_have_ended_are_forgotten():
-    inspector, talk = Inspector(), Conversation()
+    pipeline, talk = Pipeline(), Conversation()
 
     def memory_after(connections):
         for _ in range(connections):
@@ -76,7 +76,7 @@ def test_connections_that_have_ended_are_forgotten():
             line.chunk()
             line.close()
             while talk.events:
-                inspector.feed(talk.events.pop(0))
+                pipeline.feed(talk.events.pop(0))
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

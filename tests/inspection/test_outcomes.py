@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.conversation import PROCESS, SESSION
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.pipeline import Pipeline
 
 HELPER = {"processId": PROCESS[::-1] + "1", "processName": "helper"}
 EVICTION = ("brain", 4500)
@@ -40,9 +40,9 @@ def test_a_silent_turn_that_succeeds_was_slow_and_so_were_the_steers_behind_it(t
 def test_the_warning_is_taken_back_live(talk, line):
     line.idle(150)
     finish(line)
-    inspector, said = Inspector(), []
+    pipeline, said = Pipeline(), []
     for event in talk.events:
-        said += [(found.rule, found.withdrawn) for found in inspector.feed(event).late]
+        said += [(found.rule, found.withdrawn) for found in pipeline.feed(event).late]
     assert said == [("turn-stalled", False), ("turn-stalled", True), ("answer-slow", False)]
 
 
@@ -222,12 +222,12 @@ def test_a_participant_outside_the_recording_may_renew_the_lease(talk):
 
 
 def test_steers_that_are_never_answered_cost_no_more_as_they_pile_up(talk):
-    line, inspector = talk.bound(), Inspector()
+    line, pipeline = talk.bound(), Pipeline()
     for _ in range(120):
         line.steer()
         line.progress("ENGINE_TURN_START")
         talk.wait(130)
         finish(line)
-    issued = [len(inspector.feed(event).late) for event in talk.events]
+    issued = [len(pipeline.feed(event).late) for event in talk.events]
     third = len(issued) // 3
     assert sum(issued[-third:]) <= 1.1 * sum(issued[third:-third])

@@ -6,13 +6,11 @@ from dataclasses import asdict, replace
 import pytest
 
 from tests.support.conversation import PROCESS, Conversation
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import annotation_of
-from vance_inspect.inspection.review import findings_of, inspect
+from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.inspection.rules import frames
 from vance_inspect.protocol.envelope import encode
 from vance_inspect.recording.events import Damage, Frame, Hold
-from vance_inspect.recording.format import HEADER, to_line
-from vance_inspect.recording.sources import read_events
 
 DATA = {"thinkProcessId": PROCESS, "processName": "chat", "role": "ASSISTANT", "chunk": "TEXT"}
 SOUND = ['"a"', '""', '"日本語 🙂"', r'"\"}}}"', r'"\ud83d"', r'"a\nb"']
@@ -65,52 +63,25 @@ def gist(findings):
     return [asdict(finding) | {"excerpt": None} for finding in findings]
 
 
+def links(linked):
+    turn = linked.turn and (linked.turn.first, linked.turn.chunks)
+    return linked.number, linked.role, linked.session, linked.message.data, linked.row, turn
+
+
 @pytest.mark.parametrize("seed", range(30))
-def test_repeats_change_no_annotation_and_no_finding(seed):
-    events, quick, thorough, spared = conversation(seed), Inspector(), Inspector(), 0
+def test_repeats_change_no_link_and_no_finding(seed, monkeypatch):
+    validated, check = [], frames.check_linked
+    monkeypatch.setattr(frames, "check_linked", lambda *args: validated.append(1) or check(*args))
+    events, quick, thorough, spared = conversation(seed), Pipeline(), Pipeline(), 0
     for event in events:
+        validated.clear()
         ours, theirs = quick.feed(event), thorough.feed(told_apart(event))
+        assert ours.linked.event is event
+        assert links(ours.linked) == links(theirs.linked)
         assert annotation_of(ours) == annotation_of(theirs)
         assert gist([*ours.findings, *ours.late]) == gist([*theirs.findings, *theirs.late])
-        spared += ours.decoded is None and theirs.decoded is not None
+        spared += len(validated) == 1
     assert spared > 100
-    (count, found), (expected, wanted) = inspect(events), inspect(map(told_apart, events))
-    assert (count, gist(found)) == (expected, gist(wanted))
-
-
-DAMAGE = [
-    lambda line: line[:-9] + b"\n",
-    lambda line: line.replace(b'\\"}}}', b'\xc3\\"}}}'),
-    lambda line: line.replace(b'\\"}}}', b'\t\\"}}}'),
-    lambda line: line.replace(b'\\"}}}', b'\\\\"}}}'),
-    lambda line: line.replace(b"ASSISTANT", b"ASSISTENT"),
-    lambda line: line.replace(b'"at":1', b'"at":'),
-    lambda line: line.replace(b',"connection"', b'.5,"connection"'),
-    lambda line: line.replace(b',"connection"', b',0,"connection"'),
-    lambda line: line.replace(b',"connection"', b'.,"connection"'),
-    lambda line: line.replace(b"\n", b"\r\n\n"),
-]
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_lines_that_are_counted_unparsed_change_no_finding(seed, tmp_path):
-    chance, path = random.Random(seed), tmp_path / "a.jsonl"
-    lines = [to_line(event) for event in conversation(seed)]
-    for index in chance.sample(range(10, len(lines)), seed):
-        lines[index] = chance.choice(DAMAGE)(lines[index])
-    path.write_bytes(HEADER + b"".join(lines))
-    quick = Inspector()
-    parsed = 0
-
-    def counted(events):
-        nonlocal parsed
-        for event in events:
-            parsed += 1
-            yield event
-
-    found = findings_of(quick, counted(read_events(path, skip=quick.count_repeats)))
-    assert (quick.count, found) == inspect(every := list(read_events(path)))
-    assert parsed < len(every) - 10
 
 
 def test_a_turn_counts_its_repeats():

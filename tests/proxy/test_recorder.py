@@ -1,4 +1,4 @@
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.proxy import recorder
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.redaction import Redactor
@@ -12,7 +12,7 @@ async def test_the_recording_goes_on_past_the_journal_limit(talk, tmp_path, monk
     for _ in range(100):
         line.chunk()
     with RecordingWriter.create(tmp_path / "journal") as journal:
-        keeper = recorder.Recorder(journal, Inspector(), Redactor())
+        keeper = recorder.Recorder(journal, Pipeline(redactor=Redactor()))
         keeper.start_recording(str(tmp_path / "kept.jsonl"), force=False)
         for event in talk.events:
             keeper.submit(event)

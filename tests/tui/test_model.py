@@ -14,8 +14,8 @@ from tests.support.conversation import captures
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import parse_filter
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import review
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import OTHER
@@ -37,11 +37,11 @@ from vance_inspect.tui.themes import DARK, console_for
 def feed():
     """Gives the index after each event."""
     with tempfile.TemporaryFile(buffering=0) as journal:
-        index, inspector = Index(journal.fileno()), Inspector()
+        index, pipeline = Index(journal.fileno()), Pipeline()
 
         def steps(events):
             for event in events:
-                journal.write(journal_lines(inspector.feed(event)))
+                journal.write(journal_lines(pipeline.feed(event)))
                 index.advance(math.inf)
                 yield index
 
@@ -139,7 +139,7 @@ def test_a_finding_that_changes_is_counted_and_printed_as_it_now_stands(talk):
     changes = [warning, replace(warning, related=[1]), note, replace(note, withdrawn=True)]
     with tempfile.TemporaryFile(buffering=0) as journal:
         index, lines, seen, printed = Index(journal.fileno()), EventLines(), [], []
-        journal.writelines(map(journal_lines, map(Inspector().feed, talk.events)))
+        journal.writelines(map(journal_lines, map(Pipeline().feed, talk.events)))
         for finding in changes:
             journal.write(journal_lines(Entry(0, Tick(talk.now), late=[finding])))
             index.advance(math.inf)

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 @options.output_format("text", "json")
 def command(file: str, filter_: "Filter | None", slowest: int, output: str) -> None:
     """Show where each turn's time went, and what it cost."""
-    from vance_inspect.inspection.inspector import Inspector
+    from vance_inspect.inspection.pipeline import Pipeline
     from vance_inspect.inspection.review import review
     from vance_inspect.protocol.text import count
     from vance_inspect.recording.sources import read_events
     from vance_inspect.report.turns import Turns, to_json, to_text
 
     events = read_events(file)
-    entries = review(events) if filter_ else map(Inspector().feed, events)
+    entries = review(events) if filter_ else map(Pipeline().feed, events)
     turns = Turns(undamaged(entries, file), filter_)
     if not turns.chosen:
         if filter_ and filter_.doubt:

@@ -1,1 +1,1 @@
-"""The Inspector: events go in, annotated entries come out. No I/O, no clock."""
+"""The pipeline: events go in, annotated entries come out. No I/O, no clock."""

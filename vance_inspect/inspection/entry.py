@@ -1,7 +1,7 @@
-"""An event together with what the Inspector made of it."""
+"""An event together with what the pipeline made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.milestones import Milestone
@@ -46,21 +46,6 @@ class Entry:
     milestones: Sequence[Milestone] = ()
     """What it means for the timing of its turn."""
 
-    @classmethod
-    def of(cls, linked: LinkedEvent) -> "Entry":
-        message, turn, transfer = linked.message, linked.turn, linked.transfer
-        entry = cls(linked.number, linked.event, message.type, message.channel, linked.session)
-        entry.decoded, entry.awaits, entry.copy = message, linked.awaits, linked.copy
-        if linked.request:
-            entry.request, entry.latency_ms = linked.request.number, linked.latency_ms
-        if group := transfer or turn:
-            entry.group = group.first
-            if linked.ends:
-                entry.total_ms = round(linked.at - group.began_at, 1)
-            if turn and not transfer and (linked.ends or linked.first_chunk):
-                entry.first_chunk_ms = turn.first_chunk_ms
-        return entry
-
     @property
     def traits(self) -> frozenset[Trait]:
         return traits_of(self.channel, self.type)
@@ -95,3 +80,26 @@ class Entry:
     @property
     def is_keep_alive(self) -> bool:
         return "keep-alive" in self.traits or isinstance(self.event, Control)
+
+
+@dataclass(slots=True, eq=False)
+class LinkedEntry(Entry):
+    """An entry as it leaves the pipeline. One that is read from the journal has lost its links."""
+
+    linked: LinkedEvent = field(init=False)
+
+    @classmethod
+    def of(cls, linked: LinkedEvent) -> "LinkedEntry":
+        message, turn, transfer = linked.message, linked.turn, linked.transfer
+        entry = cls(linked.number, linked.event, message.type, message.channel, linked.session)
+        entry.linked, entry.decoded = linked, message
+        entry.awaits, entry.copy = linked.awaits, linked.copy
+        if linked.request:
+            entry.request, entry.latency_ms = linked.request.number, linked.latency_ms
+        if group := transfer or turn:
+            entry.group = group.first
+            if linked.ends:
+                entry.total_ms = round(linked.at - group.began_at, 1)
+            if turn and not transfer and (linked.ends or linked.first_chunk):
+                entry.first_chunk_ms = turn.first_chunk_ms
+        return entry

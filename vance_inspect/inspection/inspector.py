@@ -7,7 +7,7 @@ from vance_inspect.conversation.gaps import SUBJECTS, subjects_hidden
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.milestones import Milestones
 from vance_inspect.conversation.model import CLOSED_KEPT, Conversation
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.repeats import Repeat
 from vance_inspect.inspection.rulebook import WATCHERS
@@ -61,7 +61,7 @@ class Inspector:
             entry = Entry(self.count, event, like.type, like.channel, like.session)
             entry.group, entry.copy = like.group, like.copy
             return entry
-        entry = Entry.of(linked := self._judge(event))
+        entry = LinkedEntry.of(linked := self._judge(event))
         try:
             entry.milestones = self._milestones.of(linked)
         except Exception as error:
@@ -77,7 +77,7 @@ class Inspector:
             if not ((run := self._run) and self._continues(run[0], run[1], event)):
                 linked = self._judge(event)
                 if self._issued:
-                    yield self._hand_over(Entry.of(linked))
+                    yield self._hand_over(LinkedEntry.of(linked))
 
     def count_repeats(self, lines: list[bytes], start: int) -> int:
         """Count, unparsed, the lines from `start` on that `skim` would count. Says how many."""
@@ -168,7 +168,9 @@ class Inspector:
             self.conversation.unreadable(linked)
             watchers.gap(SUBJECTS)
         elif repeat and not (kinds or self._issued or frame.action):
-            self._run = None if linked.turn and linked.turn.ended else (repeat, Entry.of(linked))
+            self._run = (
+                None if linked.turn and linked.turn.ended else (repeat, LinkedEntry.of(linked))
+            )
 
     def _without_connection(self, linked: LinkedEvent) -> None:
         if isinstance(event := linked.event, Http):

@@ -1,6 +1,6 @@
 """The journal's lines: a recording in which each event carries its annotation.
 
-What the Inspector says later about an earlier event has a line of its own, of kind `finding`,
+What the pipeline says later about an earlier event has a line of its own, of kind `finding`,
 which replaces any finding with the same `id`.
 """
 

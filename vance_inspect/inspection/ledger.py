@@ -1,4 +1,4 @@
-"""Where findings are issued. One cause gives one error or warning: the rest hang on it as notes."""
+"""Where findings are issued. One cause gives one error or warning: the rest become notes on it."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.describe import excerpt
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.findings import Family, Finding, Rule
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import visible
@@ -37,7 +37,7 @@ class _FollowOn:
 class Ledger:
     def __init__(self) -> None:
         self.issued: dict[int, Finding] = {}
-        """By id: what is new or changed since the Inspector last emptied it."""
+        """By id: what is new or changed since the pipeline last emptied it."""
         self.count = 0
         self._causes: Window[int, Finding] = Window()
         self._follow_ons: Window[int, list[_FollowOn]] = Window()
@@ -55,7 +55,7 @@ class Ledger:
         because: Finding | None = None,
     ) -> Finding:
         self.count += 1
-        entry = Entry.of(about)
+        entry = LinkedEntry.of(about)
         finding = self.issued[self.count] = Finding(
             rule.name,
             rule.level,
@@ -69,7 +69,7 @@ class Ledger:
             self.count,
         )
         if (cause := self.root(because)) and cause.event is not None:
-            self._hang(_FollowOn(finding, rule, finding.message, blame), cause)
+            self._attach(_FollowOn(finding, rule, finding.message, blame), cause)
         return finding
 
     def root(self, finding: Finding | None) -> Finding | None:
@@ -98,14 +98,14 @@ class Ledger:
             if note.withdrawn or along is None or each.rule in along:
                 self.withdraw(note)
             elif heir:
-                self._hang(each, heir)
+                self._attach(each, heir)
             else:
                 note.rule, note.level = each.rule.name, each.rule.level
                 note.message, note.blame = each.message, each.blame
                 self.issued[note.id] = note
                 heir = note if note.at_least("warning") else None
 
-    def _hang(self, follow_on: _FollowOn, cause: Finding) -> None:
+    def _attach(self, follow_on: _FollowOn, cause: Finding) -> None:
         note, event = follow_on.note, cause.event or 0
         self.link(cause, note.event or 0, *note.related)
         note.rule, note.level, note.blame = FOLLOW_ON.name, FOLLOW_ON.level, None

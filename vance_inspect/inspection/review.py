@@ -1,21 +1,19 @@
 """What is known of an event only once the later ones have been seen."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-import orjson
-
-from vance_inspect.errors import InspectError, cause
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.findings import RANK, Finding
-from vance_inspect.inspection.inspector import Inspector
-from vance_inspect.inspection.journal import journal_lines, read_journal_line
-from vance_inspect.recording.events import Event
-from vance_inspect.recording.format import from_record
+from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.recording.events import Damage, Event
+from vance_inspect.recording.spool import Spool
+
+E = TypeVar("E", bound=Entry)
 
 
 class Outcome:
-    """The findings as they now stand, and the requests that are still unanswered."""
+    """A sink: the findings as they now stand, and the requests that are still unanswered."""
 
     def __init__(self) -> None:
         self._by_event: dict[int | None, dict[int, Finding]] = {}
@@ -29,6 +27,8 @@ class Outcome:
         self.add_findings(entry)
 
     def add_findings(self, entry: Entry) -> None:
+        if not (entry.late or entry.findings):
+            return
         for finding in (*entry.late, *entry.findings):
             found = self._by_event.setdefault(finding.event, {})
             found[finding.id] = finding
@@ -43,7 +43,7 @@ class Outcome:
         found = self._by_event.get(event)
         return sorted(found.values(), key=lambda f: (-RANK[f.level], f.id)) if found else []
 
-    def apply(self, entry: Entry) -> Entry:
+    def apply(self, entry: E) -> E:
         entry.findings, entry.late = self.of(entry.number or None), ()
         entry.unanswered = entry.number in self._unanswered
         return entry
@@ -51,37 +51,25 @@ class Outcome:
 
 def inspect(events: Iterable[Event], ignore: Iterable[str] = ()) -> tuple[int, list[Finding]]:
     """The number of events, and the findings."""
-    findings = findings_of(inspector := Inspector(ignore), events)
-    return inspector.count, findings
-
-
-def findings_of(inspector: Inspector, events: Iterable[Event]) -> list[Finding]:
     outcome = Outcome()
-    for entry in inspector.skim(events):
-        outcome.add_findings(entry)
-    return outcome.findings()
+    pipeline = Pipeline(outcome.add_findings, ignore=ignore)
+    for event in events:
+        pipeline.feed(event)
+    return pipeline.count, outcome.findings()
 
 
-def review(events: Iterable[Event], ignore: Iterable[str] = ()) -> Iterator[Entry]:
+def review(events: Iterable[Event], ignore: Iterable[str] = ()) -> Iterator[LinkedEntry]:
     """Every event, markers too, with all that later events reveal about it.
 
-    That takes two passes. The first is spooled to a nameless file, so memory stays flat.
+    That takes two passes. The events wait in a spool, so memory stays flat.
     """
-    inspector, outcome = Inspector(ignore), Outcome()
-    try:
-        with tempfile.TemporaryFile() as spool:
-            for event in events:
-                entry = inspector.feed(event)
-                outcome.add(entry)
-                entry.findings = entry.late = ()
-                spool.write(journal_lines(entry))
-            damage = outcome.of(None)[::-1]
-            spool.seek(0)
-            for line in spool:
-                if isinstance(read := read_journal_line(line), Entry):
-                    yield outcome.apply(read)
-                elif marker := from_record(orjson.loads(line)):
-                    own = [damage.pop()] if marker.kind == "damage" and damage else []
-                    yield Entry(0, marker, findings=own)
-    except OSError as error:
-        raise InspectError(f"cannot use {tempfile.gettempdir()}: {cause(error)}") from None
+    spool, outcome = events if isinstance(events, Spool) else Spool(events), Outcome()
+    first_pass = Pipeline(outcome.add, ignore=ignore)
+    for event in spool:
+        first_pass.feed(event)
+    damage = outcome.of(None)[::-1]
+    for entry in map(Pipeline().feed, spool):
+        outcome.apply(entry)
+        if not entry.number:
+            entry.findings = [damage.pop()] if isinstance(entry.event, Damage) and damage else []
+        yield entry

@@ -6,7 +6,7 @@ from typing import BinaryIO
 from mitmproxy import http, tcp
 
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
@@ -40,18 +40,18 @@ class Proxy:
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
         self._connections = 0
-        inspector = Inspector(rule_names(settings.ignore))
         # A request is recorded under the path that the Brain gets.
         prefix = parse_brain(settings.brain).prefix if settings.brain else ""
         webhooks = [f"{prefix}/{path.lstrip('/')}" for path in settings.webhook]
         redactor = Redactor(settings.redact, settings.keep_body, [*settings.webhook, *webhooks])
+        pipeline = Pipeline(redactor=redactor, ignore=rule_names(settings.ignore))
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
-        self.recorder = Recorder(journal, inspector, redactor)
+        self.recorder = Recorder(journal, pipeline)
         self.request_faults = RequestFaults(self.faults, self.recorder.submit, self._begin_outage)
 
     def session(self, number: int) -> str | None:
         self.recorder.drain()
-        connection = self.recorder.inspector.conversation.connections.get(number)
+        connection = self.recorder.pipeline.conversation.connections.get(number)
         return connection.session.id if connection else None
 
     def began(self, exchange: Exchange) -> Awaitable[None] | None:

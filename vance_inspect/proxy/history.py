@@ -1,23 +1,19 @@
 """Keeps the earlier events that a recording needs if it starts while connections are open."""
 
-from collections.abc import Iterator
-
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.conversation.model import Conversation
-from vance_inspect.inspection.entry import Entry
-from vance_inspect.recording.events import Gap
+from vance_inspect.inspection.entry import LinkedEntry
 
 _KEPT = frozenset({"greets", "binds", "registers-tools"})
 """For each of these traits, the Brain's latest frame is kept, with its request."""
 
 
 class History:
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
+    def __init__(self) -> None:
         self._kept: dict[int, dict[str, LinkedEvent]] = {}
         """For each open connection: who it is, what it bound and which tools it has."""
 
-    def observe(self, linked: LinkedEvent) -> None:
+    def observe(self, entry: LinkedEntry) -> None:
+        linked = entry.linked
         if (connection := linked.connection) is None:
             return
         if connection.closed:
@@ -32,13 +28,11 @@ class History:
             for trait in linked.traits & _KEPT:
                 kept[trait] = linked
 
-    def entries(self) -> Iterator[Entry]:
-        """Those events and whatever is still unanswered, in order, with the gaps marked."""
+    def events(self) -> list[LinkedEvent]:
+        """Those events and whatever is still unanswered, in order."""
         chosen: list[LinkedEvent] = []
-        for number, kept in self._kept.items():
+        for kept in self._kept.values():
             chosen += [*kept.values(), *(each.request for each in kept.values() if each.request)]
-            if connection := self._conversation.connections.get(number):
+            if connection := kept["handshake"].connection:
                 chosen += [*connection.requests.open.values(), *connection.tools.open.values()]
-        for linked in sorted(chosen, key=lambda each: each.number):
-            yield Entry.of(linked)
-            yield Entry(0, Gap(linked.event.connection or 0))
+        return sorted(chosen, key=lambda each: each.number)

@@ -1,4 +1,4 @@
-"""From the relay to the files: redact, inspect, then write the journal and the recording.
+"""From the relay through the pipeline, to the journal and the recording.
 
 That work is done in batches, after the bytes have been passed on, so the traffic does not wait
 for it. A file that fails is given up with an error; the relay never notices.
@@ -11,13 +11,12 @@ from collections.abc import Callable
 
 from vance_inspect.errors import InspectError, explain
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.protocol.text import byte_size
 from vance_inspect.proxy.history import History
-from vance_inspect.recording.events import Comment, Event, Tick
+from vance_inspect.recording.events import Comment, Event, Gap, Tick
 from vance_inspect.recording.format import to_line
-from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import RecordingWriter
 
 MAX_JOURNAL_BYTES = 4 << 30
@@ -33,14 +32,14 @@ def now() -> float:
 
 
 class Recorder:
-    def __init__(self, journal: RecordingWriter, inspector: Inspector, redactor: Redactor) -> None:
-        self.inspector = inspector
+    def __init__(self, journal: RecordingWriter, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
         self.recording: RecordingWriter | None = None
         self.failed = False
         """A recording or the journal has ended in an error, or lacks an event."""
         self.journal: RecordingWriter | None = journal
-        self._redactor = redactor
-        self._history = History(inspector.conversation)
+        self._history = History()
+        pipeline.sinks += [self._history.observe, self._write]
         self._pending: list[Event] = []
         self._awaited: dict[int, Callable[[Entry], None]] = {}
         self._renumber: Callable[[int], int | None] = lambda number: number
@@ -55,7 +54,7 @@ class Recorder:
             self._loop.call_soon(self.drain)
 
     def entry_of(self, event: Event) -> asyncio.Future[Entry]:
-        """What the Inspector will make of an event that has not been drained yet."""
+        """What the pipeline will make of an event that has not been drained yet."""
         future: asyncio.Future[Entry] = self._loop.create_future()
         self._awaited[id(event)] = lambda entry: None if future.done() else future.set_result(entry)
         future.add_done_callback(lambda _: self._awaited.pop(id(event), None))
@@ -65,11 +64,7 @@ class Recorder:
         events, self._pending = self._pending, []
         for event in events:
             try:
-                entry = self.inspector.feed(self._redactor(event))
-                # Within a run of like chunks, `linked` stays the first of them.
-                if (linked := self.inspector.linked) and linked.number == entry.number:
-                    self._history.observe(linked)
-                self._write(entry)
+                entry = self.pipeline.feed(event)
             except Exception as error:  # It must not take the rest of the batch with it.
                 self.failed = True
                 _log.warning("an event passed, but is not recorded: %s", explain(error))
@@ -83,11 +78,11 @@ class Recorder:
             raise InspectError(f"already recording to {self.recording.name}")
         self.drain()
         self.recording = RecordingWriter.create(path, force=force)
-        earlier, start = list(self._history.entries()), self.inspector.count
-        numbers = [entry.number for entry in earlier if entry.number]
-        known = {old: new for new, old in enumerate(numbers, 1)}
+        earlier, start = self._history.events(), self.pipeline.count
+        known = {linked.number: new for new, linked in enumerate(earlier, 1)}
         self._renumber = lambda old: old - start + len(known) if old > start else known.get(old)
-        self._record(b"".join(to_line(entry.event) for entry in earlier))
+        for linked in earlier:
+            self._record(to_line(linked.event) + to_line(Gap(linked.event.connection or 0)))
         self._flush()
 
     def records(self, number: int) -> bool:
@@ -109,12 +104,10 @@ class Recorder:
 
     def _watch_deadlines(self) -> None:
         self._watcher = self._loop.call_later(_WATCH_SECONDS, self._watch_deadlines)
-        if self.inspector.next_deadline < now():
+        if self.pipeline.next_deadline < now():
             self.drain()
-            entry = self.inspector.feed(Tick(now()))
-            if entry.late:
-                self._write(entry)
-                self._flush()
+            self.pipeline.tick(now())
+            self._flush()
 
     def _write(self, entry: Entry) -> None:
         event = entry.event

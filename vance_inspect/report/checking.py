@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from vance_inspect.inspection.inspector import Inspector
-from vance_inspect.inspection.review import findings_of
+from vance_inspect.inspection.review import inspect
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.catalog import using
 from vance_inspect.protocol.catalog_file import Paths, load_catalog
@@ -27,10 +26,8 @@ def check(
     """
     ignored = rule_names(several(ignore))
     with using(load_catalog(catalog)):
-        inspector = Inspector(ignored)
-        events = read_events(path, webhooks=several(webhooks), skip=inspector.count_repeats)
-        findings = findings_of(inspector, events)
-    return Report(str(path), inspector.count, findings)
+        count, findings = inspect(read_events(path, webhooks=several(webhooks)), ignored)
+    return Report(str(path), count, findings)
 
 
 def several(given: Iterable[str]) -> Iterable[str]:

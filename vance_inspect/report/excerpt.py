@@ -10,15 +10,15 @@ from itertools import islice
 
 from vance_inspect.conversation.causes import Causes
 from vance_inspect.conversation.dependencies import Dependencies
-from vance_inspect.conversation.model import Conversation
+from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.ledger import FOLLOW_ON
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome, inspect
 from vance_inspect.protocol.text import count
-from vance_inspect.recording.events import Comment, Event, Frame, Gap, Hold, Marker, Tick
+from vance_inspect.recording.events import Comment, Event, Frame, Gap, Hold, Tick
 from vance_inspect.recording.spool import Spool
 from vance_inspect.report.findings import numbers
 from vance_inspect.report.part import part_of
@@ -53,17 +53,14 @@ class Excerpt:
                 break
 
     def _read(self) -> tuple[Dependencies, int]:
-        inspector, conversation = Inspector(), Conversation()
+        pipeline = Pipeline(self._outcome.add_findings)
         causes, dependencies = Causes(), Dependencies()
-        for place, event in enumerate(self._whole, 1):
-            entry = inspector.feed(event)
-            self._outcome.add_findings(entry)
+        for place, entry in enumerate(map(pipeline.feed, self._whole), 1):
             for found in (*entry.findings, *entry.late):
                 self._issued[found.id] = place
-            linked = conversation.add(entry.number, event, entry.decoded)
-            causes.add(linked)
-            dependencies.add(linked)
-        return dependencies, inspector.count
+            causes.add(entry.linked)
+            dependencies.add(entry.linked)
+        return dependencies, pipeline.count
 
     def _findings_on(self, number: int, total: int) -> list[Finding]:
         """A note that follows from a problem brings that problem along."""
@@ -98,22 +95,18 @@ class Excerpt:
         yield lambda e: needed(e) or near(e)
         yield lambda e: not isinstance(e.event, Comment)
 
-    def _entries(self) -> Iterator[Entry]:
-        number = 0
-        for event in self._whole:
-            number += not isinstance(event, Marker)
-            own = 0 if isinstance(event, Marker) else number
-            yield Entry(own, event, findings=self._outcome.of(own) if own else ())
+    def _entries(self) -> Iterator[LinkedEntry]:
+        for entry in map(Pipeline().feed, self._whole):
+            entry.findings = self._outcome.of(entry.number) if entry.number else ()
+            yield entry
 
-    def _relevant(self) -> Iterator[Entry]:
+    def _relevant(self) -> Iterator[LinkedEntry]:
         """The entries until the findings stood, a tick for that moment, and the later comments."""
         entries, now = self._entries(), 0.0
         for entry in islice(entries, self._length):
-            if isinstance(entry.event, Frame):
-                entry.type, entry.channel = entry.message.type, entry.message.channel
             now = now if isinstance(entry.event, Comment) else max(now, entry.event.at)
             yield entry
-        yield Entry(0, Tick(now))
+        yield LinkedEntry.of(LinkedEvent(0, Tick(now)))
         yield from (entry for entry in entries if isinstance(entry.event, Comment))
 
     def _part(self, test: Test) -> Iterator[Event]:

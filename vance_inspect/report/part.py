@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 
 from vance_inspect.conversation.gaps import process_of, subjects_of
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.conversation.model import Conversation
-from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake, Tick
 from vance_inspect.recording.imports import is_vancetope
@@ -62,7 +61,7 @@ class Numbers:
 
 
 def part_of(
-    entries: Iterable[Entry],
+    entries: Iterable[LinkedEntry],
     selection: Callable[[Entry], bool],
     origins: MutableSequence[int] | None = None,
 ) -> Iterator[Event]:
@@ -105,7 +104,6 @@ class _Cutter:
     def __init__(self, selection: Callable[[Entry], bool], origins: MutableSequence[int]) -> None:
         self._selection, self._origins = selection, origins
         self._kept = Numbers()
-        self._conversation = Conversation()
         self._hidden: dict[int, set[str]] = defaultdict(set)
         """By connection: what the gap that is open there hides, as far as it has been said."""
         self._kept_frames: dict[int, _KeptFrames] = defaultdict(_KeptFrames)
@@ -117,9 +115,8 @@ class _Cutter:
         """Comments that stand before their event."""
         self._now = 0.0
 
-    def feed(self, entry: Entry) -> Iterator[Event]:
-        event = entry.event
-        linked = self._conversation.add(entry.number, event, entry.decoded)
+    def feed(self, entry: LinkedEntry) -> Iterator[Event]:
+        event, linked = entry.event, entry.linked
         for problem in (finding for finding in entry.findings if finding.at_least("warning")):
             self._evidence.update([entry.number, *problem.related])
         if isinstance(event, Gap) and event.silent:

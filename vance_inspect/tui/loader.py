@@ -16,8 +16,8 @@ from typing import Any, NoReturn, Self
 import orjson
 
 from vance_inspect.errors import cause, explain
-from vance_inspect.inspection.inspector import Inspector
 from vance_inspect.inspection.journal import journal_lines
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.recording.format import to_line
 from vance_inspect.recording.sources import read_events
 from vance_inspect.recording.tail import create_journal
@@ -130,7 +130,7 @@ def _load(
     os.nice(10)  # Where the two share a core, keys come first.
     # Only a plain recording is about as long as the lines that are made of it.
     size = os.path.getsize(path) if path.endswith(".jsonl") and os.path.isfile(path) else 0
-    journal, inspector, done = open(descriptor, "wb", 256 << 10), Inspector(ignore), 0  # noqa: SIM115
+    journal, pipeline, done = open(descriptor, "wb", 256 << 10), Pipeline(ignore=ignore), 0  # noqa: SIM115
 
     caught_up, screen_is_up = threading.Event(), threading.Event()
 
@@ -162,9 +162,9 @@ def _load(
         try:
             for event in events:
                 line = to_line(event)
-                journal.write(journal_lines(inspector.feed(event), line))
+                journal.write(journal_lines(pipeline.feed(event), line))
                 done += len(line)
-                if inspector.count == _FIRST_EVENTS:
+                if pipeline.count == _FIRST_EVENTS:
                     screen_is_up.wait(_START_SECONDS)
                     screen_is_up.set()
         finally:

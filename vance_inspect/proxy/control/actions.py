@@ -141,7 +141,7 @@ class ControlActions:
         ]
 
     def _describe(self, number: int) -> OpenConnection:
-        known = self._recorder.inspector.conversation.connections.get(number)
+        known = self._recorder.pipeline.conversation.connections.get(number)
         if known is None:
             return OpenConnection(number, None, None, None)
         return OpenConnection(number, known.user, known.profile, known.session.id)

@@ -1,0 +1,71 @@
+"""The one way that events take: redact, link, apply the rules, and hand the entry to the sinks."""
+
+from collections.abc import Callable, Iterable
+
+from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.milestones import Milestones
+from vance_inspect.conversation.model import Conversation
+from vance_inspect.inspection.dispatch import Dispatcher
+from vance_inspect.inspection.entry import LinkedEntry
+from vance_inspect.recording.events import Event, Frame, Marker, Tick
+from vance_inspect.recording.redaction import Redactor
+
+Sink = Callable[[LinkedEntry], object]
+
+
+class Pipeline:
+    """Inspects one stream of events, in order. It reads no clock: time comes with the events.
+
+    Live traffic needs a `redactor`. Events from `read_events` or a `Spool` are redacted already.
+    """
+
+    def __init__(
+        self, *sinks: Sink, redactor: Redactor | None = None, ignore: Iterable[str] = ()
+    ) -> None:
+        self.sinks = list(sinks)
+        """Each gets every entry, in this order. An exception in one goes to the caller."""
+        self.count = 0
+        """The events numbered so far."""
+        self.conversation = Conversation()
+        self._redactor, self._ignore = redactor, frozenset(ignore)
+        self._rules, self._milestones = Dispatcher(self.conversation), Milestones()
+
+    @property
+    def next_deadline(self) -> float:
+        """A tick before this time would change nothing."""
+        return self._rules.deadlines.next_due
+
+    def feed(self, event: Event) -> LinkedEntry:
+        entry = self._inspect(self._redactor(event) if self._redactor else event)
+        for sink in self.sinks:
+            sink(entry)
+        return entry
+
+    def tick(self, now: float) -> None:
+        """Let the deadlines before `now` pass. The sinks get a `Tick` if that changed anything."""
+        if self.next_deadline < now and (entry := self._inspect(Tick(now))).late:
+            for sink in self.sinks:
+                sink(entry)
+
+    def _inspect(self, event: Event) -> LinkedEntry:
+        if type(event) is Frame and (previous := self._rules.skip_chunk(event)):
+            self.count += 1
+            return LinkedEntry.of(self.conversation.add_chunk(self.count, event, previous))
+        numbered = not isinstance(event, Marker)
+        self.count += numbered
+        number, linked, milestones = self.count if numbered else 0, None, []
+        try:
+            self._rules.advance(event)
+            linked = self.conversation.add(number, event)
+            self._rules.apply(linked)
+            milestones = self._milestones.of(linked)
+        except Exception as error:  # A bug of ours becomes a finding, and the stream goes on.
+            linked = linked or LinkedEvent(number, event)
+            self._rules.flag_failure(linked, error)
+        entry = LinkedEntry.of(linked)
+        entry.milestones = milestones
+        if issued := self._rules.take_findings():
+            shown = [found for found in issued if found.rule not in self._ignore]
+            entry.findings = [f for f in shown if f.event == number and not f.withdrawn]
+            entry.late = [f for f in shown if f.event != number or f.withdrawn]
+        return entry
