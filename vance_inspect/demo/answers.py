@@ -11,14 +11,14 @@ _TOOL_CALL = re.compile(r"Please call (\S+)\s*(\{.*\})?", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Answer:
+class ScriptedAnswer:
     thinking: str
     text: str
     blocks: list[Data] | None = None
 
 
 _BY_KEYWORD = {
-    "tonight": Answer(
+    "tonight": ScriptedAnswer(
         "Clear sky, no Moon: deep-sky objects.",
         "The sky clears at nine and the Moon sets early. Start with the Orion Nebula, then "
         "catch Jupiter while it is high.",
@@ -40,7 +40,7 @@ _BY_KEYWORD = {
             },
         ],
     ),
-    "photo": Answer(
+    "photo": ScriptedAnswer(
         "Round stars, faint outer arms.",
         "Lovely, and the tracking is spot on. Twenty more minutes would bring out the arms.",
         [
@@ -60,7 +60,7 @@ _BY_KEYWORD = {
             },
         ],
     ),
-    "japanese": Answer(
+    "japanese": ScriptedAnswer(
         "A short farewell.",
         "Write 「晴れた夜空を！」 and they will understand. 🔭",  # noqa: RUF001
         [
@@ -73,14 +73,14 @@ _BY_KEYWORD = {
         ],
     ),
 }
-_OTHERWISE = Answer(
+_OTHERWISE = ScriptedAnswer(
     "Nothing in my script fits this.",
     "I am only a stand-in, with no model behind me. Ask what to observe tonight, or say "
     "'Please call TOOL {}' to see a client tool at work.",
 )
 
 
-def to_prompt(content: str) -> Answer:
+def to_prompt(content: str) -> ScriptedAnswer:
     matches = (answer for word, answer in _BY_KEYWORD.items() if word in content.lower())
     return next(matches, _OTHERWISE)
 
@@ -94,9 +94,11 @@ def tool_call(content: str) -> tuple[str, Data] | None:
         return None
 
 
-def to_tool_result(tool: str, outcome: Data) -> Answer:
+def to_tool_result(tool: str, outcome: Data) -> ScriptedAnswer:
     if outcome.get("error") is not None:
-        return Answer("The tool failed.", f"I could not use {tool}: {outcome['error'][:200]}")
+        return ScriptedAnswer(
+            "The tool failed.", f"I could not use {tool}: {outcome['error'][:200]}"
+        )
     result = outcome.get("result") or {}
     gist = str(result.get("content") or jsontext.dumps(result))
-    return Answer("The tool has answered.", f"Here is what I found. {gist[:200].strip()}")
+    return ScriptedAnswer("The tool has answered.", f"Here is what I found. {gist[:200].strip()}")

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from vance_inspect.demo import channels, processes, sessions
 from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
 from vance_inspect.demo.bugs import BUGS, EVICTION, LATE_PAUSE
-from vance_inspect.demo.state import BrainState, Client, Data, RefusalError
+from vance_inspect.demo.state import BrainState, ClientState, Data, RefusalError
 from vance_inspect.protocol.catalog import MessageType, lookup, traits_of
 from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
@@ -118,7 +118,7 @@ class StandInBrain(WebServer):
         return partial(self._serve_socket, tenant, user, hello.profile)
 
     async def _serve_socket(self, tenant: str, user: str, profile: str, socket: WebSocket) -> None:
-        client = Client(self._state, socket, tenant, user, profile)
+        client = ClientState(self._state, socket, tenant, user, profile)
         self._state.clients.append(client)
         pinging = asyncio.create_task(self._ping_or_evict(client))
         client.send("welcome", {**client.identity, "tenantId": tenant, "server": self._server})
@@ -137,7 +137,7 @@ class StandInBrain(WebServer):
             sessions.unbind(client)
             channels.leave_all(client)
 
-    async def _ping_or_evict(self, client: Client) -> None:
+    async def _ping_or_evict(self, client: ClientState) -> None:
         socket, state, unanswered = client.socket, self._state, 0
         await asyncio.sleep(self._ping_interval)
         while unanswered < (2 if client.unread or EVICTION in state.bugs else 2 * state.clock):
@@ -147,7 +147,9 @@ class StandInBrain(WebServer):
             unanswered = 0 if socket.pongs > pongs else unanswered + 1
         socket.close(4500, _EVICTED)
 
-    async def _receive(self, client: Client, message: Message, pinging: asyncio.Task[None]) -> None:
+    async def _receive(
+        self, client: ClientState, message: Message, pinging: asyncio.Task[None]
+    ) -> None:
         traits = traits_of(message.channel, message.type)
         waits = "blocks-reading" in traits and client.session and client.session.busy
         if error := _envelope_error(message):
@@ -167,7 +169,7 @@ class StandInBrain(WebServer):
         else:
             await self._answer(client, message)
 
-    async def _answer(self, client: Client, message: Message) -> None:
+    async def _answer(self, client: ClientState, message: Message) -> None:
         row = lookup("session", message.type)
         if self._reply_delay and row and row.reply:
             await asyncio.sleep(self._reply_delay)
@@ -186,11 +188,11 @@ class StandInBrain(WebServer):
                 client.send(row.reply, data, reply_to=message.id)
 
 
-async def _unimplemented(client: Client, data: Data) -> None:
+async def _unimplemented(client: ClientState, data: Data) -> None:
     raise RefusalError(501, "The stand-in does not implement this request; a real Brain does")
 
 
-def _answer_channel(client: Client, message: Message) -> None:
+def _answer_channel(client: ClientState, message: Message) -> None:
     channel = str(message.channel)
     try:
         # A type from a catalog file has no handler.
@@ -212,7 +214,7 @@ def _envelope_error(message: Message) -> str | None:
     return None
 
 
-def _check_request(client: Client, message: Message) -> MessageType:
+def _check_request(client: ClientState, message: Message) -> MessageType:
     """The Brain's checks, in its order: type, bind state, payload."""
     row = lookup(message.channel, message.type)
     if row is None or "client" not in row.senders:

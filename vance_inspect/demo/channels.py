@@ -6,18 +6,18 @@ It stores no documents, so `changed` and `signal` never occur; presence and poin
 from collections.abc import Callable
 from functools import partial
 
-from vance_inspect.demo.state import Client, Data, RefusalError, without_nulls
+from vance_inspect.demo.state import ClientState, Data, RefusalError, without_nulls
 
 SUBSCRIPTION_LIMIT = 100
 _PREFIXES = "document prefixes"
 
 
-def leave_all(client: Client) -> None:
+def leave_all(client: ClientState) -> None:
     for channel in ("documents", "pointers", "signals"):
         _unsubscribe_all(channel, client, {})
 
 
-def _subscribers(client: Client, channel: str, path: str) -> list[Client]:
+def _subscribers(client: ClientState, channel: str, path: str) -> list[ClientState]:
     return [
         each
         for each in client.brain.clients
@@ -25,13 +25,13 @@ def _subscribers(client: Client, channel: str, path: str) -> list[Client]:
     ]
 
 
-def _push_presence(client: Client, path: str) -> None:
+def _push_presence(client: ClientState, path: str) -> None:
     # As on a Brain without Redis, which lists no viewers.
     for each in _subscribers(client, "documents", path):
         each.send("presence", {"path": path, "viewers": []}, channel="documents")
 
 
-def _add(client: Client, kind: str, name: str) -> None:
+def _add(client: ClientState, kind: str, name: str) -> None:
     counted = ("documents", _PREFIXES) if kind in ("documents", _PREFIXES) else (kind,)
     held = sum(len(client.subscriptions[each]) for each in counted)
     if held >= SUBSCRIPTION_LIMIT and name not in client.subscriptions[kind]:
@@ -39,13 +39,13 @@ def _add(client: Client, kind: str, name: str) -> None:
     client.subscriptions[kind].add(name)
 
 
-def _subscribe(channel: str, client: Client, data: Data) -> None:
+def _subscribe(channel: str, client: ClientState, data: Data) -> None:
     _add(client, channel, data["path"])
     if channel == "documents":
         _push_presence(client, data["path"])
 
 
-def _unsubscribe(channel: str, client: Client, data: Data) -> None:
+def _unsubscribe(channel: str, client: ClientState, data: Data) -> None:
     path = data["path"]
     if path not in client.subscriptions[channel]:
         return
@@ -59,25 +59,25 @@ def _unsubscribe(channel: str, client: Client, data: Data) -> None:
             )
 
 
-def _unsubscribe_all(channel: str, client: Client, data: Data) -> None:
+def _unsubscribe_all(channel: str, client: ClientState, data: Data) -> None:
     for path in sorted(client.subscriptions[channel]):
         _unsubscribe(channel, client, {"path": path})
     if channel == "documents":
         client.subscriptions[_PREFIXES].clear()
 
 
-def _subscribe_prefix(client: Client, data: Data) -> None:
+def _subscribe_prefix(client: ClientState, data: Data) -> None:
     prefix = data["prefix"]
     if len(prefix) < 2 or not prefix.endswith("/") or ".." in prefix or "\\" in prefix:
         raise RefusalError(400, f"Malformed prefix '{prefix}'")
     _add(client, _PREFIXES, prefix)
 
 
-def _unsubscribe_prefix(client: Client, data: Data) -> None:
+def _unsubscribe_prefix(client: ClientState, data: Data) -> None:
     client.subscriptions[_PREFIXES].discard(data["prefix"])
 
 
-def _pointer_move(client: Client, data: Data) -> None:
+def _pointer_move(client: ClientState, data: Data) -> None:
     path = data["path"]
     if path not in client.subscriptions["pointers"]:
         raise RefusalError(409, f"Not subscribed to '{path}'")
@@ -88,7 +88,7 @@ def _pointer_move(client: Client, data: Data) -> None:
             each.send("pointer", pointer, channel="pointers")
 
 
-HANDLERS: dict[tuple[str, str], Callable[[Client, Data], None]] = {
+HANDLERS: dict[tuple[str, str], Callable[[ClientState, Data], None]] = {
     **{
         (channel, type_): partial(handler, channel)
         for channel in ("documents", "pointers", "signals")

@@ -2,12 +2,12 @@
 
 from vance_inspect.demo import turns
 from vance_inspect.demo.state import (
-    Client,
+    ClientState,
     Data,
     Handler,
-    Process,
+    ProcessState,
     RefusalError,
-    Session,
+    SessionState,
     without_nulls,
 )
 
@@ -15,33 +15,33 @@ AGENT_FILE_CHARACTERS = 65536
 _DEFAULT_MESSAGE_LIMIT = 200
 
 
-def create(session: Session, spec: Data) -> Process:
+def create(session: SessionState, spec: Data) -> ProcessState:
     name = spec["name"]
     if name in session.processes:
         raise RefusalError(409, f"Think-process '{name}' already exists")
-    process = Process(name, spec.get("title") or name, spec.get("recipe") or "ford")
+    process = ProcessState(name, spec.get("title") or name, spec.get("recipe") or "ford")
     session.processes[name] = process
     session.push("process-counts", session.counts)
     return process
 
 
-def close(session: Session, process: Process) -> None:
+def close(session: SessionState, process: ProcessState) -> None:
     session.push_status(process, "ENGINE_CLOSED", f"{process.name} closed (stopped)")
     session.set_status(process, "CLOSED")
 
 
-def _halt(session: Session, halted: list[Process], verb: str, status: str) -> None:
+def _halt(session: SessionState, halted: list[ProcessState], verb: str, status: str) -> None:
     for process in halted:
         session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} {verb} requested")
         process.halted_as = status
         process.halt.set()
 
 
-async def _create(client: Client, data: Data) -> Data:
+async def _create(client: ClientState, data: Data) -> Data:
     return create(client.bound, data).summary
 
 
-async def _steer(client: Client, data: Data) -> Data:
+async def _steer(client: ClientState, data: Data) -> Data:
     session, content = client.bound, data["content"]
     process = session.process(data["processName"])
     if len(session.clients) > 1 and "@ai" not in content:
@@ -52,7 +52,7 @@ async def _steer(client: Client, data: Data) -> Data:
     return {"thinkProcessId": process.id, "processName": process.name, "status": process.status}
 
 
-async def _list(client: Client, data: Data) -> Data:
+async def _list(client: ClientState, data: Data) -> Data:
     everything = client.bound.processes.values()
     shown = [p for p in everything if p.status != "CLOSED" or data.get("includeTerminated")]
     summaries = [
@@ -71,7 +71,7 @@ async def _list(client: Client, data: Data) -> Data:
     return without_nulls(processes=summaries, hiddenTerminated=len(everything) - len(shown) or None)
 
 
-async def _messages(client: Client, data: Data) -> Data:
+async def _messages(client: ClientState, data: Data) -> Data:
     session, wanted = client.bound, data.get("name") or data.get("processId")
     if not wanted:
         raise RefusalError(400, "name or processId is required")
@@ -88,7 +88,7 @@ async def _messages(client: Client, data: Data) -> Data:
     )
 
 
-async def _pause(client: Client, data: Data) -> Data:
+async def _pause(client: ClientState, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     running = [each for each in session.processes.values() if each.status == "RUNNING"]
     paused = [session.process(name)] if name else running
@@ -100,7 +100,7 @@ async def _pause(client: Client, data: Data) -> Data:
     return {"pausedProcessNames": [process.name for process in paused]}
 
 
-async def _resume(client: Client, data: Data) -> Data:
+async def _resume(client: ClientState, data: Data) -> Data:
     session = client.bound
     process = session.process(data["processName"])
     async with process.turn:
@@ -110,7 +110,7 @@ async def _resume(client: Client, data: Data) -> Data:
     return {"processName": process.name, "status": process.status}
 
 
-async def _stop(client: Client, data: Data) -> Data:
+async def _stop(client: ClientState, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
     stopped = [session.process(name)] if name else session.workers
     _halt(session, stopped, "stop", "CLOSED")
@@ -121,7 +121,7 @@ async def _stop(client: Client, data: Data) -> Data:
     return {"stoppedProcessNames": [process.name for process in stopped], **outcome}
 
 
-async def _compact(client: Client, data: Data) -> Data:
+async def _compact(client: ClientState, data: Data) -> Data:
     process = client.bound.process(data["processName"])
     async with process.turn:
         return {
@@ -133,14 +133,14 @@ async def _compact(client: Client, data: Data) -> Data:
         }
 
 
-async def _skill(client: Client, data: Data) -> Data:
+async def _skill(client: ClientState, data: Data) -> Data:
     process = client.bound.process(data["processName"])
     if data["command"] == "ACTIVATE":
         raise RefusalError(404, "The stand-in has no skills")
     return {"processName": process.name, "activeSkills": [], "availableSkills": []}
 
 
-async def _command(client: Client, data: Data) -> Data:
+async def _command(client: ClientState, data: Data) -> Data:
     process, command = client.bound.process(data["processName"]), data["command"]
     outcome = (
         {"outcome": "OK", "message": "echo", "value": data.get("params") or {}}
@@ -150,14 +150,14 @@ async def _command(client: Client, data: Data) -> Data:
     return {"processName": process.name, "command": command, **outcome}
 
 
-async def _tool_register(client: Client, data: Data) -> None:
+async def _tool_register(client: ClientState, data: Data) -> None:
     if data.get("tools") is None:
         raise RefusalError(400, "tools is required")
     if client.user == client.bound.owner:
         client.bound.tools = {tool["name"] for tool in data["tools"]}
 
 
-async def _tool_result(client: Client, data: Data) -> None:
+async def _tool_result(client: ClientState, data: Data) -> None:
     if client.session is None:
         raise RefusalError(403, "Message type 'client-tool-result' requires a bound session")
     result = client.session.invokes.get(data["correlationId"])
@@ -165,12 +165,12 @@ async def _tool_result(client: Client, data: Data) -> None:
         result.set_result(data)
 
 
-async def _agent_upload(client: Client, data: Data) -> None:
+async def _agent_upload(client: ClientState, data: Data) -> None:
     if len(data["content"]) > AGENT_FILE_CHARACTERS:
         raise RefusalError(413, f"content is over {AGENT_FILE_CHARACTERS} characters")
 
 
-async def _accept(client: Client, data: Data) -> None:
+async def _accept(client: ClientState, data: Data) -> None:
     """For what the real Brain only takes note of."""
 
 

@@ -2,12 +2,12 @@
 
 from vance_inspect.demo import bugs, processes, turns
 from vance_inspect.demo.state import (
-    Client,
+    ClientState,
     Data,
     Handler,
-    Process,
+    ProcessState,
     RefusalError,
-    Session,
+    SessionState,
     now_ms,
     without_nulls,
 )
@@ -20,7 +20,7 @@ _PROJECTS = {PROJECT: "Observatory", "weather-station": "Weather Station"}
 _METADATA = ("title", "icon", "color", "tags", "pinned", "allowMultipleClients")
 
 
-def unbind(client: Client) -> None:
+def unbind(client: ClientState) -> None:
     session, client.session = client.session, None
     if session is None:
         return
@@ -31,7 +31,7 @@ def unbind(client: Client) -> None:
     session.push("session-roster", session.roster)
 
 
-def _bind(client: Client, session: Session) -> None:
+def _bind(client: ClientState, session: SessionState) -> None:
     client.session = session
     session.clients.append(client)
     session.push("session-roster", session.roster)
@@ -43,17 +43,17 @@ def _check_project(name: str) -> None:
         raise RefusalError(404, f"Project '{name}' not found")
 
 
-def _create(client: Client, project: str) -> Session:
+def _create(client: ClientState, project: str) -> SessionState:
     _check_project(project)
-    session = Session(client.tenant, client.user, project, client.profile)
+    session = SessionState(client.tenant, client.user, project, client.profile)
     client.brain.sessions[session.id] = session
     _bind(client, session)
-    chat = session.processes["chat"] = Process("chat", "Session Chat", "arthur")
+    chat = session.processes["chat"] = ProcessState("chat", "Session Chat", "arthur")
     session.append(chat, "ASSISTANT", GREETING)
     return session
 
 
-def _find(client: Client, session_id: str, *, shared: bool = False) -> Session:
+def _find(client: ClientState, session_id: str, *, shared: bool = False) -> SessionState:
     session = client.brain.sessions.get(session_id)
     if session is None or session.closed or session.tenant != client.tenant:
         raise RefusalError(404, f"Session '{session_id}' not found")
@@ -62,7 +62,7 @@ def _find(client: Client, session_id: str, *, shared: bool = False) -> Session:
     return session
 
 
-def _join(client: Client, session: Session, *, takeover: bool) -> None:
+def _join(client: ClientState, session: SessionState, *, takeover: bool) -> None:
     for old in [each for each in session.clients if each.user == client.user]:
         if client.user == session.owner and not takeover:
             message = f"Session '{session.id}' is open in another connection of the same user"
@@ -72,28 +72,28 @@ def _join(client: Client, session: Session, *, takeover: bool) -> None:
     _bind(client, session)
 
 
-def _own_sessions(client: Client) -> list[Session]:
+def _own_sessions(client: ClientState) -> list[SessionState]:
     sessions = client.brain.sessions.values()
     return [each for each in sessions if (each.tenant, each.owner) == (client.tenant, client.user)]
 
 
-def _chat_fields(session: Session) -> Data:
+def _chat_fields(session: SessionState) -> Data:
     chat = session.processes["chat"]
     return {"chatProcessId": chat.id, "chatProcessName": chat.name, "chatEngine": chat.engine}
 
 
-async def _session_create(client: Client, data: Data) -> Data:
+async def _session_create(client: ClientState, data: Data) -> Data:
     session = _create(client, data["projectId"])
     return {"sessionId": session.id, "projectId": session.project, **_chat_fields(session)}
 
 
-async def _session_resume(client: Client, data: Data) -> Data:
+async def _session_resume(client: ClientState, data: Data) -> Data:
     session = _find(client, data["sessionId"], shared=True)
     _join(client, session, takeover=bool(data.get("takeover")))
     return {"sessionId": session.id, "projectId": session.project, "chatProcessName": "chat"}
 
 
-def _session_to_resume(client: Client, data: Data) -> Session | None:
+def _session_to_resume(client: ClientState, data: Data) -> SessionState | None:
     if data.get("sessionId"):
         session = _find(client, data["sessionId"])
         if session.profile != client.profile:
@@ -107,7 +107,7 @@ def _session_to_resume(client: Client, data: Data) -> Session | None:
     return free[-1] if free and not data.get("projectId") else None
 
 
-async def _session_bootstrap(client: Client, data: Data) -> Data:
+async def _session_bootstrap(client: ClientState, data: Data) -> Data:
     resumed = _session_to_resume(client, data)
     if resumed:
         _join(client, resumed, takeover=bool(data.get("takeover")))
@@ -134,11 +134,11 @@ async def _session_bootstrap(client: Client, data: Data) -> Data:
     )
 
 
-async def _session_unbind(client: Client, data: Data) -> None:
+async def _session_unbind(client: ClientState, data: Data) -> None:
     unbind(client)
 
 
-async def _logout(client: Client, data: Data) -> None:
+async def _logout(client: ClientState, data: Data) -> None:
     session = client.bound
     for process in [*session.workers, session.processes["chat"]]:
         if bugs.LATE_PAUSE in client.brain.bugs:
@@ -150,7 +150,7 @@ async def _logout(client: Client, data: Data) -> None:
     unbind(client)
 
 
-async def _session_list(client: Client, data: Data) -> Data:
+async def _session_list(client: ClientState, data: Data) -> Data:
     project = data.get("projectId")
     return {
         "sessions": [
@@ -159,7 +159,7 @@ async def _session_list(client: Client, data: Data) -> Data:
     }
 
 
-def _summary(session: Session) -> Data:
+def _summary(session: SessionState) -> Data:
     return without_nulls(
         sessionId=session.id,
         projectId=session.project,
@@ -173,17 +173,17 @@ def _summary(session: Session) -> Data:
     )
 
 
-async def _session_metadata_patch(client: Client, data: Data) -> Data:
+async def _session_metadata_patch(client: ClientState, data: Data) -> Data:
     metadata = _find(client, data["sessionId"]).metadata
     metadata.update(without_nulls(**{name: data.get(name) for name in _METADATA}))
     return metadata
 
 
-async def _session_who(client: Client, data: Data) -> Data:
+async def _session_who(client: ClientState, data: Data) -> Data:
     return client.bound.roster
 
 
-async def _project_list(client: Client, data: Data) -> Data:
+async def _project_list(client: ClientState, data: Data) -> Data:
     projects = _PROJECTS if data.get("projectGroupId") in (None, _GROUP) else {}
     return {
         "projects": [
@@ -193,21 +193,21 @@ async def _project_list(client: Client, data: Data) -> Data:
     }
 
 
-async def _projectgroup_list(client: Client, data: Data) -> Data:
+async def _projectgroup_list(client: ClientState, data: Data) -> Data:
     return {"groups": [{"name": _GROUP, "title": "Science", "enabled": True}]}
 
 
-async def _project_switch(client: Client, data: Data) -> Data:
+async def _project_switch(client: ClientState, data: Data) -> Data:
     name = data.get("name") or "none"
     _check_project(name)
     return {} if name in ("-", "none") else {"workingProject": name}
 
 
-async def _inbox_list(client: Client, data: Data) -> Data:
+async def _inbox_list(client: ClientState, data: Data) -> Data:
     return {"items": [], "count": 0}
 
 
-async def _ping(client: Client, data: Data) -> Data:
+async def _ping(client: ClientState, data: Data) -> Data:
     return {"clientTimestamp": data.get("clientTimestamp") or 0, "serverTimestamp": now_ms()}
 
 

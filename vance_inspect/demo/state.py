@@ -52,8 +52,8 @@ class BrainState:
     turn_seconds: float
     clock: int
     bugs: frozenset[str]
-    sessions: dict[str, "Session"] = field(default_factory=dict)
-    clients: list["Client"] = field(default_factory=list)
+    sessions: dict[str, "SessionState"] = field(default_factory=dict)
+    clients: list["ClientState"] = field(default_factory=list)
     invocations: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -65,7 +65,7 @@ class BrainState:
 
 
 @dataclass(eq=False)
-class Client:
+class ClientState:
     """One WebSocket connection, and the session that it is bound to."""
 
     brain: BrainState
@@ -74,7 +74,7 @@ class Client:
     user: str
     profile: str
     editor_id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    session: "Session | None" = None
+    session: "SessionState | None" = None
     unread: bool = False
     """Whether the stand-in has stopped reading it, behind a request that waits for a turn."""
     subscriptions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -95,17 +95,17 @@ class Client:
         self.socket.send(encode(type_, data, channel=channel, session_id=bound, reply_to=reply_to))
 
     @property
-    def bound(self) -> "Session":
+    def bound(self) -> "SessionState":
         """The session of a client whose request has passed the bind check."""
         assert self.session is not None
         return self.session
 
 
-Handler = Callable[[Client, Data], Awaitable[Data | None]]
+Handler = Callable[[ClientState, Data], Awaitable[Data | None]]
 
 
 @dataclass(eq=False)
-class Process:
+class ProcessState:
     """A think-process. It holds the lock `turn` while it runs one."""
 
     name: str
@@ -132,7 +132,7 @@ class Process:
 
 
 @dataclass(eq=False)
-class Session:
+class SessionState:
     tenant: str
     owner: str
     project: str
@@ -140,8 +140,8 @@ class Session:
     id: str = field(default_factory=lambda: f"sess_{secrets.token_hex(16)}")
     created_at: int = field(default_factory=now_ms)
     closed: bool = False
-    clients: list[Client] = field(default_factory=list)
-    processes: dict[str, Process] = field(default_factory=dict)
+    clients: list[ClientState] = field(default_factory=list)
+    processes: dict[str, ProcessState] = field(default_factory=dict)
     tools: set[str] = field(default_factory=set)
     invokes: dict[str, asyncio.Future[Data]] = field(default_factory=dict)
     metadata: Data = field(
@@ -154,7 +154,7 @@ class Session:
     )
 
     @property
-    def owner_client(self) -> Client | None:
+    def owner_client(self) -> ClientState | None:
         return next((client for client in self.clients if client.user == self.owner), None)
 
     @property
@@ -174,7 +174,7 @@ class Session:
         }
 
     @property
-    def workers(self) -> list[Process]:
+    def workers(self) -> list[ProcessState]:
         """The processes that are counted: all but `chat` and the closed ones."""
         return [p for p in self.processes.values() if p.name != "chat" and p.status != "CLOSED"]
 
@@ -182,7 +182,7 @@ class Session:
     def busy(self) -> bool:
         return any(process.turn.locked() for process in self.processes.values())
 
-    def process(self, name: str) -> Process:
+    def process(self, name: str) -> ProcessState:
         if name not in self.processes:
             raise RefusalError(404, f"Think-process '{name}' not found in session '{self.id}'")
         return self.processes[name]
@@ -191,12 +191,12 @@ class Session:
         for client in self.clients:
             client.send(type_, data)
 
-    def set_status(self, process: Process, status: str) -> None:
+    def set_status(self, process: ProcessState, status: str) -> None:
         before, process.status = self.counts, status
         if self.counts != before:
             self.push("process-counts", self.counts)
 
-    def push_progress(self, process: Process, kind: str, detail: Data) -> None:
+    def push_progress(self, process: ProcessState, kind: str, detail: Data) -> None:
         data = {
             "processId": process.id,
             "processName": process.name,
@@ -209,10 +209,10 @@ class Session:
         }
         self.push("process-progress", data)
 
-    def push_status(self, process: Process, tag: str, text: str, **more: Any) -> None:
+    def push_status(self, process: ProcessState, tag: str, text: str, **more: Any) -> None:
         self.push_progress(process, "STATUS", without_nulls(tag=tag, text=text, **more))
 
-    def append(self, process: Process, role: str, content: str, **more: Any) -> None:
+    def append(self, process: ProcessState, role: str, content: str, **more: Any) -> None:
         """Store a chat message. The user's own is pushed only where others are listening."""
         message_id = record_id()
         message = without_nulls(

@@ -7,7 +7,7 @@ import time
 import uuid
 
 from vance_inspect.demo import answers, bugs
-from vance_inspect.demo.state import Client, Data, Process, Session
+from vance_inspect.demo.state import ClientState, Data, ProcessState, SessionState
 
 # A chunk ends with the word that takes it to 40 characters.
 _CHUNK = re.compile(r".{1,40}\S*\s?", re.DOTALL)
@@ -15,7 +15,9 @@ _SLOW = re.compile(r"\bThink for (\d{1,6}(?:\.\d+)?) s", re.IGNORECASE)
 _HANG = re.compile(r"\bhang\b", re.IGNORECASE)
 
 
-async def run(client: Client, session: Session, process: Process, content: str) -> None:
+async def run(
+    client: ClientState, session: SessionState, process: ProcessState, content: str
+) -> None:
     async with process.turn:
         if process.status == "CLOSED":
             return
@@ -29,7 +31,7 @@ async def run(client: Client, session: Session, process: Process, content: str) 
 
 
 class _Turn:
-    def __init__(self, client: Client, session: Session, process: Process) -> None:
+    def __init__(self, client: ClientState, session: SessionState, process: ProcessState) -> None:
         self.brain, self.session, self.process = client.brain, session, process
         self.began = self._call_began = time.monotonic()
         self._written = 0

@@ -6,10 +6,10 @@ from operator import itemgetter
 from typing import Any, get_args
 
 import orjson
-from pydantic_core import SchemaValidator, ValidationError
+from pydantic import TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
 
 from vance_inspect.protocol.text import quote
-from vance_inspect.protocol.validation import camel_case, object_type, validator
 from vance_inspect.recording.events import Event, Frame
 
 VERSION = 1
@@ -29,18 +29,14 @@ def _keys(kind: str) -> list[tuple[str, str, object]]:
     """Each field's attribute, its key on disk, and the value at which it is left out."""
     keys = []
     for field in fields(_CLASSES[kind]):
-        key = "from" if field.name == "sender" else camel_case(field.name)
+        key = "from" if field.name == "sender" else to_camel(field.name)
         keys.append((field.name, key, MISSING if key in _ALWAYS_WRITTEN else field.default))
     return keys
 
 
 @cache
-def _validator(kind: str) -> SchemaValidator:
-    declared = {
-        field.name: (field.type, field.default is field.default_factory is MISSING)
-        for field in fields(_CLASSES[kind])
-    }
-    return validator(object_type(kind, declared), strict=False)
+def _adapter(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_CLASSES[kind])
 
 
 def to_record(event: Event) -> dict[str, Any]:
@@ -106,7 +102,7 @@ def _validate(kind: str, record: dict[str, Any]) -> Event:
     keys = {name: key for name, key, _ in _keys(kind)}
     given = {name: record[key] for name, key in keys.items() if record.get(key) is not None}
     try:
-        event = _CLASSES[kind](**_validator(kind).validate_python(given))
+        event = _adapter(kind).validate_python(given)
     except ValidationError as error:
         problem = error.errors()[0]
         key = keys[str(problem["loc"][0])]
