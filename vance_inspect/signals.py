@@ -1,4 +1,4 @@
-"""Ending in good order when asked to."""
+"""A clean shutdown on SIGINT, SIGTERM and SIGHUP."""
 
 import asyncio
 import signal

@@ -30,6 +30,20 @@ def test_help_imports_nothing_heavy():
     assert re.findall(r"mitmproxy|textual|pydantic", done.stderr) == []
 
 
+def test_help_groups_the_commands_by_job_with_whole_summaries():
+    jobs = run("--help").stdout.partition("Watch live traffic:")[2].partition("Example")[0]
+    assert re.findall(r"^  (\w+)  ", jobs, re.MULTILINE) == list(COMMANDS)
+    assert ("\nTest a client:\n  run " in jobs, "..." in jobs) == (True, False)
+
+
+def test_the_options_of_run_are_grouped_by_topic():
+    sections = re.split(r"^(\w.*):$", run("run", "--help").stdout, flags=re.MULTILINE)
+    topics = dict(zip(sections[1::2], sections[2::2], strict=True))
+    assert "--cut FILTER" in topics["Faults (each may be repeated)"]
+    assert "--record FILE" in topics["Recording"]
+    assert len(re.findall(r"^  -", topics["Other options"], re.MULTILINE)) <= 4
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_help_has_an_example(command):
     assert re.search(rf"Examples?:\n.*vance-inspect {command}", run(command, "--help").stdout)

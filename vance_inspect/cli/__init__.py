@@ -10,33 +10,24 @@ from typing import Any
 import click
 
 from vance_inspect.cli.catalog_option import with_catalog
+from vance_inspect.cli.help import write_sections
 from vance_inspect.cli.streams import StdoutClosedError, guard_streams
 from vance_inspect.errors import explain
 
-COMMANDS = (
-    "demo",
-    "proxy",
-    "run",
-    "view",
-    "show",
-    "check",
-    "turns",
-    "rules",
-    "catalog",
-    "learn",
-    "inject",
-    "held",
-    "fault",
-    "send",
-    "connect",
-    "replay",
-    "reproduce",
-    "serve",
-    "diff",
-    "export",
-    "addon",
-    "completion",
-)
+_JOBS = {
+    "Watch live traffic": ("demo", "proxy", "inject", "fault", "held"),
+    "Read a recording": ("view", "show", "check", "turns", "diff", "export"),
+    "Test a client": ("run", "serve"),
+    "Test a Brain": ("send", "connect", "replay", "reproduce"),
+    "Look up and set up": ("rules", "catalog", "learn", "addon", "completion"),
+}
+COMMANDS = tuple(name for names in _JOBS.values() for name in names)
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = import_module(f"{__name__}.{name}").command
+    command.short_help = command.get_short_help_str(limit=200)  # The whole first sentence.
+    return command
 
 
 class _Commands(click.Group):
@@ -46,8 +37,15 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return with_catalog(command)
+        return with_catalog(_load(cmd_name))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        rows = {
+            job: [(name.ljust(width), _load(name).get_short_help_str()) for name in names]
+            for job, names in _JOBS.items()
+        }
+        write_sections(formatter, rows)
 
     def main(self, *args: Any, **options: Any) -> Any:
         guard_streams()

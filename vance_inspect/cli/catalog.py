@@ -22,7 +22,7 @@ def _complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
 @click.argument("name", metavar="[TYPE]", required=False, shell_complete=_complete)
 @options.output_format("text", "json")
 def command(name: str | None, output: str) -> None:
-    """List the message types, or show one with its fields and an example.
+    """List the message types, or show one with an example.
 
     The JSON output is a file for --catalog.
     """

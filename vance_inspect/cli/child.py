@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.runner.command import CommandExit, cannot_start, end_with_children
 
 _PASSED_ON = (
     *(signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
@@ -22,8 +22,10 @@ while asked := os.read(0, 1):
 """
 
 
-async def run_command(argv: Sequence[str], environment: dict[str, str]) -> int:
-    """Returns its exit status; 128 plus the signal if one ended it."""
+async def run_in_foreground(
+    argv: Sequence[str], environment: dict[str, str], timeout: float | None
+) -> CommandExit:
+    """The terminal, stdin and stdout are the command's."""
     with _group_signals() as reached_the_group:
         starting = asyncio.create_task(
             asyncio.create_subprocess_exec(*argv, env=environment, close_fds=False)
@@ -42,15 +44,20 @@ async def run_command(argv: Sequence[str], environment: dict[str, str]) -> int:
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup; the command inherits.
                 asyncio.get_running_loop().add_signal_handler(number, partial(pass_on, number))
         try:
-            status = await (await starting).wait()
+            command = await starting
         except OSError as error:
-            raise InspectError(f"cannot run {argv[0]!r}: {cause(error)}") from None
-    return status if status >= 0 else 128 - status
+            raise cannot_start(argv, error) from None
+        try:
+            return CommandExit.of(await asyncio.wait_for(command.wait(), timeout))
+        except TimeoutError:
+            await end_with_children(command.pid)
+            await command.wait()
+            return CommandExit.of(None)
 
 
 @contextmanager
 def _group_signals() -> Iterator[Callable[[int], bool]]:
-    """Tells whether a signal was sent to the whole process group, as Ctrl-C is.
+    """Finds out whether a signal was sent to the whole process group, as Ctrl-C is.
 
     A process cannot see that for itself. So an idle one in the group keeps the signals blocked,
     and says whether it has the same one pending.

@@ -1,4 +1,3 @@
-import math
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +12,6 @@ if TYPE_CHECKING:
 
 _PACE_SECONDS, _CHUNK_SECONDS = 0.9, 0.1
 _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
-
-
-def _finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
-    if number is not None and math.isnan(number):
-        raise click.BadParameter("it is not a number")
-    return number
 
 
 @click.command(
@@ -46,12 +39,12 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     "bugs",
     type=click.Choice(BUGS, case_sensitive=False),
     multiple=True,
-    help="Give the stand-in this timing fault of the real Brain. May be repeated.",
+    help="Give the stand-in this timing bug of the real Brain. May be repeated.",
 )
 @click.option(
     "--turn",
     type=click.FloatRange(0, 86400),
-    callback=_finite,
+    callback=options.finite,
     metavar="SECONDS",
     help="How long each of the stand-in's turns takes.",
 )
@@ -83,7 +76,7 @@ def command(
     clients_only: bool,
     to: str | None,
 ) -> None:
-    """Watch scripted clients talk to a stand-in Brain through the proxy."""
+    """Watch scripted clients talk to a stand-in Brain."""
     import asyncio
 
     options.check_listen(listen[0], allow_remote)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def command(
     release: list[int | None], drop: list[int | None], output: str, control: str | None
 ) -> None:
-    """List the frames that a running proxy holds, or let them go."""
+    """List, release or drop the frames that a --hold fault holds."""
     import asyncio
 
     from vance_inspect.proxy.control.client import ControlClient

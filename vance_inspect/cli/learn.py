@@ -25,7 +25,7 @@ from vance_inspect.cli.output import print_json, print_lines
 @options.force
 @options.output_format("text", "json")
 def command(checkout: Path, file: str | None, force: bool, output: str) -> None:
-    """Learn the message types from a checkout of Vancetope, as a file for --catalog.
+    """Make a file for --catalog from a checkout of Vancetope.
 
     It reads the Java source, and needs no JDK and no build. It prints what is new, changed and gone
     against the built-in catalog, and what it could not work out.

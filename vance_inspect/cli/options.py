@@ -98,7 +98,14 @@ def check_listen(host: str, allow_remote: bool) -> None:
 def output_format(*names: str) -> Callable[[F], F]:
     """Gives `output`; the first name is the default."""
     choice = click.Choice(names, case_sensitive=False)
-    return click.option("--format", "output", type=choice, default=names[0], show_default=True)
+    return click.option(
+        "--format",
+        "output",
+        type=choice,
+        default=names[0],
+        show_default=True,
+        help="How to write the result.",
+    )
 
 
 ignore = click.option(

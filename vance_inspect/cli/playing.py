@@ -55,7 +55,7 @@ def options_of(given: Mapping[str, Any]) -> "Options":
     from vance_inspect.replay.client.options import Options
 
     same = ("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
-    chosen = {name: given[name] for name in same}
+    chosen = {name: given[name] for name in same if name in given}
     return Options(only=given["filter_"], keep_bodies=given["keep_body"], **chosen)
 
 

@@ -87,10 +87,8 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
 @playing.replay_options
 @map_option
 # A replay's command line works here too, though nothing is compared.
-@click.option("--exact", is_flag=True, hidden=True)
-@click.option("--ignore-path", "ignore_paths", multiple=True, hidden=True)
 def command(files: tuple[str, ...], output: str, **given: Any) -> None:
-    """Replay recordings against a Brain, and say whether their faults are still there.
+    """Replay recordings against a Brain, and say whether their bugs are still there.
 
     A folder stands for the recordings in it. The Brain really does what is asked, model calls
     included. Exit status: 0 gone, 1 reproduced, 2 undecided.

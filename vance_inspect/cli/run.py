@@ -1,18 +1,24 @@
 import os
 import shutil
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from vance_inspect.cli import options
+from vance_inspect.cli.help import CommandWithTopics
+from vance_inspect.cli.output import painter
 from vance_inspect.cli.proxy_options import proxy_options, settings_of
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.findings import Level
+    from vance_inspect.proxy.settings import Settings
+    from vance_inspect.runner.runner import RunResult
 
 
 @click.command(
+    cls=CommandWithTopics,
     context_settings={"allow_interspersed_args": False},
     epilog=options.example(
         "run --to http://localhost:9990 -- foot",
@@ -45,7 +51,7 @@ def command(
     headless: bool,
     **given: Any,
 ) -> None:
-    """Run a client through a proxy of its own, and report what went wrong.
+    """Run a client through a proxy, and report what went wrong.
 
     COMMAND finds the proxy in VANCE_BRAIN_WSBASE, VANCE_BRAIN_HTTPBASE, BRAIN_PORT and
     VANCE_INSPECT_URL. The exit status is the command's own if that is not 0; else 1 for findings;
@@ -53,7 +59,7 @@ def command(
     """
     import asyncio
 
-    from vance_inspect.cli.supervised import report_file, run_supervised, write_report
+    from vance_inspect.cli.run_report import report_file, write_report
 
     settings = settings_of(to, given)
     if shutil.which(argv[0]) is None:
@@ -62,7 +68,26 @@ def command(
     if path and settings.record and os.path.realpath(path) == os.path.realpath(settings.record):
         raise InspectError(f"{path} cannot be both the report and the recording")
     with report_file(path, force=settings.force) as file:
-        result = asyncio.run(run_supervised(settings, argv, print_events=headless))
+        result = asyncio.run(_run(settings, argv, print_events=headless))
         written = write_report(result, file, output, fail_on)
     found = any(finding.at_least(fail_on) for finding in result.report.findings)
-    raise SystemExit(result.status or int(found) or (2 if result.problem or not written else 0))
+    raise SystemExit(
+        result.exit.status or int(found) or (2 if result.problem or not written else 0)
+    )
+
+
+async def _run(settings: "Settings", argv: tuple[str, ...], *, print_events: bool) -> "RunResult":
+    import asyncio
+
+    from vance_inspect.cli.child import run_in_foreground
+    from vance_inspect.cli.headless import EventPrinter
+    from vance_inspect.runner.runner import Runner
+
+    async with Runner(settings) as runner:
+        journal, warn = runner.proxy.journal.fileno(), runner.warnings.append
+        printer = EventPrinter(journal, painter(sys.stderr), warn, lambda: None, 2)
+        if print_events:
+            printer.start()
+        result = await runner.run(argv, None, run_in_foreground)
+        await asyncio.to_thread(printer.finish)
+    return result

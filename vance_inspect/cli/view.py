@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @options.ignore
 @options.webhook
 def command(file: str, follow: bool, ignore: frozenset[str], webhook: tuple[str, ...]) -> None:
-    """Open a recording, HAR or mitmproxy flow file in the terminal UI.
+    """Open a recording, HAR or flow file in the terminal UI.
 
     FILE may be - for stdin. It is never modified.
     """

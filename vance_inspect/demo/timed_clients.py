@@ -1,4 +1,4 @@
-"""Scripted clients that cause a timing fault. Their times are on the stand-in's clock."""
+"""Scripted clients that cause a timing bug. Their times are on the stand-in's clock."""
 
 import asyncio
 import contextlib
