@@ -3,13 +3,20 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Violation
 from vance_inspect.inspection.rules.gateways import HEADERS_LOST, gateway_cause, text_of
 from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.handshake import PROFILE, QUERY_FALLBACKS, SHIPPED_PREFIX, Hello
+from vance_inspect.protocol.handshake import (
+    PROFILE,
+    QUERY_FALLBACKS,
+    SHIPPED_PREFIX,
+    Hello,
+    read_hello,
+)
 from vance_inspect.protocol.text import clip, duration, quote
 from vance_inspect.recording.events import Handshake, outcome_is_planted
 
@@ -106,6 +113,11 @@ _NUMBER, _LABELS = r"(0|[1-9]\d*)", r"[\dA-Za-z-]+(\.[\dA-Za-z-]+)*"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABELS})?(\+{_LABELS})?")
 
 
+class _Mistake(NamedTuple):
+    name: str
+    message: str
+
+
 class Upgrade(Watcher):
     wants = ("handshake",)
     between_pods = True
@@ -149,6 +161,13 @@ def at_fault(hello: Hello, failed: Handshake) -> Side | None:
     return "brain" if failed.status is None else _cause(hello, failed, failed.status)[1]
 
 
+def mistake_behind(refused: Handshake) -> str | None:
+    """A name for the mistake that the request itself shows. No recording shows a signature."""
+    hello = read_hello(refused.url, refused.request_headers)
+    mistake = _clients_mistake(hello, refused, refused.status or 0)
+    return mistake.name if mistake and mistake.name != TOKEN_SIGNATURE.name else None
+
+
 def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
     if hello.token is None:
         message = "There is no token in the Authorization header, the cookie or the query."
@@ -159,11 +178,11 @@ def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
     if hello.user is None or hello.expires_at is None:
         claim = "sub" if hello.user is None else "exp"
         return Violation(TOKEN_MALFORMED, f"{token} has no usable {claim} claim.")
+    if hello.claim("tt") == "refresh":
+        return Violation(TOKEN_REFRESH, f"{token} is a refresh token, not an access token.")
     if hello.expires_at <= event.at:
         age = duration(event.at - hello.expires_at)
         return Violation(TOKEN_EXPIRED, f"{token} expired {age} earlier.")
-    if hello.claim("tt") == "refresh":
-        return Violation(TOKEN_REFRESH, f"{token} is a refresh token, not an access token.")
     if event.signature_valid is False:
         return Violation(TOKEN_SIGNATURE, f"{token} has a signature that fails under --jwt-key.")
     return None
@@ -186,7 +205,7 @@ def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | Non
     if gateway and not (own and as_the_spec):
         return gateway + _said(event), None
     if own:
-        return own, "client"
+        return own.message, "client"
     if status == 401 and event.signature_valid:
         return "The token is in order and its signature holds under --jwt-key.", "brain"
     if status == 401:
@@ -210,21 +229,22 @@ def _said(event: Handshake) -> str:
     return f" The answer says {quote(text, 100)}." if (text := text_of(event)) else ""
 
 
-def _clients_mistake(hello: Hello, event: Handshake, status: int) -> str | None:
+def _clients_mistake(hello: Hello, event: Handshake, status: int) -> _Mistake | None:
     """What is plainly wrong with the request, and would earn this status."""
     if status in (401, 403) and (fault := _token_fault(hello, event)):
-        return fault.message
+        return _Mistake(fault.rule.name, fault.message)
     if status == 400 and (fault := next(_setting_faults(hello, event), None)):
-        return fault.message
+        return _Mistake(fault.rule.name, fault.message)
     tenant = hello.claim("tid")
     if status in (401, 403) and tenant is not None and tenant != hello.tenant:
         where = f"the path names {quote(hello.tenant)}"
-        return f"The token is for tenant {quote(tenant)}, but {where}."
+        return _Mistake("tenant", f"The token is for tenant {quote(tenant)}, but {where}.")
     shipped = hello.header("Client-Version", [SHIPPED_PREFIX]) or "clientVersion" in hello.query
     if status == 400 and not shipped:
-        return (
+        return _Mistake(
+            "header-names",
             "The client sent the spec's X-Vancetope-* headers; the shipped Brain reads only "
-            "X-Vance-*, so it found no client version."
+            "X-Vance-*, so it found no client version.",
         )
     return None
 

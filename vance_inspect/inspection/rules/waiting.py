@@ -27,7 +27,8 @@ PING_UNANSWERED = rule(
 UNANSWERED = rule(
     "request-unanswered",
     "warning",
-    "A request has had neither a reply nor an `error` for 30 s; a steer, since its turn ended.",
+    "A request has had neither a reply nor an `error` for 30 s. For one that "
+    "waits for a turn, such as a steer or a pause, the time counts from the end of that turn.",
     "The client waits, or gives up with a timeout that hides the cause.",
     "Read the Brain's log at that time: every path of a handler must answer.",
 )
@@ -80,6 +81,8 @@ class Waiting(Watcher):
             self._turn_ended(frame, frame.turn)
         elif "greets" in frame.traits and frame.sender == "brain":
             self._turn_ms = _TURN_MS / stand_in_clock(frame.message.data)
+        if (turn := frame.turn) and turn.ended == frame.number and turn.process:
+            self._release_waiters(frame, turn.process)
 
     def gap(self, hides: frozenset[str]) -> None:
         if "turns" in hides or "replies" in hides:
@@ -144,6 +147,26 @@ class Waiting(Watcher):
             self._given_up.pop(steer.number, None)
             self._for_a_turn.add(steer.number)
             self._timers.put(steer.number, self.clock.after(_REQUEST_MS, expire, "replies"))
+
+    def _release_waiters(self, end: LinkedEvent, process: Process) -> None:
+        """A pause, a stop and the like are due their answer once the turn has ended."""
+        for number in list(self._for_a_turn):
+            request = self.connection.requests.open.get(number)
+            if request and "starts-turn" not in request.traits:
+                awaited = self._awaited(request)
+                if awaited is process or awaited is self.connection.session:
+                    self._stop_timing(number)
+                    self._for_a_turn.add(number)
+                    expire = partial(self._still_unanswered, request, awaited, end.number)
+                    self._timers.put(number, self.clock.after(_REQUEST_MS, expire, "replies"))
+
+    def _still_unanswered(self, request: LinkedEvent, awaited: Process | Session, end: int) -> None:
+        self._for_a_turn.discard(request.number)
+        busy = awaited.busy if isinstance(awaited, Session) else awaited.running
+        if busy or self.peer(BrainReading).blocker(before=request.number):
+            self._wait(request, awaited.last_sign_at)
+        elif not self.report.overdue(request):
+            self._unanswered(request, f"30 s after the turn ended at #{end}", end)
 
     def _only_slow(self, end: LinkedEvent, silent: Process | Session, status: str | None) -> None:
         """Take back `turn-stalled` if the turn has come to a good end."""

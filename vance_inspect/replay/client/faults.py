@@ -23,6 +23,8 @@ class Fault:
     event: Event
     shown_at: float
     """Later than the event where it took a deadline, or another event, to show the fault."""
+    asked: bool = True
+    """False for one that gets no verdict, and is played only as the cause of another."""
 
     @property
     def numbers(self) -> set[int]:

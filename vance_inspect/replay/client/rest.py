@@ -65,7 +65,7 @@ class RestCaller:
             self._learn(recorded, event, response)
         event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
         self._live.add(self._target.gateway.conceal(event))
-        if event.status is None or event.status >= 400:
+        if event.status is None or event.status >= 300:
             self.failures[number] = event.status
         self._live.pair(number, self._live.count)
         return None

@@ -1,86 +1,133 @@
-"""The steps of a recording on which a fault hangs."""
+"""The recorded steps that a bug depends on, and those whose outcome shows whether it is fixed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from vance_inspect.inspection.rules.pongs import BLOCKED, NO_PONG
 from vance_inspect.inspection.rules.reading import NOT_READING
 from vance_inspect.inspection.rules.waiting import PING_UNANSWERED, UNANSWERED
 from vance_inspect.protocol.closes import NORMAL
-from vance_inspect.recording.events import Close
+from vance_inspect.protocol.traits import Trait
+from vance_inspect.recording.events import Close, Http
 from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import SYMPTOM
-from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.reproduce.replayed import InspectedRun
+from vance_inspect.replay.traffic import ConnectionLog, Transmission
 
-_OF_THE_SOCKET = {NOT_READING.name, BLOCKED.name, NO_PONG.name}
+_NOT_READING = {NOT_READING.name, BLOCKED.name, NO_PONG.name}
 _OVERDUE = {NOT_READING.name, UNANSWERED.name, PING_UNANSWERED.name}
+_TURN_ENDING_MS = 1000
+"""A turn that ends so soon after a step did not hold that step back."""
 
 
-def is_of_the_socket(fault: Fault) -> bool:
-    """One side did not read. What was said, or is stored, has no part in that."""
-    return fault.finding.rule in _OF_THE_SOCKET
+class Evidence:
+    """What the recording shows about one bug.
 
-
-def item_of(script: Script, fault: Fault) -> Transmission | None:
-    """None for a control frame or a REST read."""
-    return script.transcript.by_number.get(fault.number)
-
-
-def root_of(script: Script, fault: Fault) -> Transmission | None:
-    """The client's step that is at fault, or that brought the faulty event about."""
-    item = item_of(script, fault)
-    return item if item is None or item.by_client else item.cause
-
-
-def involved(script: Script, fault: Fault) -> list[Transmission]:
-    """The root, and all that the finding names, as far as it had happened when the fault showed."""
-    named = map(script.transcript.by_number.get, sorted(fault.numbers))
-    items = dict.fromkeys(filter(None, (root_of(script, fault), *named)))
-    return [item for item in items if item.at <= fault.shown_at]
-
-
-def held_back(script: Script, fault: Fault) -> Transmission | None:
-    """The frame that the Brain left lying while a turn ran, if that is the fault.
-
-    Only a Brain that is seen to read on during the turn is free of it: a shorter turn hides it.
+    `causes` are the errors and warnings that a symptom or a note is a consequence of.
     """
-    step = item_of(script, fault)
-    if step is None or fault.finding.rule not in _OVERDUE:
-        return None
-    turns = (each for each in script.during(step) if each.kind == "turn")
-    ran_on = any(not turn.ended or turn.ended_at - step.at > 1000 for turn in turns)
-    return step if ran_on and "starts-turn" not in step.traits else None
+
+    def __init__(self, recorded: InspectedRun, bug: Fault, causes: Iterable[Fault] = ()) -> None:
+        self.bug, self.causes, self._recorded = bug, list(causes), recorded
+        self.item = item = recorded.item(bug.number)
+        """The event that the finding is about. None for a control frame or a REST read."""
+        self.trigger = item if item is None or item.by_client else item.cause
+        """The client's step that the finding is about, or that brought its event about."""
+        named = [each for n in sorted(bug.numbers) if (each := recorded.item(n))]
+        self.involved = [
+            each
+            for each in dict.fromkeys(filter(None, (self.trigger, *named)))
+            if each.at <= bug.shown_at
+        ]
+        """The trigger, and all that the finding names, up to the moment when the bug showed."""
+        self.connections = {each.connection.number for each in self.involved}
+        self.connections.add(bug.event.connection or 0)
+        self.close = next((e for e in named if e.role == "close" and not e.by_client), None)
+        """The Brain's close, if that is part of the bug."""
+        self._open_at_close = self._open_at(self.close) if self.close else []
+
+    @property
+    def is_about_reading(self) -> bool:
+        """One side did not read its socket. Message content and stored state play no part."""
+        return any(each.finding.rule in _NOT_READING for each in (self.bug, *self.causes))
+
+    @property
+    def held_back(self) -> list[Transmission]:
+        """The steps that the Brain left waiting while a turn ran."""
+        steps = [step for step in self._open_at_close if "blocks-reading" in step.traits]
+        if self.item and self.bug.finding.rule in _OVERDUE:
+            steps.append(self.item)
+        return [
+            step
+            for step in dict.fromkeys(steps)
+            if "starts-turn" not in step.traits and self._turn_ran_on(step)
+        ]
+
+    @property
+    def owed(self) -> list[Transmission]:
+        """The requests and logouts that a fixed Brain has to be seen to complete."""
+        unfinished = [
+            step
+            for step in self.involved
+            if _is_open(step, self.bug.shown_at)
+            or (step is self.trigger and step.role == "request")
+        ]
+        return list(dict.fromkeys([*unfinished, *self._open_at_close]))
+
+    @property
+    def needs_final_ping(self) -> bool:
+        """Whether a frozen Brain would look fixed: the bug is not in an answer that has to come."""
+        in_an_answer = self.item is not None and self.item.role == "reply" and not self.close
+        return not (in_an_answer or isinstance(self.bug.event, Http))
+
+    def _open_at(self, close: Transmission) -> list[Transmission]:
+        return [step for step in close.connection.traffic if _is_open(step, close.at)]
+
+    def _turn_ran_on(self, step: Transmission) -> bool:
+        turns = (each for each in self._recorded.during(step) if each.kind == "turn")
+        return any(not turn.ended or turn.ended_at - step.at > _TURN_ENDING_MS for turn in turns)
 
 
-def open_requests(script: Script, fault: Fault) -> list[Transmission]:
-    """Those whose outcome has to be seen before the fault can be called gone."""
-    root = root_of(script, fault)
-    if is_of_the_socket(fault):
-        return [step] if (step := held_back(script, fault)) else []
-    return [
-        item
-        for item in involved(script, fault)
-        if item.role == "request"
-        and (item is root or item.answer is None or item.answer.at >= fault.shown_at)
-    ]
+def _is_open(step: Transmission, at: float) -> bool:
+    """Whether the Brain had yet to answer this request, or to close after this logout."""
+    if step.role == "request":
+        return step.answer is None or step.answer.at >= at
+    close = step.connection.close
+    return step.by_client and "ends-session" in step.traits and (close is None or close.at >= at)
 
 
-def asked(faults: Sequence[Fault]) -> Sequence[Fault]:
-    """Beside a symptom, the findings are played only because it is a part of them."""
-    return [fault for fault in faults if fault.finding.rule == SYMPTOM] or faults
-
-
-def behind(symptom: Fault, faults: Iterable[Fault]) -> list[Fault]:
-    """The findings of which a symptom is a part."""
-    if symptom.finding.rule != SYMPTOM:
+def causes_of(bug: Fault, problems: Iterable[Fault]) -> list[Fault]:
+    """The errors and warnings among `problems` that a symptom or a note is a consequence of."""
+    if _is_problem(bug):
         return []
     return [
-        each for each in faults if each.finding.rule != SYMPTOM and symptom.number in each.numbers
+        each
+        for each in problems
+        if _is_problem(each) and (bug.number in each.numbers or each.number in bug.numbers)
     ]
 
 
-def goodbye(step: Transmission | None) -> Transmission | None:
-    """The Brain's normal close, which is all the answer that the end of a session gets."""
-    close = step.connection.close if step and "ends-session" in step.traits else None
-    event = close.event if close and not close.by_client else None
-    return close if isinstance(event, Close) and event.code in NORMAL["brain"] else None
+def _is_problem(bug: Fault) -> bool:
+    return bug.finding.at_least("warning") and bug.finding.rule != SYMPTOM
+
+
+def has_logout(log: ConnectionLog) -> bool:
+    return any(each.by_client and "ends-session" in each.traits for each in log.traffic)
+
+
+def close_after_logout(log: ConnectionLog) -> Transmission | None:
+    """The Brain's normal close, which is the only answer that a logout gets."""
+    event = log.close.event if log.close and not log.close.by_client else None
+    normal = isinstance(event, Close) and event.code in NORMAL["brain"]
+    return log.close if normal and has_logout(log) else None
+
+
+def began_a_turn(steer: Transmission) -> bool:
+    return led_to(steer, {"sign-of-life"})
+
+
+def led_to(steer: Transmission, traits: Collection[Trait]) -> bool:
+    """Whether the Brain sent a frame with one of these traits for a steer, before answering it."""
+    if "starts-turn" not in steer.traits:
+        return False
+    frames = takewhile(lambda each: each is not steer.answer, steer.connection.after(steer))
+    return any(each.cause is steer and not each.traits.isdisjoint(traits) for each in frames)

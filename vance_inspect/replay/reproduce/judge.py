@@ -1,149 +1,103 @@
-"""The verdict on each fault of a recording, from a run that has played it."""
+"""Gives each bug of a recording its verdict, from a finished replay.
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+`reproduced`: the same rule fired at the corresponding event, for the same cause (recurrence.py).
+`gone`: it did not, and all of these hold, for the bug and for whatever it is a consequence of:
+  1. the replay reached its place, with the Brain in the same state (state.py);
+  2. each step met its turn as recorded, and the replay waited as long (timing.py);
+  3. the Brain was seen to do its job (duties.py).
+`undecided`: anything else. The reason is the first condition that fails.
+"""
+
+from collections.abc import Iterator
 
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.protocol.text import duration
+from vance_inspect.recording.events import Handshake
 from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.client.survey import SYMPTOM
-from vance_inspect.replay.reproduce.doubts import Doubts
-from vance_inspect.replay.reproduce.evidence import behind, goodbye, involved
+from vance_inspect.replay.reproduce.duties import DutyCheck
+from vance_inspect.replay.reproduce.evidence import Evidence
+from vance_inspect.replay.reproduce.recurrence import Recurrences
+from vance_inspect.replay.reproduce.replayed import Replayed
+from vance_inspect.replay.reproduce.state import StateCheck
+from vance_inspect.replay.reproduce.timing import TimingCheck
 from vance_inspect.replay.reproduce.verdict import FaultVerdict
-from vance_inspect.replay.traffic import Transmission
 
-_LOOPS = (RETRY_LOOP.name, TAKEOVER_LOOP.name)
-_INDEX = re.compile(r"\.\d+\b")
-_OWN = (
-    "The fault is the recorded client's own, and a replay sends it again: "
-    "a mended client is tested by recording it anew."
-)
+_RECORD_ANEW = "a mended client is tested by recording it anew"
 
 
 class Judge:
-    """`findings` are those of the live run, its symptoms included."""
+    def __init__(self, replayed: Replayed) -> None:
+        self.recurrences = Recurrences(replayed)
+        self._replayed = replayed
+        self._state, self._timing = StateCheck(replayed), TimingCheck(replayed)
+        self._duties = DutyCheck(replayed, self.recurrences)
 
-    def __init__(self, player: Player, findings: Sequence[Finding]) -> None:
-        self._script, self._live, self._doubts = player.script, player.live, Doubts(player)
-        self._findings = findings
-        self._at: dict[int | None, list[Finding]] = defaultdict(list)
-        self._naming: dict[int, list[Finding]] = defaultdict(list)
-        self._alike: dict[tuple[object, ...] | None, list[Finding]] = defaultdict(list)
-        for finding in findings:
-            self._at[finding.event].append(finding)
-            for number in finding.related:
-                self._naming[number].append(finding)
-            item = self._live.transcript.by_number.get(finding.event or 0)
-            self._alike[_kind(finding, item)].append(finding)
+    def verdict(self, evidence: Evidence) -> FaultVerdict:
+        bug = evidence.bug
+        rule, number = bug.finding.rule, bug.number
+        if again := self.recurrences.of(bug):
+            reason = self._why_reproduced(evidence, again)
+            return FaultVerdict(rule, number, "reproduced", reason, again.event)
+        if doubt := next(self._inconclusive_reasons(evidence), None):
+            reason = f"Cannot tell whether {_name(bug)} is fixed: {doubt}."
+            return FaultVerdict(rule, number, "undecided", reason)
+        return FaultVerdict(rule, number, "gone", self._why_gone(evidence))
 
-    def verdict(self, fault: Fault) -> FaultVerdict:
-        rule, name = fault.finding.rule, _name(fault)
-        if again := next(self._counterparts(fault), None):
-            what = "came again" if rule == SYMPTOM else "fired again"
-            reason = f"{name} {what}, at #{again.event} of the new run"
-            reason += "." if rule == SYMPTOM else f": {again.message}"
-            if fault.finding.blame == "client":
-                reason += f" {_OWN}"
-                if self._doubts.is_now_tolerated(fault):
-                    reason += " This Brain no longer refuses it or closes over it."
-            return FaultVerdict(rule, fault.number, "reproduced", reason, again.event)
-        if doubt := next(self._reasons_to_doubt(fault), None):
-            return FaultVerdict(rule, fault.number, "undecided", f"Cannot tell of {name}: {doubt}.")
-        wait = self._script.waits.get(fault)
-        waited = (
-            f", and outwaited the recorded {duration(wait.length)}"
-            if wait and not wait.request
-            else ""
-        )
-        reason = (
-            f"{name} did not come back: the replay reached its place in the same state{waited}."
-        )
-        return FaultVerdict(rule, fault.number, "gone", reason)
+    def _inconclusive_reasons(self, evidence: Evidence) -> Iterator[str]:
+        """The most useful first. Each is a clause, with what to change if anything would help."""
+        if other := self.recurrences.of_any_cause(evidence.bug):
+            yield f"{other.rule} fired again, but for another cause: {other.message.rstrip('.')}"
+        if unanswered := self._duties.unanswered:
+            yield unanswered
+        yield from self._state.failures(evidence)
+        yield from self._timing.failures(evidence)
+        yield from self._duties.failures(evidence)
+        if evidence.bug.finding.blame == "client" and not self._is_now_tolerated(evidence):
+            yield f"the recorded client's own mistake did not show in this run; {_RECORD_ANEW}"
+        for cause in evidence.causes:
+            of_cause = Evidence(self._replayed.recorded, cause)
+            if cause.finding.blame == "client":  # The replay repeats it, even to a fixed Brain.
+                yield from self._state.failures(of_cause)
+                yield from self._timing.failures(of_cause)
+            elif self.recurrences.of(cause):
+                yield f"{cause.finding.rule}, of which it was a part, still fires"
+            else:
+                yield from self._inconclusive_reasons(of_cause)
 
-    def is_new(self, finding: Finding) -> bool:
-        """Whether nothing in the recording corresponds to this live finding."""
-        return id(finding) not in self._known
+    def _is_now_tolerated(self, evidence: Evidence) -> bool:
+        """Whether the recorded Brain refused the client or closed, and this one did not."""
+        event, trigger = evidence.bug.event, evidence.trigger
+        log = self._replayed.live.transcript.connections.get(event.connection or 0)
+        if isinstance(event, Handshake):
+            return event.status != 101 and bool(log and log.status == 101)
+        if evidence.close:
+            return bool(log and (log.close is None or log.close.by_client))
+        twin = self._replayed.twin(trigger)
+        return bool(trigger and trigger.failed and twin and twin.answer and not twin.failed)
 
-    @cached_property
-    def _known(self) -> set[int]:
-        survey = self._script.survey
-        rules = {fault.finding.rule for fault in self._script.faults}
-        recorded = survey.faults(
-            f for f in survey.findings if f.at_least("warning") or f.rule in rules
-        )
-        known: set[int] = set()
-        for fault in (*recorded, *survey.symptoms):
-            for each in self._counterparts(fault):
-                if id(each) in known:
-                    break
-                known.add(id(each))
-        return known
+    def _why_reproduced(self, evidence: Evidence, again: Finding) -> str:
+        bug, place = evidence.bug, f"at #{again.event} of the new run"
+        if bug.finding.rule == SYMPTOM:
+            return f"{_name(bug)} came again, {place}."
+        reason = f"{_name(bug)} fired again, {place}: {again.message}"
+        if bug.finding.blame == "client":
+            reason += f" A replay repeats the recorded client's mistake: {_RECORD_ANEW}."
+            if self._is_now_tolerated(evidence):
+                reason += " This Brain no longer refuses it or closes over it."
+        return reason
 
-    def _counterparts(self, fault: Fault) -> Iterator[Finding]:
-        """The live findings of the same rule at the corresponding event, the surest first."""
-        was, item = fault.finding, self._script.transcript.by_number.get(fault.number)
-        twin, kind = self._twin(fault.number), _kind(was, item)
-        groups = [self._at.get(twin), self._alike.get(kind) if kind else None]
-        if was.rule != SYMPTOM:  # The blame may fall on another frame of the same exchange.
-            groups += [self._naming.get(twin), *(self._at.get(self._twin(n)) for n in was.related)]
-        for found in (each for group in groups for each in group or ()):
-            if (found.rule, _path(found)) == (was.rule, _path(was)) and found.at_least(was.level):
-                yield found
-
-    def _twin(self, number: int) -> int:
-        twin = self._live.twin(self._script.transcript.by_number.get(number))
-        return twin.number if twin else self._live.numbers[number]
-
-    def _reasons_to_doubt(self, fault: Fault) -> Iterator[str]:
-        yield from self._doubts.of(fault)
-        for whole in behind(fault, self._script.faults):
-            if whole.finding.blame == "client":
-                continue  # That stays, even where the Brain now takes it better.
-            if again := next(self._counterparts(whole), None):
-                yield f"{again.rule}, of which it was a part, still fires"
-            yield from self._doubts.of(whole)
-        twins = [self._live.twin(item) for item in involved(self._script, fault)]
-        near = {each.number for twin in twins if twin for each in (twin, twin.answer) if each}
-        due = {close.number for close in map(goodbye, twins) if close}
-        for number in near:
-            for found in (*self._at.get(number, ()), *self._naming.get(number, ())):
-                grave = found.at_least("warning") and found.rule != SYMPTOM
-                if grave and found.event not in due and self.is_new(found):
-                    yield f"the new run has {found.rule} in its place: {found.message.rstrip('.')}"
-        if other := self._elsewhere.get(fault.finding.rule):
-            yield f"it came at another place, #{other.event} of the new run; see --record"
-
-    @cached_property
-    def _elsewhere(self) -> dict[str, Finding]:
-        """By rule, the first new finding. The replay's own requests may fail as they like."""
-        items, found = self._live.transcript, dict[str, Finding]()
-        for finding in filter(self.is_new, self._findings):
-            item = items.by_number.get(finding.event or 0)
-            if not (finding.rule == SYMPTOM and item and item.aside):
-                found.setdefault(finding.rule, finding)
-        return found
+    def _why_gone(self, evidence: Evidence) -> str:
+        reason = "the replay reached its place in the same state"
+        wait, twin = self._replayed.waits.get(evidence.bug), self._replayed.twin(evidence.trigger)
+        if wait and not wait.request:
+            reason += f", outwaited the recorded {duration(wait.length)}"
+        if twin and twin.answer and twin.failed:
+            outcome = f"refused {twin.label} with {twin.answer.message.integer('errorCode')}"
+        else:
+            outcome = f"answered {twin.label}" if twin and twin.answer else "did its job"
+        return f"{_name(evidence.bug)} did not come back: {reason}, and the Brain {outcome}."
 
 
-def _kind(finding: Finding, item: Transmission | None) -> tuple[object, ...] | None:
-    """What corresponding events have in common, where one cannot be told from the next."""
-    if finding.rule in _LOOPS:
-        return (finding.rule,)
-    if item is None:
-        return (finding.rule, finding.connection) if finding.connection else None
-    if item.role == "push" or "keep-alive" in item.traits:
-        return finding.rule, finding.connection, item.label
-    return None
-
-
-def _path(finding: Finding) -> str:
-    """A list shows the Brain's state, so the place in it means nothing."""
-    path = finding.path or ""
-    return path if finding.blame == "client" else _INDEX.sub("", path)
-
-
-def _name(fault: Fault) -> str:
-    return f"the symptom at #{fault.number}" if fault.finding.rule == SYMPTOM else str(fault)
+def _name(bug: Fault) -> str:
+    return f"the symptom at #{bug.number}" if bug.finding.rule == SYMPTOM else str(bug)

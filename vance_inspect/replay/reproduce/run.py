@@ -14,7 +14,7 @@ from vance_inspect.replay.client.run import SignedIn, signed_in
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
-from vance_inspect.replay.reproduce.evidence import behind
+from vance_inspect.replay.reproduce.evidence import causes_of
 from vance_inspect.replay.reproduce.question import NoFaultError, Question
 from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction, sum_up
 
@@ -56,9 +56,10 @@ async def reproduce(
 
 def script_of(survey: Survey, question: Question, options: Options) -> Script:
     faults = question.faults(survey)
-    if question.expect:
-        problems = survey.faults(survey.problems)
-        faults = [*faults, *dict.fromkeys(f for each in faults for f in behind(each, problems))]
+    picked = {id(bug.finding) for bug in faults}
+    others = [bug for bug in survey.faults(survey.problems) if id(bug.finding) not in picked]
+    causes = dict.fromkeys(cause for bug in faults for cause in causes_of(bug, others))
+    faults = [*faults, *(replace(cause, asked=False) for cause in causes)]
     return Script(survey, faults, options).up_to(faults)
 
 

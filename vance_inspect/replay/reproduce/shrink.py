@@ -86,8 +86,8 @@ class Shrink:
                 asyncio.timeout(budget),
                 signed_in(whole, target, credentials, options) as brain,
             ):
-                for fault in _likeliest(evidence.asked(whole.faults)):
-                    script = whole.up_to([fault, *evidence.behind(fault, whole.faults)])
+                for fault in _likeliest([each for each in whole.faults if each.asked]):
+                    script = whole.up_to([fault, *evidence.causes_of(fault, whole.faults)])
                     search = Search(
                         brain, script, options, question, self._jobs, self._keep, self._show
                     )
@@ -140,7 +140,7 @@ class _Reduction:
         for period in script.periods():
             if period.kind in ("no-pongs", "no-result"):
                 self._units[period.number] = period.connection
-        item = evidence.item_of(script, fault)
+        item = script.transcript.item(fault.number)
         # What brought about a frame that the Brain sent by itself is only a guess.
         guessed = item and not (item.by_client or item.role == "reply" or item.within_request)
         opening = item.connection.opening if item else None
