@@ -1,12 +1,14 @@
 """A client and a Brain that cost as little as they can, so that the proxy is what is measured.
 
-Run as a module, this is the Brain. It prints its port, and serves until stdin ends.
+Run as a module, this is the Brain. It prints its port, and serves until stdin ends. Given a PEM
+file with a certificate and its key, it speaks TLS.
 """
 
 import base64
 import hashlib
 import json
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -64,8 +66,11 @@ class Peer:
 
 
 class Client(Peer):
-    def __init__(self, port):
-        super().__init__(socket.create_connection(("127.0.0.1", port), timeout=300), masked=True)
+    def __init__(self, port, tls=None):
+        connection = socket.create_connection(("127.0.0.1", port), timeout=300)
+        if tls:
+            connection = tls.trusted().wrap_socket(connection, server_hostname="localhost")
+        super().__init__(connection, masked=True)
         self._asked = 0
         self.socket.sendall(
             f"GET /brain/acme/ws HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nUpgrade: websocket\r\n"
@@ -148,6 +153,10 @@ def _serve(listener):
 
 if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", 0))
+    if pem := sys.argv[1:]:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*pem)
+        listener = context.wrap_socket(listener, server_side=True)
     threading.excepthook = lambda _: None  # A client that is cut off is part of some benchmarks.
     threading.Thread(target=_serve, args=[listener], daemon=True).start()
     print(listener.getsockname()[1], flush=True)

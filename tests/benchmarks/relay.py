@@ -1,24 +1,27 @@
 """The proxy beside bare mitmdump and a direct connection. Each function yields table rows."""
 
+import tempfile
 import time
+from pathlib import Path
 from statistics import median, quantiles
 
 from tests.benchmarks import routes
 from tests.benchmarks.peers import Client
 from tests.benchmarks.results import at_least, at_most
+from tests.support.gateway import Pem
 from vance_inspect.protocol.envelope import encode
 
 ROUNDS = 5
 
 
-def _interleaved(work, ways=(routes.direct, routes.bare, routes.ours)):
+def _interleaved(work, ways=(routes.direct, routes.bare, routes.ours), tls=None):
     """The median of `work` on each route. Every round starts its processes afresh."""
     results = {way: [] for way in ways}
-    with routes.brain() as brain:
+    with routes.brain(tls) as brain:
         for _ in range(ROUNDS):
             for way in ways:
-                with way(brain) as (port, process):
-                    client = Client(port)
+                with way(brain, tls) as (port, process):
+                    client = Client(port, tls)
                     client.steer("flood 200")
                     client.until_reply()
                     routes.settle(process)
@@ -51,9 +54,14 @@ def round_trip():
 
         return median(_timed(ping) for _ in range(2000)) * 1e6
 
-    direct, bare, ours = _interleaved(work)
-    detail = f"{ours:.0f} µs; bare {bare:.0f}; direct {direct:.0f}"
-    yield at_most("Round trip, median", ours / bare, 0.8, "× bare", detail)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, tls in (
+            ("Round trip", None),
+            ("Round trip with TLS", Pem(Path(folder), "bench")),
+        ):
+            direct, bare, ours = _interleaved(work, tls=tls)
+            detail = f"{ours:.0f} µs; bare {bare:.0f}; direct {direct:.0f}"
+            yield at_most(f"{name}, median", ours / bare, 0.8, "× bare", detail)
 
 
 def large():

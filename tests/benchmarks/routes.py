@@ -1,4 +1,7 @@
-"""The ways from a client to the benchmark's Brain. Each yields its port and its process."""
+"""The ways from a client to the benchmark's Brain. Each yields its port and its process.
+
+With `tls`, a `Pem`, both the client's side and the Brain's use that certificate.
+"""
 
 import contextlib
 import os
@@ -15,40 +18,44 @@ from tests.support.command import BIN, COMMAND
 
 
 @contextlib.contextmanager
-def brain():
-    command = [sys.executable, "-m", "tests.benchmarks.peers"]
+def brain(tls=None):
+    command = [sys.executable, "-m", "tests.benchmarks.peers", *([tls.both] if tls else [])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield int(process.stdout.readline())
 
 
 @contextlib.contextmanager
-def direct(brain_port):
+def direct(brain_port, tls=None):
     yield brain_port, None
 
 
 @contextlib.contextmanager
-def bare(brain_port):
+def bare(brain_port, tls=None):
     with tempfile.TemporaryDirectory() as folder:
         port = _free_port()
-        mode = f"reverse:http://127.0.0.1:{brain_port}@127.0.0.1:{port}"
+        mode = f"reverse:{_url(brain_port, tls)}@127.0.0.1:{port}"
         options = ["--set", f"confdir={folder}"]
+        if tls:
+            options += ["--certs", tls.both, "--set", f"ssl_verify_upstream_trusted_ca={tls.cert}"]
         with _listening([BIN / "mitmdump", "-q", "--mode", mode, *options], port) as process:
             yield port, process
 
 
 @contextlib.contextmanager
-def ours(brain_port, **streams):
+def ours(brain_port, tls=None, **streams):
     """With every rule, a recording, and a line printed for each event."""
     with tempfile.TemporaryDirectory() as folder:
-        port, url = _free_port(), f"http://127.0.0.1:{brain_port}"
+        port, url = _free_port(), _url(brain_port, tls)
         command = [COMMAND, "proxy", url, "--listen", str(port), "--record", f"{folder}/run.jsonl"]
+        if tls:
+            command += ["--tls-cert", tls.both, "--ca-cert", tls.cert]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with _listening(command, port, **streams or quiet) as process:
             yield port, process
 
 
 @contextlib.contextmanager
-def ours_with_tui(brain_port):
+def ours_with_tui(brain_port, tls=None):
     screen, terminal = pty.openpty()
     drawn = bytearray()
 
@@ -59,7 +66,7 @@ def ours_with_tui(brain_port):
 
     threading.Thread(target=watch, daemon=True).start()
     env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "50"}
-    with ours(brain_port, stdin=terminal, stdout=terminal, stderr=terminal, env=env) as route:
+    with ours(brain_port, tls, stdin=terminal, stdout=terminal, stderr=terminal, env=env) as route:
         yield route
     os.close(terminal)
     assert b"chat-message-stream" in drawn, "the TUI did not follow the traffic"
@@ -90,6 +97,10 @@ def _family(process):
             stat = path.read_text().rpartition(") ")[2].split()
             if process.pid in (int(path.parent.name), int(stat[1])):
                 yield path.parent.name, stat
+
+
+def _url(port, tls):
+    return f"{'https' if tls else 'http'}://127.0.0.1:{port}"
 
 
 def _free_port():

@@ -4,23 +4,17 @@ A key's latency runs from writing it to reading its effect: the detail title of 
 moves to, or the name of the tab that it opens.
 """
 
-import os
 import re
-import subprocess
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import median, quantiles
-from unittest.mock import patch
 
 from tests.benchmarks.recordings import recording
 from tests.benchmarks.results import at_most
 from tests.benchmarks.routes import cpu_seconds
-from tests.support.conversation import ROOT
 from tests.tui.terminal import Terminal
 
-_RELEASE = "c6eb0cd"
 _FRAMES = 200_000
 _KEY_EVERY = 0.15
 _PATIENCE = 900
@@ -30,16 +24,8 @@ _FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
 
 def view_start():
     path = recording(_FRAMES)
-    with tempfile.TemporaryDirectory() as released:
-        files = subprocess.check_output(["git", "-C", ROOT, "archive", _RELEASE, "vance_inspect"])
-        subprocess.run(["tar", "-xC", released], input=files, check=True)
-        # The first round compiles the release's modules.
-        rounds = [(_first_rows(path, ROOT), _first_rows(path, released)) for _ in range(8)][1:]
-    (now, seconds), (then, _) = (
-        map(median, zip(*r, strict=True)) for r in zip(*rounds, strict=True)
-    )
-    detail = f"{now:.2f} s of CPU to {then:.2f}; {seconds:.2f} s on the clock"
-    yield at_most("`view`: first rows", now / then, 0.667, f"× {_RELEASE}", detail)
+    seconds, cpu = map(median, zip(*(_first_rows(path) for _ in range(7)), strict=True))
+    yield at_most("`view`: first rows", seconds, 2, "s", f"{cpu:.2f} s of CPU")
 
 
 def view_keys():
@@ -75,15 +61,12 @@ def _p95(what, keys):
     return at_most(f"`view`: {what}, p95", quantiles(keys, n=20)[-1], 50, "ms", detail)
 
 
-def _first_rows(path, source):
-    """Seconds of CPU in all its processes, and on the clock."""
+def _first_rows(path):
+    """Seconds on the clock, and of CPU in all its processes."""
     start = time.perf_counter()
-    with (
-        patch.dict(os.environ, PYTHONPATH=str(source)),
-        Terminal("view", path, cwd=source) as terminal,
-    ):
+    with Terminal("view", path) as terminal:
         terminal.expect("session-create")
-        return cpu_seconds(terminal.process), time.perf_counter() - start
+        return time.perf_counter() - start, cpu_seconds(terminal.process)
 
 
 def _script(path, keys):

@@ -19,7 +19,7 @@ _ESCAPE = re.compile(rb"\x1b\[[0-9;?<>=$ ]*[A-Za-z]")
 
 
 class Terminal:
-    def __init__(self, *arguments, size=(160, 50), stdin=None, cwd=None):
+    def __init__(self, *arguments, size=(160, 50), stdin=None):
         self.screen, device = pty.openpty()
         fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
         environment = {k: v for k, v in os.environ.items() if k not in _UNUSUAL}
@@ -30,7 +30,6 @@ class Terminal:
             stdin=device if stdin is None else stdin,
             stdout=device,
             stderr=device,
-            cwd=cwd,
             env=environment | {"TERM": "xterm-256color"},
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),

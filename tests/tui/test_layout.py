@@ -1,9 +1,6 @@
-"""What keeps keys quick: the screen is redrawn only for a reason, and leaves little behind."""
-
-import gc
+"""The screen is redrawn only for a reason, and fits the terminal."""
 
 import pytest
-from textual.strip import Strip
 
 from tests.support.conversation import START
 from tests.tui.driver import viewing
@@ -47,24 +44,12 @@ async def test_a_late_comment_keeps_its_whole_time(talk, tmp_path):
         assert heading(user).index("summary") == before.index("summary")
 
 
-async def test_lines_that_scrolled_away_need_no_garbage_collection(long_stream):
-    def strips():
-        return sum(isinstance(each, Strip) for each in gc.get_objects())
-
-    async def page(times):
-        for _ in range(times):
-            await user.press("pagedown")
-            await user.sees(f'"word {user.selected}"')
-
+async def test_the_scrollbar_scrolls(long_stream):
     async with viewing(long_stream, size=(160, 50)) as user:
-        await page(6)
-        gc.disable()
-        try:
-            before = strips()
-            await page(20)
-            assert strips() - before < 20 * user.main.frames.list.page / 2
-        finally:
-            gc.enable()
+        frames = user.main.frames.list
+        await user.until(lambda: frames.vertical_scrollbar.window_virtual_size > frames.length)
+        await user.pilot.click(offset=(159, frames.page))
+        await user.until(lambda: frames.top >= frames.page)
 
 
 async def test_the_detail_moves_beside_the_list_in_a_wide_terminal(bug):

@@ -21,10 +21,10 @@ from vance_inspect.protocol.catalog_file import load_catalog
 from vance_inspect.proxy.control.server import ControlServer
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.host_output import HostOutput
 from vance_inspect.proxy.routing import Router
 from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.transport import Transport
-from vance_inspect.startup import collect_often
 
 _OPTIONS: dict[str, tuple[object, object, str]] = {
     "record": (str | None, None, "Write the traffic to this recording."),
@@ -53,6 +53,7 @@ class VanceAddon:
         self.failure: InspectError | None = None
         self._settings = settings
         self.control: ControlServer | None = None
+        self._output: HostOutput | None = None
         self._stopped = False
 
     def load(self, loader: Loader) -> None:
@@ -78,6 +79,8 @@ class VanceAddon:
             if self._settings is None:
                 install(load_catalog(ctx.options.vance_catalog or None))
             self.proxy = Proxy(settings)
+            if self._settings is None:
+                self._output = HostOutput(self.proxy.recorder)
             prefix = parse_brain(settings.brain).prefix if settings.brain else ""
             self.router = Router(prefix, settings.gateway, self.proxy.recorder.submit)
             self.control = ControlServer(self.proxy, settings.control)
@@ -89,7 +92,6 @@ class VanceAddon:
                 _log.error("vance-inspect: %s", str(error).replace("--force", "--set vance_force"))
             self.done()
             ctx.master.shutdown()  # type: ignore[no-untyped-call]
-        collect_often()
 
     def done(self) -> None:
         if self._stopped:
@@ -132,20 +134,22 @@ class VanceAddon:
     def response(self, flow: http.HTTPFlow) -> None:
         if self.router:
             self.router.restore(flow)
-        if self.proxy and not self._stopped:
-            self.proxy.finished(flow)
+        event = self.proxy.finished(flow) if self.proxy and not self._stopped else None
+        if event and self._output:
+            self._output.add_request(flow, event)
 
     error = response
 
     def tcp_start(self, flow: tcp.TCPFlow) -> None:
-        if self.proxy:
-            self.proxy.upgraded(flow)
+        websocket = self.proxy.upgraded(flow) if self.proxy else None
+        if websocket and self._output:
+            self._output.add_websocket(flow, websocket.relay.number)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         if not getattr(ctx.options, "save_stream_file", None):  # mitmdump's -w saves them.
             del flow.messages[:-1]
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):
-            websocket.pump(flow.messages[-1], alone=self._settings is not None)
+            websocket.pump(flow.messages[-1])
 
     def tcp_end(self, flow: tcp.TCPFlow) -> None:
         if self.proxy and (websocket := self.proxy.by_client.get(flow.client_conn.id)):

@@ -19,7 +19,7 @@ from vance_inspect.proxy.relay import Relay
 from vance_inspect.proxy.settings import Settings, brain_origin, parse_brain
 from vance_inspect.proxy.signatures import JwtKey
 from vance_inspect.proxy.transport import Transport
-from vance_inspect.recording.events import LOST, Handshake
+from vance_inspect.recording.events import LOST, Handshake, Http
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
@@ -59,14 +59,15 @@ class Proxy:
         self.exchanges[exchange.flow.id] = exchange
         return self.request_faults.strike(exchange, self._connections + 1)
 
-    def finished(self, flow: http.HTTPFlow) -> None:
+    def finished(self, flow: http.HTTPFlow) -> Handshake | Http | None:
+        """A request has ended. Returns the event that is recorded for it."""
         exchange, at = self.exchanges.pop(flow.id, None), now()
         if exchange is None:
-            return
+            return None
         if not exchange.is_handshake(at):
             exchange.edit_response()
-            self.recorder.submit(exchange.http(at))
-            return
+            self.recorder.submit(call := exchange.http(at))
+            return call
         self._connections += 1
         handshake = exchange.handshake(self._connections, at)
         self._read_token(handshake)
@@ -81,15 +82,19 @@ class Proxy:
                 lambda: self.session(number),
                 deflate="permessage-deflate" in extensions,
             )
+        return handshake
 
-    def upgraded(self, flow: tcp.TCPFlow) -> None:
+    def upgraded(self, flow: tcp.TCPFlow) -> WebSocketFlow | None:
+        """A TCP flow has begun. Returns None unless it is a WebSocket to a Brain."""
         transport = Transport(flow.client_conn)
         transport.apply_back_pressure()
-        if relay := self._upgrading.pop(flow.client_conn.id, None):
-            websocket = WebSocketFlow(relay, flow, transport, self._begin_outage)
-            self.by_client[flow.client_conn.id] = self.websockets[relay.number] = websocket
-            if outage := self.request_faults.outage:  # It began just behind the upgrade.
-                websocket.close(LOST, "", outage.label)
+        if (relay := self._upgrading.pop(flow.client_conn.id, None)) is None:
+            return None
+        websocket = WebSocketFlow(relay, flow, transport, self._begin_outage)
+        self.by_client[flow.client_conn.id] = self.websockets[relay.number] = websocket
+        if outage := self.request_faults.outage:  # It began just behind the upgrade.
+            websocket.close(LOST, "", outage.label)
+        return websocket
 
     def disconnected(self, client_id: str) -> None:
         self.request_faults.disconnected(client_id)

@@ -34,7 +34,6 @@ class WebSocketFlow:
         self._timer: asyncio.TimerHandle | None = None
         self._woken: dict[Side, list[Callable[[], object]]] = {"client": [], "brain": []}
         self._changed = asyncio.Event()
-        self._unheard = set(OTHER)
         transport.watch_ends(self._before_end)
 
     def note_end(self) -> None:
@@ -42,31 +41,19 @@ class WebSocketFlow:
         by = next(iter(self._transport.gone), "client")
         self._flow.metadata[ENDED] = {"by": by, "at": now()}
 
-    def pump(self, message: tcp.TCPMessage, *, alone: bool) -> None:
-        """Replace the bytes that mitmproxy has read with those that are to go on.
-
-        `alone`: no other addon wants to see them.
-        """
+    def pump(self, message: tcp.TCPMessage) -> None:
+        """Replace the bytes that mitmproxy has read with those that are to go on."""
         sender: Side = "client" if message.from_client else "brain"
         if not message.content and self._woken[sender]:
             self._woken[sender].pop(0)()
-        read, message.content = message.content, self._pass(sender, message.content)
-        # Until a side's bytes have come this far, mitmproxy's HTTP layer may still want them.
-        if read and alone and sender in self._unheard:
-            self._unheard.remove(sender)
-            if not self._unheard:
-                self._transport.bypass_layers(self._flow.server_conn, self._pass)
-
-    def _pass(self, sender: Side, data: bytes) -> bytes:
         try:
-            data = self.relay.receive(sender, data, now())
+            message.content = self.relay.receive(sender, message.content, now())
             if self.relay.struck:
                 self.flush()
             elif self.relay.directions[sender].holding:
                 self._schedule()
         except Exception as error:  # A failure of ours must not end the connection.
             _log.warning("bytes passed uninspected: %s", explain(error))
-        return data
 
     def flush(self) -> None:
         """After an action on the relay: send what it has made ready."""

@@ -9,11 +9,10 @@ import re
 from mitmproxy import tls
 from mitmproxy.net.http import http1
 from mitmproxy.net.tls import starts_like_tls_record
-from mitmproxy.proxy import commands, events, layers, tunnel
+from mitmproxy.proxy import layers
 from mitmproxy.proxy.context import Context
-from mitmproxy.proxy.layer import CommandGenerator, Layer, NextLayer
+from mitmproxy.proxy.layer import Layer, NextLayer
 from mitmproxy.proxy.layers.http import HTTPMode
-from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from OpenSSL import SSL
 
 from vance_inspect.addresses import BrainUrl, address
@@ -23,6 +22,7 @@ from vance_inspect.protocol.text import clip
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.routing import Router, names, refusal, response_to
+from vance_inspect.proxy.transport import AnswerLayer, replace_data, undecrypted_tunnel
 from vance_inspect.recording.events import Http
 from vance_inspect.tls import Certificate
 
@@ -56,12 +56,12 @@ class Listener:
             opening.layer = self._encrypted(context, router)
         elif end and (connect := _CONNECT.match(data)):
             opening.layer = self._tunnel(context, connect[1].decode(errors="replace"), router)
-            _replace_data(opening, data[end.end() :])
+            replace_data(opening, data[end.end() :])
         elif end or len(data) > _MAX_HEAD_BYTES:
             # The Brain's certificate is for its own name, not for the one that the client gave us.
             context.server.tls, context.server.sni = self._brain.scheme == "https", self._brain.host
             opening.layer = layers.HttpLayer(context, HTTPMode.transparent)
-            _replace_data(opening, _WS_URL.sub(rb"\1http\2", data))  # mitmproxy knows no ws://.
+            replace_data(opening, _WS_URL.sub(rb"\1http\2", data))  # mitmproxy knows no ws://.
 
     def tls_start_client(self, start: tls.TlsData) -> None:
         if self._tls:
@@ -77,41 +77,18 @@ class Listener:
     def _tunnel(self, context: Context, authority: str, router: Router) -> Layer:
         if names(authority, self._brain):
             router.tunnelled.add(context.client)
-            return _Answer(context, _ESTABLISHED, go_on=True)
+            return AnswerLayer(context, _ESTABLISHED, go_on=True)
         router.report(refused := refusal("CONNECT", authority, self._brain))
         answer = http1.assemble_response(response_to(refused))  # type: ignore[no-untyped-call]
-        return _Answer(context, answer, go_on=False)
+        return AnswerLayer(context, answer, go_on=False)
 
     def _encrypted(self, context: Context, router: Router) -> Layer:
         if self._tls:
             return layers.ClientTLSLayer(context)
         if context.client not in router.tunnelled or self._brain.scheme != "https":
             _log.warning("a client tried TLS; give --tls-cert, or use http:// and ws://")
-            return _Answer(context, b"", go_on=False)
+            return AnswerLayer(context, b"", go_on=False)
         url = f"https://{address(self._brain.host, self._brain.port)}"
         router.report(Http(now(), "CONNECT", url, 200, error=NOT_DECRYPTED))
         router.use_upstream_proxy(context.server)
-        stack = HttpUpstreamProxy.make(context, True) if context.server.via else tunnel.LayerStack()
-        stack /= layers.TCPLayer(context, ignore=True)
-        return stack[0]
-
-
-class _Answer(Layer):
-    """Sends its bytes. Then it closes, or begins anew with what follows."""
-
-    def __init__(self, context: Context, answer: bytes, *, go_on: bool) -> None:
-        super().__init__(context)
-        self._answer, self._inner = answer, NextLayer(context) if go_on else None
-
-    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        if isinstance(event, events.Start):
-            yield commands.SendData(self.context.client, self._answer)
-            if self._inner is None:
-                yield commands.CloseConnection(self.context.client)
-        if self._inner:
-            yield from self._inner.handle_event(event)
-
-
-def _replace_data(opening: NextLayer, data: bytes) -> None:
-    """What the chosen layer will be given of all that the client has sent so far."""
-    opening.events[:] = [events.Start(), events.DataReceived(opening.context.client, data)]
+        return undecrypted_tunnel(context)

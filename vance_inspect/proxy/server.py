@@ -27,6 +27,7 @@ from vance_inspect.proxy.control.server import listen_address
 from vance_inspect.proxy.listener import Listener
 from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.warning_pipe import WarningPipe
+from vance_inspect.startup import collect_often
 
 _log = logging.getLogger("vance_inspect.proxy")
 
@@ -93,6 +94,7 @@ async def _serve(settings: Settings) -> int:
     await master.running()
     if addon.failure or not (addon.proxy and addon.control):
         raise addon.failure or InspectError(errors.last)
+    collect_often()
     host, port = listen_address() or ("", 0)
     _answer({"address": address(host, port), "control": str(addon.control.path)})
     await master.should_exit.wait()

@@ -1,6 +1,6 @@
-"""The few things that the relay needs of mitmproxy, and for which it has no addon API.
+"""All use of mitmproxy's private names: what the proxy needs, and no addon API offers.
 
-All of them reach into its connection handler, which is alike in versions 11 and 12.
+They are alike in versions 11 and 12. pyproject.toml allows no later one until they are checked.
 """
 
 import asyncio
@@ -11,8 +11,11 @@ from contextlib import suppress
 from typing import Any
 
 from mitmproxy import ctx
-from mitmproxy.connection import Client, ConnectionState, Server
-from mitmproxy.proxy import events
+from mitmproxy.connection import Client, ConnectionState
+from mitmproxy.proxy import commands, events, layers, tunnel
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layer import CommandGenerator, Layer, NextLayer
+from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 
 from vance_inspect.protocol.catalog import OTHER, Side
 
@@ -20,6 +23,8 @@ _TEN_YEARS = 10 * 365 * 86400
 
 
 class Transport:
+    """The connection handler of one client."""
+
     def __init__(self, client: Client) -> None:
         self.gone: list[Side] = []
         """The sides that have ended their TCP connection, in order."""
@@ -88,30 +93,6 @@ class Transport:
 
         self._handler.server_event = server_event
 
-    def bypass_layers(self, server: Server, pump: Callable[[Side, bytes], bytes]) -> None:
-        """Pass bytes from socket to socket through `pump`, while mitmproxy holds none back.
-
-        Its layers, and the task for each hook, are most of a round trip. They stay where they
-        have work to do, for TLS or a tunnel. No addon sees what takes this way.
-        """
-        handle, ends = self._handler.server_event, self._handler.transports
-        if self._client.tls or server.tls or ends.keys() != {self._client, server}:
-            return
-        routes: dict[object, tuple[Side, Any]] = {
-            self._client: ("client", ends[server].writer),
-            server: ("brain", ends[self._client].writer),
-        }
-
-        async def server_event(event: events.Event) -> None:
-            if type(event) is events.DataReceived and not (self._hooks_running or self.gone):
-                sender, writer = routes[event.connection]
-                if not writer.is_closing():
-                    writer.write(pump(sender, event.data))
-                    return
-            await handle(event)
-
-        self._handler.server_event = server_event
-
     def reset_on_close(self) -> None:
         """The client is to get a TCP reset, the nearest thing to a port on which nobody listens."""
         with suppress(OSError, KeyError):  # It has gone already.
@@ -122,3 +103,31 @@ class Transport:
         """End both TCP connections, after what has been written to them."""
         for connection in list(self._handler.transports):
             self._handler.close_connection(connection)
+
+
+class AnswerLayer(Layer):
+    """Sends its bytes. Then it closes, or begins anew with what follows."""
+
+    def __init__(self, context: Context, answer: bytes, *, go_on: bool) -> None:
+        super().__init__(context)
+        self._answer, self._inner = answer, NextLayer(context) if go_on else None
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        if isinstance(event, events.Start):
+            yield commands.SendData(self.context.client, self._answer)
+            if self._inner is None:
+                yield commands.CloseConnection(self.context.client)
+        if self._inner:
+            yield from self._inner.handle_event(event)
+
+
+def replace_data(opening: NextLayer, data: bytes) -> None:
+    """Give the chosen layer `data`, in place of all that the client has sent so far."""
+    opening.events[:] = [events.Start(), events.DataReceived(opening.context.client, data)]
+
+
+def undecrypted_tunnel(context: Context) -> Layer:
+    """Passes the client's bytes to the server unread, through its upstream proxy if it has one."""
+    stack = HttpUpstreamProxy.make(context, True) if context.server.via else tunnel.LayerStack()
+    stack /= layers.TCPLayer(context, ignore=True)
+    return stack[0]

@@ -26,9 +26,13 @@ class EventLines:
 
     def entry(self, entry: Entry) -> str:
         """Ends with a line feed; empty for a marker without findings."""
-        found = self.findings((*entry.findings, *entry.late), entry.number)
+        line, found = self.event(entry), self.findings((*entry.findings, *entry.late), entry.number)
+        return f"{line}\n{found}" if line else found
+
+    def event(self, entry: Entry) -> str:
+        """The event's own line, without a line feed; empty for a marker."""
         if not entry.number:
-            return found
+            return ""
         event, paint, sender = entry.event, self._paint, entry.sender
         if self._origin is None:
             self._origin = event.at
@@ -42,7 +46,7 @@ class EventLines:
         connection = f"c{event.connection}" if event.connection is not None else ""
         place = f"{entry.number:>5} {(event.at - self._origin) / 1000:9.3f} {connection:<3}"
         arrow = paint(sender or "", _ARROWS[sender])
-        return f"{paint('faint', place)} {arrow} {' '.join(filter(None, words))}\n{found}"
+        return f"{paint('faint', place)} {arrow} {' '.join(filter(None, words))}"
 
     def findings(self, findings: Iterable[Finding], under: int = 0) -> str:
         """A finding is printed again only if it is withdrawn, or changes its rule or level."""

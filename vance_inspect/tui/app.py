@@ -52,7 +52,10 @@ class InspectApp(App[None]):
         super().notify(visible(message[:_MAX_TOAST]), **options)
 
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print a traceback with every local variable, tokens among them."""
+        """Textual would print a traceback with every local variable, tokens among them.
+
+        It has no public way to stop that. These two are the only private names of it that we use.
+        """
         super()._handle_exception(error)
         self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
         self._exit_renderables.clear()

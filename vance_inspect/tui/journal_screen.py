@@ -20,7 +20,6 @@ from vance_inspect.tui.panes.turns import TurnsPane
 from vance_inspect.tui.sources import FileSource, Source
 from vance_inspect.tui.toasts import WARNING_SECONDS, Warnings
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
-from vance_inspect.tui.widgets.covered import Covered
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
@@ -30,11 +29,7 @@ _BESIDE = 200
 """From this width on, the summary keeps its room with the detail beside the list."""
 
 
-class _Switcher(ContentSwitcher, Covered):
-    pass
-
-
-class JournalScreen(Screen[None], Covered):
+class JournalScreen(Screen[None]):
     AUTO_FOCUS = None
 
     def __init__(self, source: Source, *extra: Pane) -> None:
@@ -47,7 +42,7 @@ class JournalScreen(Screen[None], Covered):
         self.caught_up = False
         self._flipped = False
         self._tabs = TabBar()
-        self._switcher = _Switcher(*self.panes, initial="frames")
+        self._switcher = ContentSwitcher(*self.panes, initial="frames")
 
     def compose(self) -> ComposeResult:
         self._arrange_panes()

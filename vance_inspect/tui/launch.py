@@ -17,9 +17,7 @@ from vance_inspect.tui.sources import FileSource, LiveSource, Source
 if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
 
-_FIRST_WORD_SECONDS = 1.0
-_SWITCH_SECONDS = 0.001
-"""Keys and drawing pass through threads, which each wait this long for a busy one."""
+_FIRST_REPORT_SECONDS = 1.0
 
 
 async def run_live(proxy: "ProxyProcess", stop: asyncio.Event) -> None:
@@ -29,7 +27,7 @@ async def run_live(proxy: "ProxyProcess", stop: asyncio.Event) -> None:
 
 def run_file(loader: Loader) -> None:
     """Raises InspectError if the file could not be read to its end; at once if not at all."""
-    loader.listen(_FIRST_WORD_SECONDS)
+    loader.listen(_FIRST_REPORT_SECONDS)
     if not loader.failed_at_once:
         asyncio.run(_run_until_signal(FileSource(loader)))
     if loader.error:
@@ -45,7 +43,6 @@ async def run_app(source: Source, stop: asyncio.Event, main: type[MainScreen] = 
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: None if task.cancelled() else app.exit())
     gc.freeze()  # A collection that walks all that was imported takes longer than a key may.
-    sys.setswitchinterval(_SWITCH_SECONDS)
     # Textual draws on `__stderr__`, which the user may have sent to a log.
     stderr, sys.__stderr__ = sys.__stderr__, _Screen(1, "w", closefd=False).text()  # type: ignore[misc]
     try:

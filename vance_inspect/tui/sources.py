@@ -96,7 +96,6 @@ class FileSource(Source):
 
     async def watch(self, warn: Warn) -> None:
         loader = self.loader
-        loader.read_on()
         while True:
             loader.listen()
             while loader.warnings:

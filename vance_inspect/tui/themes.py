@@ -95,7 +95,7 @@ def textual_theme(name: str) -> Theme:
         variables={
             "block-cursor-background": colours["cursor"],
             "block-cursor-foreground": colours["text"],
-            "scrollbar": colours["panel"],
+            "scrollbar": colours["edge"],
             "scrollbar-background": colours["background"],
         },
     )

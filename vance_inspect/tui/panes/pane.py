@@ -9,7 +9,6 @@ from textual.containers import Container
 from textual.message import Message
 from textual.widget import Widget
 
-from vance_inspect.tui.widgets.covered import Covered
 from vance_inspect.tui.widgets.reader import Reader
 from vance_inspect.tui.widgets.table import Cell, Column, Table
 
@@ -28,7 +27,7 @@ class Narrow(Message):
     filter: str
 
 
-class Pane(Container, Covered):
+class Pane(Container):
     TITLE: ClassVar[str]
     COLUMNS: ClassVar[Sequence[Column]] = ()
     EMPTY: ClassVar[str] = ""

@@ -25,11 +25,11 @@ class TextLine(Input):
 
 
 class TickBox(Checkbox):
-    """Textual's own tells on from off by colour alone."""
+    """Textual's own shows its state by colour alone."""
 
     def __init__(self, label: str, value: bool, id: str) -> None:
         super().__init__(Content(visible(label)), value, compact=True, id=id)
 
-    @property
-    def _button(self) -> Content:
-        return Content("[x]" if self.value else "[ ]")
+    def render(self) -> Content:
+        label = self.label.pad(1, 1).stylize_before(self.get_visual_style("toggle--label"))
+        return Content.assemble("[x]" if self.value else "[ ]", label)
