@@ -10,6 +10,7 @@ import json
 import pytest
 
 from tests.support.conversation import SESSION, START, Conversation, token
+from tests.support.interruptions import cut, cut_and_back, list_processes, mid_turn
 from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.inspection.rules import welcome
 from vance_inspect.recording.events import Damage, Framing, Http
@@ -832,6 +833,53 @@ def blocks_not_supported(talk, bad):
     line = talk.bound()
     line.steer("" if bad else "Hi", blocks=[{"type": "text", "text": "A"}])
     return line.refuse(400)
+
+
+# Recovery
+
+
+@case("client")
+def never_reconnected(talk, bad):
+    close = cut(talk.bound())
+    talk.wait(16 if bad else 14)
+    return close
+
+
+@case("client")
+def session_not_resumed(talk, bad):
+    cut(talk.bound())
+    talk.connect()
+    talk.wait(16 if bad else 14)
+    return talk.count
+
+
+@case("client")
+def tools_not_restored(talk, bad):
+    old = talk.bound()
+    old.register()
+    line = cut_and_back(old)
+    if not bad:
+        line.register()
+    return line.steer()
+
+
+@case("client")
+def steer_repeated(talk, bad):
+    return cut_and_back(mid_turn(talk)).steer("Why?" if bad else "And why?")
+
+
+@case("client")
+def answer_lost(talk, bad):
+    listed = list_processes(cut_and_back(mid_turn(talk)), "BLOCKED" if bad else "RUNNING")
+    talk.wait(16)
+    return listed
+
+
+@case(None)
+def recovery_slow(talk, bad):
+    cut(talk.connect())
+    talk.wait(16 if bad else 14)
+    return handshake(talk)
 
 
 # Consequences, and the Inspector's own limits

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from vance_inspect.cli.streams import StdoutClosedError, write_unbuffered
 from vance_inspect.errors import explain
 from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
 from vance_inspect.recording.tail import Tail
 from vance_inspect.report.events import EventLines
@@ -61,7 +62,7 @@ class EventPrinter(threading.Thread):
         item = read_journal_line(line)
         if isinstance(item, Entry):
             return self._lines.entry(item)
-        return self._lines.findings([item]) if item else ""
+        return self._lines.findings([item]) if isinstance(item, Finding) else ""
 
 
 class WarningPrinter(threading.Thread):

@@ -43,6 +43,8 @@ class Connection:
         self.answers_without_id = False
         """The shipped Brain does; to the spec, a frame without `id` expects no answer."""
         self.last_brain_frame = 0
+        self.struck: LinkedEvent | None = None
+        """The latest frame that a fault has struck."""
         self.unponged: dict[Side, LinkedEvent] = {}
         """The oldest control ping that this side has yet to answer."""
         self.client_pongs: deque[int] = deque(maxlen=2)
@@ -63,6 +65,8 @@ class Connection:
 
     def frame(self, frame: LinkedEvent) -> None:
         frame.session, known = self.session.id, frame.known_to_brain
+        if getattr(frame.event, "fault", None):
+            self.struck = frame
         if known:
             self.requests.add(frame)
             (self._from_client if frame.sender == "client" else self._from_brain)(frame)
@@ -156,6 +160,8 @@ class Connection:
         elif "greets" in traits and not self.welcome:
             self.welcome, self.user = frame.number, self.user or message.text("userId")
             self.answers_without_id = message.text("editorId") is not None
+        elif "lists-processes" in traits:
+            self._turns.listed(frame, self.session)
         elif "lists-participants" in traits:
             listed = message.data.get("participants")
             self._session_of(frame).participants = len(listed) if type(listed) is list else 0

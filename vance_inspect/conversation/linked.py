@@ -72,6 +72,8 @@ class LinkedEvent:
     first_chunk: bool = False
     ends: bool = False
     """It ends its turn or transfer."""
+    ended_unseen: Sequence[int] = ()
+    """By their first events, the turns that it shows to have ended while nobody was listening."""
     copy: bool = False
     """A frame of a turn that another participant of the session gets too."""
 

@@ -27,6 +27,7 @@ Kind = Literal[
     "done",
     "failed",
     "paused",
+    "unseen",  # It has ended while nobody was listening.
     "closed",  # The end of a span.
     "message",  # A chat message that belongs to no turn; `turn` is its own number.
     SpanKind,
@@ -65,6 +66,9 @@ class Milestones:
         """Hashes of the latest steers and messages, whose echoes and copies are no news."""
 
     def of(self, linked: LinkedEvent) -> list[Milestone]:
+        return [Milestone(turn, "unseen") for turn in linked.ended_unseen] + self._own(linked)
+
+    def _own(self, linked: LinkedEvent) -> list[Milestone]:
         if linked.turn:
             if "streams" in linked.traits and not linked.first_chunk:
                 return []
@@ -158,7 +162,9 @@ def _ahead(turn: Turn) -> int:
     if turn.process is None:
         return 0
     queued = (first for first in reversed(turn.process.queued) if first != turn.first)
-    return next(queued, turn.process.running.first if turn.process.running else 0)
+    running = turn.process.running
+    in_sight = running and not (running.out_of_sight or running.end_unseen)
+    return next(queued, running.first if running and in_sight else 0)
 
 
 def _parent_turn(frame: LinkedEvent, turn: Turn) -> int:

@@ -40,9 +40,15 @@ class Turn:
     """Nothing announced it, so its message is all that will end it."""
     first_chunk_ms: float | None = None
     chunks: int = 0
+    dropped_chunks: int = 0
+    """Those that a fault kept from the client."""
     stored: bool = False
     """Its message came, or may have come unseen."""
     paused: bool = False
+    out_of_sight: bool = False
+    """It has given no sign since a connection that showed it ended, or left the session."""
+    end_unseen: bool = False
+    """It is known to be over, and ended while out of sight."""
     ended: int = 0
     ended_at: float | None = None
     """None also where only the start of the next turn shows that it has ended."""

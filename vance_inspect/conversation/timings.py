@@ -6,7 +6,7 @@ from typing import Literal
 
 from vance_inspect.conversation.milestones import Milestone, SpanKind
 
-Outcome = Literal["done", "failed", "paused", "open"]
+Outcome = Literal["done", "failed", "paused", "open", "end not seen"]
 
 
 @dataclass(slots=True, eq=False)
@@ -91,6 +91,9 @@ class TurnTiming:
         return _covered(self.tools)
 
     def add(self, milestone: Milestone, number: int, at: float) -> None:
+        if milestone.kind == "unseen":  # Its time is that of the discovery, and says nothing.
+            self._end_unseen()
+            return
         self.last_at, text = max(self.last_at, at), milestone.text
         match kind := milestone.kind:
             case "asked":
@@ -152,9 +155,14 @@ class TurnTiming:
         if self.total_ms is None:
             self.total_ms = _since(self.began_at, at)
             self._forget_queue()
-        if self.outcome in ("open", "done"):
+        if self.outcome in ("open", "done", "end not seen"):
             self.outcome, self.error = outcome, error
         self._worked |= outcome == "failed" and self.queued_ms is not None
+
+    def _end_unseen(self) -> None:
+        if self.outcome == "open":
+            self.outcome, self._uncounted = "end not seen", True
+            self._forget_queue()
 
     def _of_kind(self, kind: str) -> list[Span]:
         return [span for span in self.spans if span.kind == kind]

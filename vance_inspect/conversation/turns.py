@@ -34,7 +34,7 @@ class Turns:
         queued = process.queued
         # The steers of a connection that is gone have most likely had their turns unseen.
         while queued and (asked_on := next(iter(queued.values())).asked_on) and asked_on.closed:
-            queued.popitem(last=False)
+            _end_unseen(queued.popitem(last=False)[1], steer)
         queued.put(turn.first, turn)
         session.busy.setdefault(process)
         self._asked_in.put(steer.number, session)
@@ -46,6 +46,17 @@ class Turns:
             process.last_answered = max(process.last_answered, turn.first)
             turn.paused |= reply.message.text("status") == "PAUSED"
             self._end(reply, turn, process, session)
+
+    def listed(self, reply: LinkedEvent, session: Session) -> None:
+        """Take the list of the session's processes. One that is idle has no turn."""
+        listed = reply.message.data.get("processes")
+        for each in listed if type(listed) is list else ():
+            name, status = (each.get("name"), each.get("status")) if type(each) is dict else (0, 0)
+            process = session.processes.get(name) if type(name) is str else None
+            if process and status not in (None, "INIT", "RUNNING"):
+                for turn in filter(None, (process.running, *process.queued.values())):
+                    if self._has_missed(turn):
+                        _end_unseen(turn, reply)
 
     def follow(self, frame: LinkedEvent, session: Session) -> None:
         """Take a chunk, a stored message or a progress frame."""
@@ -66,6 +77,7 @@ class Turns:
         if turn is None:
             return
         frame.turn = self._showing[process] = turn
+        turn.out_of_sight = turn.end_unseen = False
         if frame.event.connection not in turn.seen_on:
             turn.seen_on.append(frame.event.connection)
         if turn.counted_on not in session.connections:
@@ -73,6 +85,7 @@ class Turns:
         frame.copy = turn.counted_on is not self._connection
         if "streams" in traits:
             self.chunks(frame, 1, frame.number)
+            turn.dropped_chunks += frame.action == "dropped"
         elif "stores-message" in traits:
             turn.stored, frame.ends, process.last_output = True, turn.open_ended, frame.number
         elif status:
@@ -93,7 +106,13 @@ class Turns:
     def lose_sight(self) -> None:
         """Frames of the running turns will go unseen on this connection."""
         for turn in self._showing.values():
-            turn.stored = True
+            turn.stored = turn.out_of_sight = True
+
+    def _has_missed(self, turn: Turn) -> bool:
+        """Whether the end of the turn may have come when this connection could not show it."""
+        if turn.started:
+            return turn.out_of_sight or self._connection.number not in turn.seen_on
+        return turn.asked_on is not None and turn.asked_on.closed
 
     def _current(self, frame: LinkedEvent, process: Process, *, starts: bool) -> Turn | None:
         """The turn that is known already, from this connection or from another."""
@@ -111,7 +130,11 @@ class Turns:
     def _start(self, frame: LinkedEvent, process: Process, session: Session) -> Turn:
         if process.running:
             process.running.ended = frame.number
+            if self._has_missed(process.running):
+                _end_unseen(process.running, frame)
         queued = process.queued
+        while queued and next(iter(queued.values())).end_unseen:
+            queued.popitem(last=False)
         turn = queued.popitem(last=False)[1] if queued else Turn(frame.number, frame.at)
         turn.process, turn.started, turn.started_at = process, frame.number, frame.at
         process.running = self._showing.put(process, turn)
@@ -128,6 +151,11 @@ class Turns:
             process.running = None
         if not (process.running or process.queued):
             session.busy.pop(process, None)
+
+
+def _end_unseen(turn: Turn, shown_by: LinkedEvent) -> None:
+    if not turn.end_unseen:
+        turn.end_unseen, shown_by.ended_unseen = True, (*shown_by.ended_unseen, turn.first)
 
 
 def sign_of_life(session: Session, process: Process | None, number: int, at: float) -> None:

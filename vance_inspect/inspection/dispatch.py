@@ -8,6 +8,9 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.model import CLOSED_KEPT, Conversation
 from vance_inspect.inspection.chunks import ChunkForm
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.recovery.clients import Clients
+from vance_inspect.inspection.recovery.interruption import Interruption
+from vance_inspect.inspection.recovery.watcher import Interruptions
 from vance_inspect.inspection.rulebook import WATCHERS
 from vance_inspect.inspection.rules import frames, rest, unreadable
 from vance_inspect.inspection.watcher import Scope, Watchers
@@ -15,6 +18,7 @@ from vance_inspect.recording.events import (
     Comment,
     Damage,
     Event,
+    FaultStart,
     Frame,
     Framing,
     Gap,
@@ -32,6 +36,8 @@ class Dispatcher:
         self._conversation = conversation
         self._scope = Scope(WATCHERS)
         self.deadlines = self._scope.deadlines
+        self._clients = Clients(self._scope.ledger, self.deadlines)
+        self._scope.memory[Interruptions] = self._clients
         self._closed: deque[int] = deque()
         self._forms: dict[int, ChunkForm] = {}
         """By connection, the form of its latest valid chunk."""
@@ -61,15 +67,19 @@ class Dispatcher:
     def advance(self, event: Event) -> None:
         """Fire the deadlines before the event, once its connection's clock knows of it."""
         self._stream, deadlines, number = None, self.deadlines, event.connection
-        if number is not None and (known := self._scope.by_number.get(number)):
-            if type(event) is Frame and event.held_ms:
-                known.clock.held(event.at - event.held_ms, event.at)
-            if not isinstance(event, Marker):
-                known.clock.saw_event(event.at)
+        known = None if number is None else self._scope.by_number.get(number)
+        held_ms = event.held_ms if type(event) is Frame else None
+        if known and held_ms and not known.clock.holding:  # Nothing has announced this hold.
+            known.clock.held(event.at - held_ms, event.at)
+        if known and not isinstance(event, Marker):
+            known.clock.saw_event(event.at)
         if type(event) not in _TIMELESS:
             while deadlines.next_due < event.at and (due := deadlines.pop(event.at)):
                 due()
             deadlines.now = event.at
+        # What came due during an announced hold must find the clock as it was at that time.
+        if known and held_ms and known.clock.holding:
+            known.clock.held(event.at - held_ms, event.at)
 
     def apply(self, linked: LinkedEvent) -> None:
         if linked.connection is None:
@@ -87,6 +97,12 @@ class Dispatcher:
         issued = list(self._scope.ledger.issued.values())
         self._scope.ledger.issued.clear()
         return issued
+
+    def take_interruptions(self) -> Sequence[Interruption]:
+        """Those that are new or changed since the last call."""
+        changed = list(self._clients.changed.values())
+        self._clients.changed.clear()
+        return changed
 
     def _watchers_of(self, linked: LinkedEvent) -> Watchers:
         connection, known = linked.connection, self._scope.by_number
@@ -121,6 +137,9 @@ class Dispatcher:
     def _without_connection(self, linked: LinkedEvent) -> None:
         if isinstance(event := linked.event, Http):
             rest.check_http(self._scope.ledger, linked, event)
+            self._clients.called(linked, event)
+        elif isinstance(event, FaultStart):
+            self._clients.kept_waiting(event)
         elif isinstance(event, Damage):
             unreadable.flag_damage(self._scope.ledger, linked, event)
             for watchers in self._scope.by_number.values():

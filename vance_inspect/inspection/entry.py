@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.findings import RANK, Finding, Level
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.catalog import Side, traits_of
 from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.traits import Trait
@@ -45,6 +46,13 @@ class Entry:
     """A frame of a turn that another participant of the session gets too."""
     milestones: Sequence[Milestone] = ()
     """What it means for the timing of its turn."""
+    interruptions: Sequence[Interruption] = ()
+    """Those that began or changed now. Replace them by `Interruption.event`."""
+
+    @property
+    def answers(self) -> int | None:
+        """`request`, unless a fault has kept this answer from the side that asked."""
+        return None if self.action == "dropped" else self.request
 
     @property
     def traits(self) -> frozenset[Trait]:

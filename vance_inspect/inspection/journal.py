@@ -1,7 +1,8 @@
 """The journal's lines: a recording in which each event carries its annotation.
 
 What the pipeline says later about an earlier event has a line of its own, of kind `finding`,
-which replaces any finding with the same `id`.
+which replaces any finding with the same `id`. So has each change of an interruption, of kind
+`interruption`, which replaces the one with the same `event`.
 """
 
 from dataclasses import asdict
@@ -12,7 +13,10 @@ import orjson
 from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.recording.format import from_record, to_line
+
+JournalItem = Entry | Finding | Interruption
 
 _OPTIONAL = {
     "request": "request",
@@ -57,15 +61,16 @@ def journal_lines(entry: Entry, line: bytes | None = None) -> bytes:
         line = b'%b,"annotation":%b}\n' % (line[:-2], orjson.dumps(notes))
     for finding in entry.late:
         line += orjson.dumps({"kind": "finding"} | asdict(finding)) + b"\n"
+    for interruption in entry.interruptions:
+        line += orjson.dumps({"kind": "interruption"} | asdict(interruption)) + b"\n"
     return line
 
 
-def read_journal_line(line: bytes) -> Entry | Finding | None:
-    """A numbered entry or a late finding; None for the header and the markers."""
+def read_journal_line(line: bytes) -> JournalItem | None:
+    """None for the header and the markers."""
     record = orjson.loads(line)
-    if record["kind"] == "finding":
-        del record["kind"]
-        return Finding(**record)
+    if record["kind"] in ("finding", "interruption"):
+        return Finding(**record) if record.pop("kind") == "finding" else Interruption(**record)
     notes = record.get("annotation")
     if notes is None or (event := from_record(record)) is None:
         return None

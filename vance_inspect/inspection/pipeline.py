@@ -43,7 +43,8 @@ class Pipeline:
 
     def tick(self, now: float) -> None:
         """Let the deadlines before `now` pass. The sinks get a `Tick` if that changed anything."""
-        if self.next_deadline < now and (entry := self._inspect(Tick(now))).late:
+        entry = self._inspect(Tick(now)) if self.next_deadline < now else None
+        if entry and (entry.late or entry.interruptions):
             for sink in self.sinks:
                 sink(entry)
 
@@ -63,7 +64,7 @@ class Pipeline:
             linked = linked or LinkedEvent(number, event)
             self._rules.flag_failure(linked, error)
         entry = LinkedEntry.of(linked)
-        entry.milestones = milestones
+        entry.milestones, entry.interruptions = milestones, self._rules.take_interruptions()
         if issued := self._rules.take_findings():
             shown = [found for found in issued if found.rule not in self._ignore]
             entry.findings = [f for f in shown if f.event == number and not f.withdrawn]

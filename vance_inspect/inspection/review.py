@@ -5,7 +5,9 @@ from typing import TypeVar
 
 from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.findings import RANK, Finding
+from vance_inspect.inspection.journal import JournalItem
 from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.recording.events import Damage, Event
 from vance_inspect.recording.spool import Spool
 
@@ -13,27 +15,40 @@ E = TypeVar("E", bound=Entry)
 
 
 class Outcome:
-    """A sink: the findings as they now stand, and the requests that are still unanswered."""
+    """A sink: the findings and interruptions as they now stand, and the unanswered requests."""
 
     def __init__(self) -> None:
         self._by_event: dict[int | None, dict[int, Finding]] = {}
         self._unanswered: set[int] = set()
+        self._interruptions: dict[int, Interruption] = {}
 
     def add(self, entry: Entry) -> None:
         if entry.awaits:
             self._unanswered.add(entry.number)
-        if entry.request is not None:
-            self._unanswered.discard(entry.request)
+        if entry.answers is not None:
+            self._unanswered.discard(entry.answers)
         self.add_findings(entry)
 
     def add_findings(self, entry: Entry) -> None:
-        if not (entry.late or entry.findings):
-            return
-        for finding in (*entry.late, *entry.findings):
-            found = self._by_event.setdefault(finding.event, {})
-            found[finding.id] = finding
-            if finding.withdrawn:
-                del found[finding.id]
+        """With the interruptions, but not the requests, whose memory could grow."""
+        if entry.late or entry.findings or entry.interruptions:
+            items: list[JournalItem] = [*entry.late, *entry.findings, *entry.interruptions]
+            for item in items:
+                self.take(item)
+
+    def take(self, item: JournalItem) -> None:
+        if isinstance(item, Entry):
+            self.add_findings(item)
+        elif isinstance(item, Interruption):
+            self._interruptions[item.event] = item
+        else:
+            found = self._by_event.setdefault(item.event, {})
+            found[item.id] = item
+            if item.withdrawn:
+                del found[item.id]
+
+    def interruptions(self) -> list[Interruption]:
+        return [self._interruptions[event] for event in sorted(self._interruptions)]
 
     def findings(self) -> list[Finding]:
         """By event, the gravest first. Those about damaged lines have no event, and lead."""

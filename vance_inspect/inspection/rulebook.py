@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import DEFINED, Rule
+from vance_inspect.inspection.recovery.watcher import Interruptions
 from vance_inspect.inspection.rules import (
     binding,
     channels,
@@ -48,6 +49,7 @@ WATCHERS: tuple[type[Watcher], ...] = (
     channels.Channels,
     closing.Closing,
     loops.Loops,
+    Interruptions,
 )
 
 _FAMILIES = (
@@ -57,6 +59,7 @@ _FAMILIES = (
     "Requests and replies",
     "Connection and session",
     "Time",
+    "Recovery",
     "Tools, transfers and channels",
     "Blocks",
     "Consequences",

@@ -128,6 +128,7 @@ ROWS = {
             processes.ProcessListRequest,
             processes.ProcessListResponse,
             "bound",
+            "lists-processes",
             "reads-only",
         ),
         _request(
@@ -135,6 +136,7 @@ ROWS = {
             chat.ProcessMessagesRequest,
             chat.ProcessMessagesResponse,
             "bound",
+            "reads-history",
             "needs-data",
             "reads-only",
         ),

@@ -16,6 +16,8 @@ Trait = Literal[
     "ends-session",  # It ends the session for good.
     "sent-while-unbound",  # It needs a session, yet the shipped clients send it without one.
     "lists-participants",  # Its `participants` are those of the session.
+    "lists-processes",  # Its reply has the session's `processes`, each with `name` and `status`.
+    "reads-history",  # Its reply has the chat messages that the Brain has stored.
     "creates-process",  # It adds a think process to the session.
     "starts-turn",  # Of the process in `processName`.
     "waits-for-turn",  # Its reply may take as long as the running turn.

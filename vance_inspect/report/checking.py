@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from vance_inspect.inspection.review import inspect
+from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.inspection.review import Outcome
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.catalog import using
 from vance_inspect.protocol.catalog_file import Paths, load_catalog
@@ -24,10 +25,12 @@ def check(
     `webhooks` are paths; the blocks in what was posted to them are validated.
     Raises InspectError if a file cannot be read or a rule is unknown.
     """
-    ignored = rule_names(several(ignore))
+    ignored, outcome = rule_names(several(ignore)), Outcome()
     with using(load_catalog(catalog)):
-        count, findings = inspect(read_events(path, webhooks=several(webhooks)), ignored)
-    return Report(str(path), count, findings)
+        pipeline = Pipeline(outcome.add_findings, ignore=ignored)
+        for event in read_events(path, webhooks=several(webhooks)):
+            pipeline.feed(event)
+    return Report(str(path), pipeline.count, outcome.findings(), outcome.interruptions())
 
 
 def several(given: Iterable[str]) -> Iterable[str]:

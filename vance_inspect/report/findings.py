@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vance_inspect.inspection.findings import LEVELS, Finding
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.text import count, visible
 from vance_inspect.report.paint import Paint, plain
 
@@ -21,6 +22,7 @@ class Report:
     events: int
     findings: list[Finding]
     """Of every level, in the order of their events."""
+    interruptions: list[Interruption] = field(default_factory=list)
 
     @property
     def problems(self) -> list[Finding]:
@@ -31,8 +33,13 @@ class Report:
 def to_json(reports: Sequence[Report]) -> dict[str, Any]:
     return {
         "files": [
-            {"file": r.file, "events": r.events, "findings": [f.to_json() for f in r.findings]}
-            for r in reports
+            {
+                "file": report.file,
+                "events": report.events,
+                "findings": [finding.to_json() for finding in report.findings],
+                "interruptions": [each.to_json() for each in report.interruptions],
+            }
+            for report in reports
         ]
     }
 
@@ -63,6 +70,9 @@ def to_text(report: Report, paint: Paint = plain) -> Iterator[str]:
             facts.append(f"{count(len(repeats), 'more time')}{': ' if where else ''}{where}")
         if facts:
             yield paint("faint", f"    = {'; '.join(facts)}")
+    for each in report.interruptions:
+        role = "warning" if each.state == "failed" and each.planted else "strong"
+        yield f"{paint('strong', visible(report.file))}: {paint(role, each.state)}: {each.summary}"
 
 
 def tally(reports: Sequence[Report]) -> str:

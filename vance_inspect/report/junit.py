@@ -1,4 +1,4 @@
-"""The result of `check` as JUnit XML: a suite for each file, a case for each finding."""
+"""`check` as JUnit XML: a suite for each file, a case for each finding and interruption."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -54,5 +54,11 @@ def _add_report(root: Element, report: Report, fail_on: Level) -> None:
             detail = SubElement(case, "system-out")
         lines = to_text(Report(report.file, report.events, [finding]))
         detail.text = "\n".join([*lines, RULES[finding.rule].explanation])
+    for each in report.interruptions:
+        # A failure is the finding's, so that --ignore and --fail-on apply to it.
+        case = SubElement(suite, "testcase", classname=file, name=f"interruption at #{each.event}")
+        if each.state == "undecided":
+            SubElement(case, "skipped", message=each.summary)
+        SubElement(case, "system-out").text = f"{each.state}: {each.summary}"
     if not report.findings:
         SubElement(suite, "testcase", classname=file, name="no findings")

@@ -16,7 +16,7 @@ _HEADINGS: tuple[str, ...] = (
     *("event", "process", "outcome"),
     *("queued", "1st chunk", "model", "tools", "total", "calls", "tokens in", "out"),
 )
-_ROLES = {"failed": "error", "paused": "warning", "open": "warning"}
+_ROLES = {"failed": "error", "paused": "warning", "open": "warning", "end not seen": "warning"}
 _LABEL, _BAR = 30, 24
 
 
@@ -72,7 +72,7 @@ def to_text(turns: Turns, slowest: int, paint: Paint) -> Iterator[str]:
     yield from _table(turns, paint)
     ended = [turn for turn in turns.chosen if turn.total_ms]
     ranked = sorted(ended, key=lambda turn: -(turn.total_ms or 0))[:slowest]
-    unfinished = [turn for turn in turns.chosen if turn.total_ms is None][:slowest]
+    unfinished = [turn for turn in turns.chosen if turn.outcome == "open"][:slowest]
     for title, shown in (("Slowest:", ranked), ("Not ended:", unfinished)):
         for turn in shown:
             yield ""

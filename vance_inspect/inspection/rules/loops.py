@@ -6,6 +6,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Session
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.recovery.watcher import Interruptions
 from vance_inspect.inspection.rules.closing import is_takeover
 from vance_inspect.inspection.rules.handshake import at_fault
 from vance_inspect.inspection.watcher import Watcher, Watchers
@@ -14,13 +15,16 @@ from vance_inspect.protocol.text import clip, duration
 from vance_inspect.recording.events import Close, Handshake, outcome_is_planted
 
 SPAN_MS = 30_000
+_BACKING_OFF = 1.2
+"""How much longer than its first wait a later one must be, to be more than chance."""
 
 rule = Family("Connection and session")
 
 RETRY_LOOP = rule(
     "retry-loop",
     "warning",
-    "Three handshakes of one user and profile failed within 30 s.",
+    "Three handshakes of one user and profile failed within 30 s, and the client did not both log "
+    "in between them and back off.",
     "A browser cannot read the status of a refused upgrade, so it goes on retrying.",
     "Mend the cause of the refusals, and have the client check its login over REST when an "
     "upgrade fails.",
@@ -39,6 +43,15 @@ TAKEOVER_LOOP = rule(
 class _Loop:
     attempts: list[tuple[int, float]] = field(default_factory=list)
     finding: Finding | None = None
+    first_wait_ms: float | None = None
+    logins: int = 0
+    """How many of the latest attempts in a row had a login since the one before."""
+
+    @property
+    def is_patient(self) -> bool:
+        """The client logs in between its attempts, and backs off."""
+        wait = self.attempts[-1][1] - self.attempts[-2][1]
+        return self.logins >= 2 and wait > (self.first_wait_ms or 0) * _BACKING_OFF
 
     @property
     def span(self) -> str:
@@ -73,7 +86,7 @@ class Loops(Watcher):
             self._loops.pop(key, None)
         elif outcome_is_planted(event) and not at_fault(hello, event):
             return  # To keep trying through a planted outage is right.
-        elif loop := self._third(key, linked):
+        elif loop := self._third(key, linked, self.peer(Interruptions).clients.last_login(key[1])):
             who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
             blame = at_fault(hello, event)
             advice = (
@@ -100,13 +113,18 @@ class Loops(Watcher):
                 TAKEOVER_LOOP, close, message, "client", related=related
             )
 
-    def _third(self, key: Session | tuple[str | None, ...], attempt: LinkedEvent) -> _Loop | None:
+    def _third(
+        self, key: Session | tuple[str | None, ...], attempt: LinkedEvent, last_login: int = 0
+    ) -> _Loop | None:
         """Count an attempt. Returns the loop at the attempt that makes it one."""
         loop = self._loops.get(key) or _Loop()
         recent = [earlier for earlier in loop.attempts[-2:] if attempt.at - earlier[1] <= SPAN_MS]
-        finding = loop.finding if recent else None
-        loop = self._loops.put(key, _Loop([*recent, (attempt.number, attempt.at)], finding))
+        loop = self._loops.put(key, loop if recent else _Loop())
+        if recent:
+            loop.logins = loop.logins + 1 if last_login > recent[-1][0] else 0
+            loop.first_wait_ms = loop.first_wait_ms or attempt.at - recent[-1][1]
+        loop.attempts = [*recent, (attempt.number, attempt.at)]
         if loop.finding:
             self.ledger.link(loop.finding, attempt.number)
             return None
-        return loop if len(loop.attempts) == 3 else None
+        return loop if len(loop.attempts) == 3 and not loop.is_patient else None

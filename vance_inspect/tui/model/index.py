@@ -87,7 +87,7 @@ class Index:
             read = read_journal_line(line)
             if isinstance(read, Entry):
                 self._add(read, len(line))
-            elif read is not None:
+            elif isinstance(read, Finding):
                 self._revise(read)
             self._offset += len(line) + 1
             self.version += 1
@@ -122,9 +122,9 @@ class Index:
         self._lengths.append(length)
         self.flags.append(_flags_of(entry))
         self.replies.append(0)
-        if entry.request and not self.replies[entry.request]:
-            self.replies[entry.request] = entry.number
-            self.revised.append(entry.request)
+        if (request := entry.answers) and not self.replies[request]:
+            self.replies[request] = entry.number
+            self.revised.append(request)
         self.findings.add(entry)
         self.connections.add(entry)
         self.statistics.add(entry)

@@ -19,7 +19,11 @@ from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 from vance_inspect.tui.widgets.waterfall import WaterfallTable
 
 _TURNS_SHOWN, _TURNS_SEARCHED = 10, 500
-_OUTCOMES = {"failed": (f"{SIGNS['error']} failed ", "error"), "paused": ("‖ paused ", "warning")}
+_OUTCOMES = {
+    "failed": (f"{SIGNS['error']} failed ", "error"),
+    "paused": ("‖ paused ", "warning"),
+    "end not seen": ("end not seen ", "warning"),
+}
 
 
 class TurnsPane(Pane):

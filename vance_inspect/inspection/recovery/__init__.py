@@ -1,0 +1,6 @@
+"""Follows a client from each interruption until it has back what it had.
+
+`watcher` notes what the client has on a connection, and starts a `Recovery` when that is lost.
+`clients` finds the logins and the new connection that belong to it. The `Recovery` times the steps,
+and `progress` turns their outcome into one finding and one `Interruption`.
+"""
