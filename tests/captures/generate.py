@@ -21,10 +21,12 @@ from tests.support.command import BIN
 from tests.support.conversation import Conversation
 from tests.support.live import background, proxy
 from vance_inspect.demo.brain import StandInBrain
-from vance_inspect.demo.bugs import BUGS
+from vance_inspect.demo.bugs import MISTYPED_500, TIMING_BUGS, TYPELESS_CLOSE
 from vance_inspect.webserver import WebServer
 
 HERE = Path(__file__).parent
+BUGS = (*TIMING_BUGS, MISTYPED_500, TYPELESS_CLOSE)
+"""As the real Brain has them."""
 
 
 async def record(name, starting):

@@ -109,7 +109,7 @@ async def test_bind_rules(brain):
     assert await ada.refusal("process-list") == 403
     assert await ada.refusal("session-create", projectId="none-such") == 404
     assert await ada.refusal("session-create", project_id="x") == 400
-    assert await ada.refusal("session-create", projectId=7) == 500
+    assert await ada.refusal("session-create", projectId=7) == 400
     assert await ada.refusal("no-such-type") == 400
     session = await ada.bind()
     assert [push.type for push in ada.pushes] == [
@@ -118,7 +118,7 @@ async def test_bind_rules(brain):
         "chat-message-appended",
     ]
     assert await ada.refusal("session-resume", sessionId=session) == 403
-    assert await ada.refusal("workflow-start", name="x") == 501
+    assert await ada.refusal("workflow-start", name="x") == 404
     assert (await ada.ask("session-unbind")).session_id is None
     assert (await ada.ask("session-bootstrap")).data["sessionId"] == session
     await ada.send("logout")
@@ -187,9 +187,8 @@ async def test_the_life_of_a_process(brain):
     [
         (b"{}", 1003),
         ("x" * (MAX_CHARACTERS + 1), 1009),
-        ('{"channel":"session","payload":{}}', 1011),
     ],
-    ids=["binary", "too large", "no type"],
+    ids=["binary", "too large"],
 )
 async def test_frames_that_end_the_connection(brain, frame, code):
     ada = await join(brain)

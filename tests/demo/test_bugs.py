@@ -132,7 +132,7 @@ async def test_a_client_whose_login_is_refused_gives_up():
     ("arguments", "message"),
     [
         (["--bug", "typo"], "late-pause"),
-        (["--turn", "nan"], "not a number"),
+        (["--turn", "nan"], "not a finite number"),
         (["--turn", "-1"], "--turn"),
         (["--clock", "0"], "--clock"),
         (["--clients-only"], "needs --to"),

@@ -271,14 +271,14 @@ async def test_malformed_frames_go_out_as_they_were(talk, brain):
     line.raw("client", broken)
     line.brain("error", {"errorCode": 400})
     line.client("ping")
-    line.brain("error", {"errorCode": 500})
+    line.brain("error", {"errorCode": 400})
     line.raw("client", None, base64="/w==", opcode=1)
     line.close("brain", 1007)
     played = await play(brain, talk.events)
     session = played.frames("brain", "session-create")[0].session_id
     sent = [e for e in played.events if isinstance(e, Frame) and e.sender == "client"]
     assert sent[1].text == broken.replace(SESSION, session)
-    assert [error.data["errorCode"] for error in played.frames("brain", "error")] == [400, 500]
+    assert [error.data["errorCode"] for error in played.frames("brain", "error")] == [400, 400]
     assert [e.code for e in played.events if isinstance(e, Close)] == [1007]
 
 

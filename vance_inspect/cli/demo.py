@@ -5,7 +5,7 @@ import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.output import has_terminal
-from vance_inspect.demo.bugs import BUGS, SHORT_CLOCK
+from vance_inspect.demo.bugs import BUGS, SHORT_CLOCK, TIMING_BUGS
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.settings import Settings
@@ -30,16 +30,16 @@ _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
 @options.headless
 @click.option(
     "--clients",
-    type=click.Choice(["all", "healthy", "faulty", "careless", *BUGS, "lease-lapse"], False),
-    help="Which scripted clients run. The default is the one that brings about each --bug, or else "
-    "'all': the healthy and the faulty one.",
+    type=click.Choice(["all", "healthy", "faulty", "careless", *TIMING_BUGS, "lease-lapse"], False),
+    help="Which scripted clients run. The default is the one that brings about each timing --bug, "
+    "or else 'all': the healthy and the faulty one.",
 )
 @click.option(
     "--bug",
     "bugs",
     type=click.Choice(BUGS, case_sensitive=False),
     multiple=True,
-    help="Give the stand-in this timing bug of the real Brain. May be repeated.",
+    help="Give the stand-in this bug. May be repeated.",
 )
 @click.option(
     "--turn",
@@ -53,7 +53,7 @@ _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
     type=click.IntRange(1, 100),
     metavar="N",
     help="Run the stand-in's timers N times as fast as the real Brain's. The default is "
-    f"{SHORT_CLOCK} with --bug, --turn or a client that brings about a bug, and else 1.",
+    f"{SHORT_CLOCK} with a timing --bug, its client or --turn, and else 1.",
 )
 @click.option("--brain-only", is_flag=True, help="Run just the stand-in Brain, on --listen.")
 @click.option("--clients-only", is_flag=True, help="Run just the clients, against --to.")
@@ -89,8 +89,9 @@ def command(
         raise click.UsageError("--to says where --clients-only connects")
     if clients_only and (bugs or turn is not None or clock):
         raise click.UsageError("--bug, --turn and --clock are options of the stand-in Brain")
-    names = [clients] if clients else list(dict.fromkeys(bugs)) or ["all"]
-    shortened = bugs or turn is not None or clients in BUGS
+    timed = [bug for bug in dict.fromkeys(bugs) if bug in TIMING_BUGS]
+    names = [clients] if clients else timed or ["all"]
+    shortened = timed or turn is not None or clients in TIMING_BUGS
     timing = {"bugs": bugs, "turn": turn or 0, "clock": clock or (SHORT_CLOCK if shortened else 1)}
     if brain_only:
         asyncio.run(_stand_in(*listen, timing))

@@ -8,6 +8,7 @@ from vance_inspect.protocol import jsontext
 
 _SITE = "https://observatory.example"
 _TOOL_CALL = re.compile(r"Please call (\S+)\s*(\{.*\})?", re.DOTALL)
+_ECHO = "client_echo"
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,15 @@ def to_prompt(content: str) -> ScriptedAnswer:
 
 
 def tool_call(content: str) -> tuple[str, Data] | None:
-    """The tool and parameters that `Please call TOOL {json}` asks for."""
+    """The tool and parameters that `Please call TOOL {json}` asks for.
+
+    Any other prompt that names `client_echo` calls that tool.
+    """
     match = _TOOL_CALL.search(content)
+    if match is None:
+        return (_ECHO, {"text": "Hello"}) if _ECHO in content else None
     try:
-        return (match[1], jsontext.loads(match[2] or "{}")) if match else None
+        return match[1].rstrip(".,"), jsontext.loads(match[2] or "{}")
     except ValueError:
         return None
 

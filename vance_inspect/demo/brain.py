@@ -2,36 +2,32 @@
 
 Any tenant, user and project will do; the demo uses tenant `acme` and project `observatory`. Any
 password is accepted except `wrong`, and every project exists except `none-such`. The steer
-`Please call TOOL {json}` invokes that client tool, and `Think for N s` takes so long. Where the
-real Brain would serve a request that the stand-in does not (transfers, workflows, inbox items), the
-answer is error 501.
+`Please call TOOL {json}` invokes that client tool, and `Think for N s` takes that long. With
+no bug switched on, it meets every duty that `explore` checks.
 """
 
 import asyncio
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from ssl import SSLContext
 from urllib.parse import unquote
 
-from vance_inspect.demo import channels, processes, sessions
+from vance_inspect.demo import channels, requests, sessions
 from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
-from vance_inspect.demo.bugs import BUGS, EVICTION, LATE_PAUSE
-from vance_inspect.demo.state import BrainState, ClientState, Data, RefusalError
-from vance_inspect.protocol.catalog import MessageType, lookup, traits_of
-from vance_inspect.protocol.envelope import CHANNELS, MAX_CHARACTERS, Message, decode
+from vance_inspect.demo.bugs import BUGS, CREATE_RACE, EVICTION, LATE_PAUSE, TYPELESS_CLOSE
+from vance_inspect.demo.state import BrainState, ClientState, RefusalError
+from vance_inspect.protocol.catalog import lookup, traits_of
+from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
-from vance_inspect.protocol.problems import find_problems
 from vance_inspect.protocol.stand_in import CLOCK_FIELD
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
 __all__ = ["TENANT", "RefusalError", "StandInBrain"]
 
 TENANT = "acme"
-Override = Callable[[Data], Data | None]
 
 _ROUTE = re.compile(r"/brain/([^/]+)/(.*)")
-_HANDLERS = sessions.HANDLERS | processes.HANDLERS
 _SERVER = {"version": "0.3.0-standin", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
 _TOO_BIG = (
     "The decoded text message was too big for the output buffer and the endpoint does not "
@@ -45,7 +41,7 @@ class StandInBrain(WebServer):
 
     `chunk_delay` precedes each stream chunk and `reply_delay` the handling of each request. A
     control ping goes out every `ping_interval`; two intervals without a pong evict the client.
-    The model call of each turn takes `turn`. `bugs` names the timing faults to switch on.
+    The model call of each turn takes `turn`. `bugs` names the bugs to switch on.
 
     `clock` divides `ping_interval` and `tool_timeout`. Without a bug that calls for it, eviction
     does not come any sooner.
@@ -68,7 +64,7 @@ class StandInBrain(WebServer):
         turn: float = 0.0,
         clock: int = 1,
         bugs: Collection[str] = (),
-        overrides: Mapping[str, Override | None] | None = None,
+        overrides: Mapping[str, requests.Override | None] | None = None,
     ) -> None:
         if unknown := set(bugs).difference(BUGS):
             raise ValueError(f"the stand-in has no bug {min(unknown)!r}")
@@ -150,86 +146,30 @@ class StandInBrain(WebServer):
     async def _receive(
         self, client: ClientState, message: Message, pinging: asyncio.Task[None]
     ) -> None:
-        traits = traits_of(message.channel, message.type)
-        waits = "blocks-reading" in traits and client.session and client.session.busy
-        if error := _envelope_error(message):
-            client.send("error", RefusalError(400, error).data)
-        elif message.channel != "session":
-            _answer_channel(client, message)
-        elif message.type is None:
+        traits, bugs = traits_of(message.channel, message.type), self._state.bugs
+        waits = "waits-for-turn" in traits or ("creates-process" in traits and CREATE_RACE in bugs)
+        blocks = "blocks-reading" in traits and client.session and client.session.busy
+        if TYPELESS_CLOSE in bugs and requests.is_typeless(message):
             client.socket.close(1011)
-        elif waits and LATE_PAUSE in self._state.bugs:
+        elif blocks and LATE_PAUSE in bugs:
             client.unread = True
-            answering = self._state.spawn(self._answer(client, message))
+            answering = self._answer_aside(client, message)
             await asyncio.wait([answering, pinging], return_when=asyncio.FIRST_COMPLETED)
             client.unread = False
-        elif waits or "starts-turn" in traits:
-            self._state.spawn(self._answer(client, message))
-            await asyncio.sleep(0)
+        elif waits:
+            self._answer_aside(client, message)
+            await asyncio.sleep(0)  # It runs up to its first wait before the next frame is read.
         else:
             await self._answer(client, message)
 
+    def _answer_aside(self, client: ClientState, message: Message) -> asyncio.Task[None]:
+        task = self._state.spawn(self._answer(client, message))
+        client.answering.add(task)
+        task.add_done_callback(client.answering.discard)
+        return task
+
     async def _answer(self, client: ClientState, message: Message) -> None:
-        row = lookup("session", message.type)
+        row = lookup(message.channel, message.type)
         if self._reply_delay and row and row.reply:
             await asyncio.sleep(self._reply_delay)
-        try:
-            row = _check_request(client, message)
-            if row.name not in self.overrides:
-                data = await _HANDLERS.get(row.name, _unimplemented)(client, message.data)
-            elif override := self.overrides[row.name]:
-                data = override(message.data)
-            else:
-                return
-        except RefusalError as refusal:
-            client.send("error", refusal.data, reply_to=message.id)
-        else:
-            if row.reply:
-                client.send(row.reply, data, reply_to=message.id)
-
-
-async def _unimplemented(client: ClientState, data: Data) -> None:
-    raise RefusalError(501, "The stand-in does not implement this request; a real Brain does")
-
-
-def _answer_channel(client: ClientState, message: Message) -> None:
-    channel = str(message.channel)
-    try:
-        # A type from a catalog file has no handler.
-        if handler := channels.HANDLERS.get((channel, _check_request(client, message).name)):
-            handler(client, message.data)
-    except RefusalError as refusal:
-        client.send("error", refusal.data, channel=channel)
-
-
-def _envelope_error(message: Message) -> str | None:
-    if not isinstance(message.root, dict):
-        return "Invalid live envelope: not a JSON object"
-    if message.bare or message.channel is None:
-        return "Live envelope missing 'channel' field"
-    if message.channel not in CHANNELS:
-        return f"Unknown channel '{message.channel}'"
-    if not isinstance(message.root.get("payload"), dict):
-        return "Live envelope missing 'payload' field"
-    return None
-
-
-def _check_request(client: ClientState, message: Message) -> MessageType:
-    """The Brain's checks, in its order: type, bind state, payload."""
-    row = lookup(message.channel, message.type)
-    if row is None or "client" not in row.senders:
-        raise RefusalError(400, f"Unknown message type '{message.type}'")
-    if row.needs == "bound" and client.session is None:
-        raise RefusalError(403, f"Message type '{row.name}' requires a bound session")
-    if row.needs == "unbound" and client.session is not None:
-        raise RefusalError(403, f"Message type '{row.name}' is not allowed on a bound connection")
-    data = message.payload.get("data")
-    if data is None and "needs-data" in row.traits:
-        raise RefusalError(500 if row.name == "ping" else 400, "data is required")
-    for problem in find_problems(row.model, {} if data is None else data) if row.model else ():
-        if problem.kind == "missing":
-            raise RefusalError(400, f"{problem.path} is required")
-        if problem.kind in ("mistyped", "enum"):
-            code = 500 if message.channel == "session" else 400
-            raise RefusalError(code, f"Cannot deserialize: {problem.path} {problem.phrase}")
-    return row
+        await requests.answer(client, message, self.overrides)

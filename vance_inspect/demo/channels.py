@@ -6,7 +6,8 @@ It stores no documents, so `changed` and `signal` never occur; presence and poin
 from collections.abc import Callable
 from functools import partial
 
-from vance_inspect.demo.state import ClientState, Data, RefusalError, without_nulls
+from vance_inspect.demo.state import ClientState, Data, RefusalError, required, without_nulls
+from vance_inspect.protocol.text import quote
 
 SUBSCRIPTION_LIMIT = 100
 _PREFIXES = "document prefixes"
@@ -40,7 +41,7 @@ def _add(client: ClientState, kind: str, name: str) -> None:
 
 
 def _subscribe(channel: str, client: ClientState, data: Data) -> None:
-    _add(client, channel, data["path"])
+    _add(client, channel, required(data, "path"))
     if channel == "documents":
         _push_presence(client, data["path"])
 
@@ -69,7 +70,7 @@ def _unsubscribe_all(channel: str, client: ClientState, data: Data) -> None:
 def _subscribe_prefix(client: ClientState, data: Data) -> None:
     prefix = data["prefix"]
     if len(prefix) < 2 or not prefix.endswith("/") or ".." in prefix or "\\" in prefix:
-        raise RefusalError(400, f"Malformed prefix '{prefix}'")
+        raise RefusalError(400, f"Malformed prefix {quote(prefix)}")
     _add(client, _PREFIXES, prefix)
 
 
@@ -80,7 +81,7 @@ def _unsubscribe_prefix(client: ClientState, data: Data) -> None:
 def _pointer_move(client: ClientState, data: Data) -> None:
     path = data["path"]
     if path not in client.subscriptions["pointers"]:
-        raise RefusalError(409, f"Not subscribed to '{path}'")
+        raise RefusalError(409, f"Not subscribed to {quote(path)}")
     x, y = float(data.get("x") or 0), float(data.get("y") or 0)
     pointer = without_nulls(path=path, **client.identity, x=x, y=y, data=data.get("data"))
     for each in _subscribers(client, "pointers", path):

@@ -1,6 +1,8 @@
-"""The stand-in's answers about a session's processes and client tools."""
+"""The stand-in's answers about a session's processes."""
 
-from vance_inspect.demo import turns
+import asyncio
+
+from vance_inspect.demo import bugs, turns
 from vance_inspect.demo.state import (
     ClientState,
     Data,
@@ -8,42 +10,52 @@ from vance_inspect.demo.state import (
     ProcessState,
     RefusalError,
     SessionState,
+    required,
     without_nulls,
 )
+from vance_inspect.protocol.text import quote
 
-AGENT_FILE_CHARACTERS = 65536
+_RACE_SECONDS = 0.25
 _DEFAULT_MESSAGE_LIMIT = 200
 
 
 def create(session: SessionState, spec: Data) -> ProcessState:
-    name = spec["name"]
-    if name in session.processes:
-        raise RefusalError(409, f"Think-process '{name}' already exists")
-    process = ProcessState(name, spec.get("title") or name, spec.get("recipe") or "ford")
+    name, title = spec["name"], spec.get("title")
+    engine = spec.get("recipe") or "ford"
+    process = ProcessState(name, name if title is None else title, engine, spec.get("goal"))
     session.processes[name] = process
     session.push("process-counts", session.counts)
     return process
 
 
-def close(session: SessionState, process: ProcessState) -> None:
-    session.push_status(process, "ENGINE_CLOSED", f"{process.name} closed (stopped)")
-    session.set_status(process, "CLOSED")
+async def close(session: SessionState, process: ProcessState) -> None:
+    """Close a process that has been marked as ended, once its running turn is over."""
+    async with process.turn:
+        session.push_status(process, "ENGINE_CLOSED", f"{process.name} closed (stopped)")
+        session.set_status(process, "CLOSED")
 
 
-def _halt(session: SessionState, halted: list[ProcessState], verb: str, status: str) -> None:
-    for process in halted:
-        session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} {verb} requested")
-        process.halted_as = status
-        process.halt.set()
+def _halt(session: SessionState, process: ProcessState, verb: str) -> None:
+    session.push_status(process, "ENGINE_HALT_REQUESTED", f"{process.name} {verb} requested")
+    process.halt.set()
 
 
 async def _create(client: ClientState, data: Data) -> Data:
-    return create(client.bound, data).summary
+    session, name = client.bound, required(data, "name")
+    if name in session.processes and session.processes[name].committed:
+        raise RefusalError(409, f"Think-process {quote(name)} already exists")
+    process = create(session, data)
+    process.listed = bugs.LOST_EFFECT not in client.brain.bugs
+    if bugs.CREATE_RACE in client.brain.bugs:
+        process.committed = False
+        await asyncio.sleep(_RACE_SECONDS)
+        session.processes[name].committed = True
+    return process.summary
 
 
 async def _steer(client: ClientState, data: Data) -> Data:
-    session, content = client.bound, data["content"]
-    process = session.process(data["processName"])
+    session, content = client.bound, required(data, "content")
+    process = session.live_process(data["processName"])
     if len(session.clients) > 1 and "@ai" not in content:
         sender = {"senderUserId": client.user, "senderDisplayName": client.user}
         session.append(process, "USER", content, addressedToAgent=False, **sender)
@@ -53,7 +65,7 @@ async def _steer(client: ClientState, data: Data) -> Data:
 
 
 async def _list(client: ClientState, data: Data) -> Data:
-    everything = client.bound.processes.values()
+    everything = [process for process in client.bound.processes.values() if process.listed]
     shown = [p for p in everything if p.status != "CLOSED" or data.get("includeTerminated")]
     summaries = [
         without_nulls(
@@ -62,6 +74,7 @@ async def _list(client: ClientState, data: Data) -> Data:
             title=process.title,
             thinkEngine=process.engine,
             thinkEngineVersion="0.1.0",
+            goal=process.goal,
             status=process.status,
             closeReason="STOPPED" if process.status == "CLOSED" else None,
             createdAt=process.created_at,
@@ -77,7 +90,10 @@ async def _messages(client: ClientState, data: Data) -> Data:
         raise RefusalError(400, "name or processId is required")
     names = {process.id: name for name, process in session.processes.items()}
     process = session.process(names.get(wanted) or wanted)
-    messages = list(process.messages)[-max(data.get("limit") or _DEFAULT_MESSAGE_LIMIT, 1) :]
+    limit = _DEFAULT_MESSAGE_LIMIT if data.get("limit") is None else data["limit"]
+    if limit < 1:
+        raise RefusalError(400, "limit must be at least 1")
+    messages = list(process.messages)[-limit:]
     return without_nulls(
         processId=process.id,
         name=process.name,
@@ -90,20 +106,23 @@ async def _messages(client: ClientState, data: Data) -> Data:
 
 async def _pause(client: ClientState, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
-    running = [each for each in session.processes.values() if each.status == "RUNNING"]
-    paused = [session.process(name)] if name else running
-    _halt(session, paused, "pause", "PAUSED")
+    running = [p for p in session.processes.values() if p.status == "RUNNING" and not p.ended]
+    paused = [session.live_process(name)] if name else running
+    for process in paused:
+        _halt(session, process, "pause")
     for process in paused:
         async with process.turn:
-            session.push_status(process, "ENGINE_PAUSED", f"{process.name} paused")
-            session.set_status(process, "PAUSED")
+            if process.status != "CLOSED":  # A later stop may have ended the turn.
+                session.push_status(process, "ENGINE_PAUSED", f"{process.name} paused")
+                session.set_status(process, "PAUSED")
     return {"pausedProcessNames": [process.name for process in paused]}
 
 
 async def _resume(client: ClientState, data: Data) -> Data:
     session = client.bound
-    process = session.process(data["processName"])
+    process = session.live_process(data["processName"])
     async with process.turn:
+        process.check_alive()
         if process.status == "PAUSED":
             session.push_status(process, "ENGINE_RESUMED", f"{process.name} resumed")
             session.set_status(process, "IDLE")
@@ -112,17 +131,19 @@ async def _resume(client: ClientState, data: Data) -> Data:
 
 async def _stop(client: ClientState, data: Data) -> Data:
     session, name = client.bound, data.get("processName")
-    stopped = [session.process(name)] if name else session.workers
-    _halt(session, stopped, "stop", "CLOSED")
+    workers = [process for process in session.workers if not process.ended]
+    stopped = [session.live_process(name)] if name else workers
     for process in stopped:
-        async with process.turn:
-            close(session, process)
+        process.ended = True
+        _halt(session, process, "stop")
+    for process in stopped:
+        await close(session, process)
     outcome = {"status": "CLOSED", "closeReason": "STOPPED"} if name else {}
     return {"stoppedProcessNames": [process.name for process in stopped], **outcome}
 
 
 async def _compact(client: ClientState, data: Data) -> Data:
-    process = client.bound.process(data["processName"])
+    process = client.bound.live_process(data["processName"])
     async with process.turn:
         return {
             "processName": process.name,
@@ -134,44 +155,20 @@ async def _compact(client: ClientState, data: Data) -> Data:
 
 
 async def _skill(client: ClientState, data: Data) -> Data:
-    process = client.bound.process(data["processName"])
+    process = client.bound.live_process(data["processName"])
     if data["command"] == "ACTIVATE":
         raise RefusalError(404, "The stand-in has no skills")
     return {"processName": process.name, "activeSkills": [], "availableSkills": []}
 
 
 async def _command(client: ClientState, data: Data) -> Data:
-    process, command = client.bound.process(data["processName"]), data["command"]
+    process, command = client.bound.live_process(data["processName"]), required(data, "command")
     outcome = (
         {"outcome": "OK", "message": "echo", "value": data.get("params") or {}}
         if command == "echo"
         else {"outcome": "UNKNOWN", "message": "The stand-in knows only the command 'echo'"}
     )
     return {"processName": process.name, "command": command, **outcome}
-
-
-async def _tool_register(client: ClientState, data: Data) -> None:
-    if data.get("tools") is None:
-        raise RefusalError(400, "tools is required")
-    if client.user == client.bound.owner:
-        client.bound.tools = {tool["name"] for tool in data["tools"]}
-
-
-async def _tool_result(client: ClientState, data: Data) -> None:
-    if client.session is None:
-        raise RefusalError(403, "Message type 'client-tool-result' requires a bound session")
-    result = client.session.invokes.get(data["correlationId"])
-    if result and not result.done():
-        result.set_result(data)
-
-
-async def _agent_upload(client: ClientState, data: Data) -> None:
-    if len(data["content"]) > AGENT_FILE_CHARACTERS:
-        raise RefusalError(413, f"content is over {AGENT_FILE_CHARACTERS} characters")
-
-
-async def _accept(client: ClientState, data: Data) -> None:
-    """For what the real Brain only takes note of."""
 
 
 HANDLERS: dict[str, Handler] = {
@@ -185,10 +182,4 @@ HANDLERS: dict[str, Handler] = {
     "process-compact": _compact,
     "process-skill": _skill,
     "process-command": _command,
-    "client-tool-register": _tool_register,
-    "client-tool-result": _tool_result,
-    "client-agent-upload": _agent_upload,
-    "intellij-mcp-register": _accept,
-    "exec-event": _accept,
-    "exec-list-snapshot": _accept,
 }

@@ -1,4 +1,7 @@
-"""The stand-in's answers about sessions and projects."""
+"""The stand-in's answers about sessions, projects and the inbox."""
+
+import asyncio
+import contextlib
 
 from vance_inspect.demo import bugs, processes, turns
 from vance_inspect.demo.state import (
@@ -9,13 +12,16 @@ from vance_inspect.demo.state import (
     RefusalError,
     SessionState,
     now_ms,
+    required,
     without_nulls,
 )
+from vance_inspect.protocol.text import quote
 
 PROJECT = "observatory"
 MISSING_PROJECT = "none-such"
 GREETING = "Hello, I am the stand-in Brain. What shall we look at?"
 _GROUP = "science"
+_LOGOUT_SECONDS = 4
 _PROJECTS = {PROJECT: "Observatory", "weather-station": "Weather Station"}
 _METADATA = ("title", "icon", "color", "tags", "pinned", "allowMultipleClients")
 
@@ -25,9 +31,7 @@ def unbind(client: ClientState) -> None:
     if session is None:
         return
     session.clients.remove(client)
-    if client.user == session.owner:
-        session.tools.clear()
-        session.cancel_invokes()
+    client.drop_tools()
     session.push("session-roster", session.roster)
 
 
@@ -38,27 +42,40 @@ def _bind(client: ClientState, session: SessionState) -> None:
     client.send("process-counts", session.counts)
 
 
-def _check_project(name: str) -> None:
+def check_project(name: str) -> str:
     if name == MISSING_PROJECT:
         raise RefusalError(404, f"Project '{name}' not found")
+    return name
 
 
-def _create(client: ClientState, project: str) -> SessionState:
-    _check_project(project)
+def is_over(client: ClientState, session: SessionState) -> bool:
+    return session.closed and bugs.ZOMBIE_SESSION not in client.brain.bugs
+
+
+def bind_despite_refusal(client: ClientState, data: Data) -> None:
+    """The bug `refusal-binds`: the bind step has run before the request was checked."""
+    project = data.get("projectId")
+    if client.session is None and isinstance(project, str) and project.strip():
+        with contextlib.suppress(RefusalError):
+            _create(client, project)
+
+
+def _create(client: ClientState, project: str, chat_engine: str | None = None) -> SessionState:
+    check_project(project)
     session = SessionState(client.tenant, client.user, project, client.profile)
     client.brain.sessions[session.id] = session
     _bind(client, session)
-    chat = session.processes["chat"] = ProcessState("chat", "Session Chat", "arthur")
+    chat = session.processes["chat"] = ProcessState("chat", "Session Chat", chat_engine or "arthur")
     session.append(chat, "ASSISTANT", GREETING)
     return session
 
 
 def _find(client: ClientState, session_id: str, *, shared: bool = False) -> SessionState:
     session = client.brain.sessions.get(session_id)
-    if session is None or session.closed or session.tenant != client.tenant:
-        raise RefusalError(404, f"Session '{session_id}' not found")
+    if session is None or is_over(client, session) or session.tenant != client.tenant:
+        raise RefusalError(404, f"Session {quote(session_id)} not found")
     if session.owner != client.user and not (shared and session.metadata["allowMultipleClients"]):
-        raise RefusalError(403, f"Session '{session_id}' belongs to another user")
+        raise RefusalError(403, f"Session {quote(session_id)} belongs to another user")
     return session
 
 
@@ -83,12 +100,12 @@ def _chat_fields(session: SessionState) -> Data:
 
 
 async def _session_create(client: ClientState, data: Data) -> Data:
-    session = _create(client, data["projectId"])
+    session = _create(client, required(data, "projectId"))
     return {"sessionId": session.id, "projectId": session.project, **_chat_fields(session)}
 
 
 async def _session_resume(client: ClientState, data: Data) -> Data:
-    session = _find(client, data["sessionId"], shared=True)
+    session = _find(client, required(data, "sessionId"), shared=True)
     _join(client, session, takeover=bool(data.get("takeover")))
     return {"sessionId": session.id, "projectId": session.project, "chatProcessName": "chat"}
 
@@ -98,6 +115,8 @@ def _session_to_resume(client: ClientState, data: Data) -> SessionState | None:
         session = _find(client, data["sessionId"])
         if session.profile != client.profile:
             raise RefusalError(409, f"Session '{session.id}' has profile '{session.profile}'")
+        if (data.get("projectId") or session.project) != session.project:
+            raise RefusalError(409, f"Session '{session.id}' is in another project")
         return session
     free = [
         each
@@ -108,21 +127,25 @@ def _session_to_resume(client: ClientState, data: Data) -> SessionState | None:
 
 
 async def _session_bootstrap(client: ClientState, data: Data) -> Data:
+    # All checks come before the bind, so that a refusal changes nothing.
+    specs, message = data.get("processes") or [], data.get("initialMessage") or ""
+    names = [required(spec, "name") for spec in specs]
+    project = required(data, "projectId") if data.get("projectId") else PROJECT
+    steered = [*names, "chat"][0] if message.strip() else None
     resumed = _session_to_resume(client, data)
     if resumed:
+        if steered in resumed.processes:
+            resumed.processes[steered].check_alive()
         _join(client, resumed, takeover=bool(data.get("takeover")))
-    session = resumed or _create(client, data.get("projectId") or PROJECT)
-    specs = data.get("processes") or []
+    session = resumed or _create(client, project, data.get("chatRecipe"))
     created, skipped = [], []
     for spec in specs:
         if spec["name"] in session.processes:
             skipped.append(session.processes[spec["name"]].summary)
         else:
             created.append(processes.create(session, spec).summary)
-    steered = specs[0]["name"] if specs and data.get("initialMessage") else None
     if steered:
-        process = session.processes[steered]
-        client.brain.spawn(turns.run(client, session, process, data["initialMessage"]))
+        client.brain.spawn(_first_turn(client, session, session.processes[steered], message))
     return without_nulls(
         sessionId=session.id,
         projectId=session.project,
@@ -134,18 +157,32 @@ async def _session_bootstrap(client: ClientState, data: Data) -> Data:
     )
 
 
+async def _first_turn(
+    client: ClientState, session: SessionState, process: ProcessState, message: str
+) -> None:
+    with contextlib.suppress(RefusalError):  # A stop came while it waited for another turn.
+        await turns.run(client, session, process, message)
+
+
 async def _session_unbind(client: ClientState, data: Data) -> None:
     unbind(client)
 
 
 async def _logout(client: ClientState, data: Data) -> None:
+    """End the session. Other participants stay connected, and their requests in it are refused."""
     session = client.bound
-    for process in [*session.workers, session.processes["chat"]]:
-        if bugs.LATE_PAUSE in client.brain.bugs:
-            async with process.turn:
-                pass
-        processes.close(session, process)
     session.closed = True
+    every = [*session.workers, session.processes["chat"]]
+    closing = [process for process in every if process.status != "CLOSED"]
+    for process in closing:
+        process.ended = True
+        if process.work and bugs.LATE_PAUSE not in client.brain.bugs:
+            process.work.cancel()
+    for process in closing:
+        await processes.close(session, process)
+    # Open requests are answered before the close. Only a turn in another session can take long.
+    if answering := client.answering - {asyncio.current_task()}:
+        await asyncio.wait(answering, timeout=_LOGOUT_SECONDS)
     client.socket.close(1000)
     unbind(client)
 
@@ -165,8 +202,8 @@ def _summary(session: SessionState) -> Data:
         projectId=session.project,
         status="CLOSED" if session.closed else "IDLE",
         createdAt=session.created_at,
-        lastActivityAt=now_ms(),
-        bound=bool(session.clients),
+        lastActivityAt=session.active_at,
+        bound=bool(session.clients) and not session.closed,
         displayName=session.owner,
         profile=session.profile,
         **{name: session.metadata.get(name) for name in _METADATA[:-1]},
@@ -174,9 +211,12 @@ def _summary(session: SessionState) -> Data:
 
 
 async def _session_metadata_patch(client: ClientState, data: Data) -> Data:
-    metadata = _find(client, data["sessionId"]).metadata
-    metadata.update(without_nulls(**{name: data.get(name) for name in _METADATA}))
-    return metadata
+    session = _find(client, required(data, "sessionId"))
+    has_guests = any(each.user != session.owner for each in session.clients)
+    if has_guests and data.get("allowMultipleClients") is False:
+        raise RefusalError(409, f"Session '{session.id}' still has other participants")
+    session.metadata.update(without_nulls(**{name: data.get(name) for name in _METADATA}))
+    return session.metadata
 
 
 async def _session_who(client: ClientState, data: Data) -> Data:
@@ -199,12 +239,17 @@ async def _projectgroup_list(client: ClientState, data: Data) -> Data:
 
 async def _project_switch(client: ClientState, data: Data) -> Data:
     name = data.get("name") or "none"
-    _check_project(name)
+    check_project(name)
     return {} if name in ("-", "none") else {"workingProject": name}
 
 
 async def _inbox_list(client: ClientState, data: Data) -> Data:
     return {"items": [], "count": 0}
+
+
+async def _inbox_item(client: ClientState, data: Data) -> None:
+    """The inbox is always empty."""
+    raise RefusalError(404, f"Inbox item {quote(required(data, 'itemId'))} not found")
 
 
 async def _ping(client: ClientState, data: Data) -> Data:
@@ -225,4 +270,8 @@ HANDLERS: dict[str, Handler] = {
     "projectgroup-list": _projectgroup_list,
     "project-switch": _project_switch,
     "inbox-list": _inbox_list,
+    **{
+        f"inbox-{verb}": _inbox_item
+        for verb in ("item", "answer", "delegate", "archive", "dismiss")
+    },
 }

@@ -18,21 +18,25 @@ _HANG = re.compile(r"\bhang\b", re.IGNORECASE)
 async def run(
     client: ClientState, session: SessionState, process: ProcessState, content: str
 ) -> None:
+    """Run a turn, after those that wait already. Raises RefusalError if a stop comes first."""
     async with process.turn:
-        if process.status == "CLOSED":
-            return
+        process.check_alive()
         process.halt.clear()
         session.push_status(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
         session.append(process, "USER", content, senderUserId=client.user)
-        answered = await _Turn(client, session, process).answer(content)
-        session.set_status(process, "BLOCKED" if answered else process.halted_as)
+        work = process.work = client.brain.spawn(_Turn(client, session, process).answer(content))
+        await asyncio.wait([work])
+        answered = not work.cancelled() and work.result()
+        halted_as = "CLOSED" if process.ended else "PAUSED"
+        session.set_status(process, "BLOCKED" if answered else halted_as)
         session.push_status(process, "ENGINE_TURN_END", f"{process.name} turn end")
 
 
 class _Turn:
     def __init__(self, client: ClientState, session: SessionState, process: ProcessState) -> None:
-        self.brain, self.session, self.process = client.brain, session, process
+        self.client, self.brain = client, client.brain
+        self.session, self.process = session, process
         self.began = self._call_began = time.monotonic()
         self._written = 0
 
@@ -120,12 +124,13 @@ class _Turn:
         return outcome
 
     async def _invoke(self, name: str, params: Data) -> Data:
-        owner = self.session.owner_client
-        if owner is None or name not in self.session.tools:
+        offering = [each for each in self.session.clients if name in each.tools]
+        if not offering:
             return {"error": "no client has registered this tool"}
+        host = self.client if self.client in offering else offering[0]
         correlation = f"ct-{next(self.brain.invocations)}"
-        result = self.session.invokes[correlation] = asyncio.Future[Data]()
-        owner.send(
+        result = host.invokes[correlation] = asyncio.Future[Data]()
+        host.send(
             "client-tool-invoke", {"correlationId": correlation, "name": name, "params": params}
         )
         try:
@@ -133,4 +138,4 @@ class _Turn:
         except TimeoutError:
             return {"error": "the call timed out"}
         finally:
-            del self.session.invokes[correlation]
+            del host.invokes[correlation]
