@@ -77,7 +77,10 @@ async def viewing(path, size=(120, 50), whole=True, **options):
         async with app.run_test(size=size, notifications=True) as pilot:
             user = User(pilot)
             await user.until(lambda: not (whole and app.source.activity) and user.main.caught_up)
-            await user.until(lambda: user.main.frames.list.length)
+            frames = user.main.frames.list
+            await user.until(
+                lambda: frames.length and (frames.length == len(frames.rows) or not whole)
+            )
             yield user
 
 

@@ -210,7 +210,7 @@ async def test_a_live_replay_reuses_tokens_for_the_same_brain_only():
         await user.press("1")
         await user.sees("process-list", "replay →")
         await user.press("q")
-        await user.sees("6 Intercept")
+        await user.sees("6 Faults")
 
 
 async def test_a_replay_of_a_file_names_the_difference(talk, tmp_path):

@@ -31,7 +31,7 @@ async def test_keys_go_to_findings_and_between_request_and_reply(bug):
     async with viewing(bug) as user:
         await user.press("n")
         assert user.selected == 20
-        await user.sees("the client's fault", "Fix: ", '"projectId": 7  ◀')
+        await user.sees("caused by the client", "Fix: ", '"projectId": 7  ◀')
         await user.press("p")
         assert user.selected == 21
         await user.press("p", "N")

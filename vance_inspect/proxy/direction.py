@@ -1,7 +1,7 @@
 """One direction of a connection: bytes in, bytes out, and a queue for what the user holds.
 
-While nobody wants to interfere, bytes leave as they arrive. Otherwise each message is gathered,
-judged and then passed on, still as its original bytes unless the user has changed it.
+While no fault or injection is active, bytes leave as they arrive. Otherwise each message is
+gathered, judged and then passed on, still as its original bytes unless the user has changed it.
 """
 
 import base64
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Decision:
-    """What is to become of a frame."""
+    """What the relay does with a frame."""
 
     remove: Literal["dropped", "withheld"] | None = None
     wait_ms: float = 0

@@ -71,7 +71,7 @@ class Exchange:
         self.flow, self._gateway = flow, gateway
         self.fault: str | None = None
         self.edits: list[str] = []
-        """Of the response's body, each as PATH=JSON."""
+        """Edits of the response's body, each as PATH=JSON."""
         self._answered = False
         self._headers = _headers(flow.request)
         self._request, self._response = _Tap(), _Tap()
@@ -83,7 +83,7 @@ class Exchange:
                 flow.request.headers.pop(name, None)
 
     def answer(self, response: http.Response) -> None:
-        """In the Brain's place, once the whole request is in."""
+        """Answer in the Brain's place, once the whole request has arrived."""
         self.flow.request.stream, self.flow.response, self._answered = False, response, True
         if self.flow.request.method == "HEAD":
             response.raw_content = b""
@@ -100,7 +100,7 @@ class Exchange:
                 self.flow.response.stream = self._response
 
     def edit_response(self) -> None:
-        """Once it is whole, and before it goes on."""
+        """Apply the edits to the whole response, before it goes to the client."""
         response, changed = self.flow.response, False
         if not (self.edits and response and response.raw_content is not None):
             return

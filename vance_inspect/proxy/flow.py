@@ -32,7 +32,7 @@ class WebSocketFlow:
         self.ended = asyncio.Event()
         self._flow, self._transport, self._on_outage = flow, transport, on_outage
         self._timer: asyncio.TimerHandle | None = None
-        self._woken: dict[Side, list[Callable[[], object]]] = {"client": [], "brain": []}
+        self._after_pump: dict[Side, list[Callable[[], object]]] = {"client": [], "brain": []}
         self._changed = asyncio.Event()
         transport.watch_ends(self._before_end)
 
@@ -44,8 +44,8 @@ class WebSocketFlow:
     def pump(self, message: tcp.TCPMessage) -> None:
         """Replace the bytes that mitmproxy has read with those that are to go on."""
         sender: Side = "client" if message.from_client else "brain"
-        if not message.content and self._woken[sender]:
-            self._woken[sender].pop(0)()
+        if not message.content and self._after_pump[sender]:
+            self._after_pump[sender].pop(0)()
         try:
             message.content = self.relay.receive(sender, message.content, now())
             if self.relay.struck:
@@ -59,20 +59,20 @@ class WebSocketFlow:
         """After an action on the relay: send what it has made ready."""
         self.relay.advance(now())
         for sender in OTHER:
-            self._wake(sender)
+            self._pump_soon(sender)
         self._schedule()
         self._changed.set()
         struck, self.relay.struck = self.relay.struck, []
         for fault in struck:
             if fault.action in ENDING:
-                self._hang_up(fault.code if fault.action == "close" else LOST)
+                self._disconnect(fault.code if fault.action == "close" else LOST)
             if fault.action == "outage":
                 self._on_outage(fault)
 
     def close(self, code: int, reason: str, fault: str | None = None) -> None:
         self.relay.close(code, reason, now(), fault)
         self.flush()
-        self._hang_up(code)
+        self._disconnect(code)
 
     def end(self) -> None:
         self.ended.set()
@@ -80,17 +80,17 @@ class WebSocketFlow:
             self._timer.cancel()
         self.relay.end(next(iter(self._transport.gone), "client"), now())
 
-    def _hang_up(self, code: int) -> None:
-        """Without a close frame, as soon as the bytes that are ready have been written."""
+    def _disconnect(self, code: int) -> None:
+        """End TCP after a grace period; for LOST, as soon as the pending bytes are written."""
         loop = asyncio.get_running_loop()
         loop.call_later(_CLOSE_GRACE_SECONDS, self._transport.cut)
         if code == LOST:
-            self._wake("brain", lambda: loop.call_soon(self._transport.cut))
+            self._pump_soon("brain", lambda: loop.call_soon(self._transport.cut))
 
-    def _wake(self, sender: Side, then: Callable[[], object] = lambda: None) -> None:
+    def _pump_soon(self, sender: Side, then: Callable[[], object] = lambda: None) -> None:
         """An empty injection runs `pump`, behind whatever mitmproxy has already read."""
         if not self.ended.is_set():
-            self._woken[sender].append(then)
+            self._after_pump[sender].append(then)
             ctx.master.commands.call("inject.tcp", self._flow, sender == "brain", b"")
 
     def _schedule(self) -> None:
@@ -115,5 +115,5 @@ class WebSocketFlow:
     async def _settled(self, sender: Side) -> None:
         if OTHER[sender] not in self._transport.gone:
             pumped = asyncio.Event()
-            self._wake(sender, pumped.set)
+            self._pump_soon(sender, pumped.set)
             await pumped.wait()

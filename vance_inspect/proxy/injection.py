@@ -23,14 +23,14 @@ class Injection:
     expects_reply: bool
     """It is a request or a tool invoke."""
     until: float
-    """After that, nothing is taken for its answer."""
+    """After this time, no frame counts as its answer."""
 
 
 class Injections:
-    """Those of one connection whose answer may still come, and must be kept from the peer.
+    """The injections of one connection whose answer may still come, and must be kept from the peer.
 
-    The recorder's conversation hears of a frame only after it has passed. So while an answer is
-    due, the frames go through a conversation of its own first.
+    The pipeline gets a frame only after the relay has passed or withheld it, which is too late to
+    decide that. So while an answer is due, frames are paired here first, in a second conversation.
     """
 
     def __init__(self) -> None:

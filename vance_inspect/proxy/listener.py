@@ -46,7 +46,7 @@ class Listener:
             self._tls.use_privatekey_file(certificate.key or certificate.file)
 
     def next_layer(self, opening: NextLayer) -> None:
-        """It is asked again with more bytes for as long as it chooses none."""
+        """mitmproxy calls this again with more bytes until a layer is chosen."""
         context, router = opening.context, self._addon.router
         data: bytes = opening.data_client()  # type: ignore[no-untyped-call]
         end = _END_OF_HEAD.search(data)

@@ -73,7 +73,7 @@ class Transport:
         self._handler.drain_writers = drain_the_other_side
 
     def watch_ends(self, before_end: Callable[[Side], Awaitable[None]]) -> None:
-        """Learn which side ended first, and let `before_end` run before the other is told."""
+        """Learn which side ended first, and run `before_end` before the other side is closed."""
         handle = self._handler.server_event
 
         async def server_event(event: events.Event) -> None:
@@ -106,7 +106,7 @@ class Transport:
 
 
 class AnswerLayer(Layer):
-    """Sends its bytes. Then it closes, or begins anew with what follows."""
+    """Sends an answer to the client. Then it closes, or passes what follows to a new layer."""
 
     def __init__(self, context: Context, answer: bytes, *, go_on: bool) -> None:
         super().__init__(context)

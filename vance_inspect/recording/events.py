@@ -61,7 +61,7 @@ class Frame:
     original: str | None = None
     fault: str | None = None
     deliberate: bool = False
-    """The client sent it to test the Brain: nothing that is wrong with it is the client's fault."""
+    """The client sent it to test the Brain: the client is not blamed for what is wrong with it."""
 
     @property
     def byte_count(self) -> int:
@@ -134,7 +134,7 @@ class Comment:
 
 @dataclass(slots=True)
 class Tick:
-    """The recorder was still listening."""
+    """The recorder was still running at this time."""
 
     kind: ClassVar[str] = "tick"
     connection: ClassVar[None] = None
@@ -201,5 +201,5 @@ def faults_of(event: Event) -> set[str]:
 
 
 def outcome_is_planted(event: Handshake | Http) -> bool:
-    """Its status, or its lack of one, comes from a fault and not from the Brain."""
+    """Whether its status, or its lack of one, comes from a fault and not from the Brain."""
     return bool(faults_of(event) - {"hold", "delay", "freeze", "edit"})

@@ -10,7 +10,7 @@ from textual.app import App
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import byte_size
 
-# The variable that shows a tool to be of use here, and its command.
+# For each tool: the environment variable that shows it can work here, and its command.
 _TOOLS = (
     ("WAYLAND_DISPLAY", ["wl-copy"]),
     ("DISPLAY", ["xclip", "-selection", "clipboard"]),
@@ -23,7 +23,7 @@ _MAX_OSC52_BYTES = 74_000
 
 
 async def copy(app: App[None], text: str) -> str:
-    """Returns what to tell the user."""
+    """Returns a message for the user."""
     data = text.encode()
     size = byte_size(len(data))
     for variable, command in _TOOLS:

@@ -59,7 +59,7 @@ GROUPS: dict[str, list[Key]] = {
     "Act": [
         Key("i", "inject(False)", "Inject a frame", "Inject", live=True),
         Key("I", "inject(True)", "Inject a copy of this frame", live=True),
-        Key("b", "intercept", "Breakpoint or fault: hold, fail, edit, cut…", "Break", live=True),
+        Key("b", "fault", "Set a fault: hold, fail, edit, cut…", "Fault", live=True),
         Key("a", "release(False)", "Release a held frame", live=True),
         Key("A", "release(True)", "Release all held frames", live=True),
         Key("K", "close_connection", "Close or cut a connection", live=True),
@@ -79,7 +79,7 @@ _FOOTER = (
     "Filter",
     "Finding",
     "Inject",
-    "Break",
+    "Fault",
     "Record",
     "Save",
     "Export",

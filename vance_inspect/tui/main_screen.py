@@ -1,27 +1,28 @@
 """The main screen: `JournalScreen`, and the actions that save, send or change something."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.binding import BindingType
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import count
 from vance_inspect.proxy.control.messages import OpenConnection
-from vance_inspect.tui import clipboard, dialogs, keys
+from vance_inspect.tui import clipboard, keys
+from vance_inspect.tui.dialogs import saving
+from vance_inspect.tui.dialogs.composer import Composer, Draft
+from vance_inspect.tui.dialogs.faults import close_form, fault_form
+from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
+from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.journal_screen import JournalScreen
 from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.palette import Actions
+from vance_inspect.tui.panes.faults import FaultsPane
 from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.toasts import attempt, explaining
-
-if TYPE_CHECKING:
-    from vance_inspect.tui.dialogs.composer import Draft
-    from vance_inspect.tui.dialogs.form import Answers
 
 
 class MainScreen(JournalScreen):
@@ -29,18 +30,11 @@ class MainScreen(JournalScreen):
     COMMANDS = {Actions}  # noqa: RUF012
 
     def __init__(self, source: Source, *extra: Pane) -> None:
-        self._intercepts = None
-        if isinstance(source, LiveSource):
-            from vance_inspect.tui.panes.intercepts import InterceptsPane
-
-            self._intercepts = InterceptsPane(source)
-        super().__init__(source, *(extra if self._intercepts is None else [self._intercepts]))
+        self._faults = FaultsPane(source) if isinstance(source, LiveSource) else None
+        super().__init__(source, *(extra if self._faults is None else [self._faults]))
         self.replay_answers: dict[str, str] = {}
         """What the next replay's form starts from. No secret is among them."""
-
-    @cached_property
-    def _draft(self) -> "Draft":
-        return dialogs.composer.Draft()
+        self._draft = Draft()
 
     @property
     def live(self) -> LiveSource:
@@ -50,7 +44,7 @@ class MainScreen(JournalScreen):
         return self.source
 
     def _open_connections(self) -> list[OpenConnection]:
-        """The selected event's leads."""
+        """The selected event's connection comes first."""
         if not (connections := self.live.status.connections):
             raise InspectError("No client is connected to the proxy")
         wanted = self.index.list_row(self.pane.event).connection if self.pane.event else None
@@ -67,15 +61,13 @@ class MainScreen(JournalScreen):
         return action not in keys.LIVE_ACTIONS or isinstance(self.source, LiveSource)
 
     def action_help(self) -> None:
-        self.app.push_screen(
-            dialogs.help.Help(self.panes, live=isinstance(self.source, LiveSource))
-        )
+        self.app.push_screen(Help(self.panes, live=isinstance(self.source, LiveSource)))
 
     async def action_leave(self) -> None:
         await self.app.run_action("quit")
 
     def confirm_leaving(self, sources: list[Source], leave: Callable[[], object]) -> None:
-        async def confirmed(_: "Answers") -> None:
+        async def confirmed(_: Answers) -> None:
             self.app.call_later(leave)
 
         unsaved = sum(source.unsaved_comments for source in sources)
@@ -88,24 +80,20 @@ class MainScreen(JournalScreen):
         else:
             leave()
             return
-        self.app.push_screen(
-            dialogs.form.Form("Leave?", [], "Leave anyway", confirmed, note, id="leaving")
-        )
+        self.app.push_screen(Form("Leave?", [], "Leave anyway", confirmed, note, id="leaving"))
 
     def action_go_to(self) -> None:
-        async def go(answers: "Answers") -> None:
-            number = dialogs.form.whole_number(answers["number"].lstrip("#"), "the event")
+        async def go(answers: Answers) -> None:
+            number = whole_number(answers["number"].lstrip("#"), "the event")
             if not 0 < number <= self.index.count:
                 raise InspectError(f"the events go from 1 to {self.index.count}")
             self.action_reveal(number)
 
-        self.app.push_screen(
-            dialogs.form.Form("Go to an event", [dialogs.form.Field("number", "Number")], "Go", go)
-        )
+        self.app.push_screen(Form("Go to an event", [Field("number", "Number")], "Go", go))
 
     def action_comment(self) -> None:
         if number := self.selected():
-            self.app.push_screen(dialogs.saving.comment_form(self.source, number))
+            self.app.push_screen(saving.comment_form(self.source, number))
 
     def action_copy(self) -> None:
         if number := self.selected():
@@ -113,19 +101,17 @@ class MainScreen(JournalScreen):
 
     def action_write(self) -> None:
         if number := self.selected():
-            self.app.push_screen(dialogs.saving.frame_form(self.source, number))
+            self.app.push_screen(saving.frame_form(self.source, number))
 
     def action_record(self) -> None:
         with explaining(self):
-            attempt(self, dialogs.saving.toggle_recording(self.live))
+            attempt(self, saving.toggle_recording(self.live))
 
     def action_save(self) -> None:
-        attempt(self, dialogs.saving.save_all(self.source))
+        attempt(self, saving.save_all(self.source))
 
     def action_export(self) -> None:
-        self.app.push_screen(
-            dialogs.saving.export_form(self.source, self.frames.options, self.pane.event)
-        )
+        self.app.push_screen(saving.export_form(self.source, self.frames.options, self.pane.event))
 
     def action_inject(self, from_selected: bool) -> None:
         with explaining(self):
@@ -133,35 +119,35 @@ class MainScreen(JournalScreen):
             if from_selected:
                 if not (number := self.selected()):
                     return
-                self._draft = dialogs.composer.Draft.of(self.index.entry(number))
-            self.app.push_screen(
-                dialogs.composer.Composer(self.live, connections, self._draft), self._composed
-            )
+                self._draft = Draft.of(self.index.entry(number))
+            self.app.push_screen(Composer(self.live, connections, self._draft), self._composed)
 
-    def action_intercept(self) -> None:
+    def action_fault(self) -> None:
         with explaining(self):
-            self.app.push_screen(dialogs.intercepting.intercept_form(self.live, self.pane.event))
+            self.app.push_screen(fault_form(self.live, self.pane.event))
 
     def action_release(self, every: bool) -> None:
-        assert self._intercepts is not None
-        self._intercepts.release(every=every, chosen=self.pane is self._intercepts)
+        assert self._faults is not None
+        self._faults.release(every=every, chosen=self.pane is self._faults)
 
     def action_close_connection(self) -> None:
         with explaining(self):
-            self.app.push_screen(
-                dialogs.intercepting.close_form(self.live, self._open_connections())
-            )
+            self.app.push_screen(close_form(self.live, self._open_connections()))
 
     def action_replay(self) -> None:
-        self.app.push_screen(dialogs.replaying.replay_form(self))
+        from vance_inspect.tui.dialogs.replaying import replay_form
+
+        self.app.push_screen(replay_form(self))
 
     def action_reproduce(self) -> None:
+        from vance_inspect.tui.dialogs.replaying import reproduce_form
+
         event = self.pane.event
         if not (event and self.index.findings_of(event)):
             self.notify("Select a finding first: n goes to the next one.", severity="warning")
             return
         rule = self.pane.rule if isinstance(self.pane, FindingsPane) else None
-        self.app.push_screen(dialogs.replaying.reproduce_form(self, event, rule))
+        self.app.push_screen(reproduce_form(self, event, rule))
 
     def _composed(self, event: int | None) -> None:
         if event and not self.frames.list.following:

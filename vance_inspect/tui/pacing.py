@@ -8,7 +8,7 @@ _REST_SECONDS = 0.0005
 _ANSWER_SECONDS = 0.04
 
 
-class Pacer:
+class TimeSlicer:
     def __init__(self) -> None:
         self._resume_at = 0.0
 
@@ -29,4 +29,4 @@ class Pacer:
             await asyncio.sleep(wait)
 
 
-PACER = Pacer()
+PACER = TimeSlicer()

@@ -148,7 +148,7 @@ class LiveSource(Source):
         warn(f"{self.trouble}. What was seen can still be read and saved.")
 
     def released(self, frame: HeldFrame) -> str:
-        """What to tell the user, once `status` is fresh."""
+        """The message for a released frame. Refresh `status` first."""
         way = (frame.connection, frame.sender)
         ahead = any((h.connection, h.sender) == way and h.id < frame.id for h in self.status.held)
         return f"Released {frame.label}" + (

@@ -1,4 +1,4 @@
-"""Telling the user how an action went."""
+"""Toasts that report how an action went."""
 
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Telling a running proxy what to do. Every failure is an InspectError."""
+"""A client for the control socket of a running proxy. Every failure is an InspectError."""
 
 import asyncio
 import os
@@ -34,7 +34,7 @@ class ControlClient:
         raw: bool = False,
         wait: float = 30,
     ) -> Injected:
-        """Send `text`, completed by `injection.compose` unless `raw`; wait for any reply.
+        """Send `text`, completed by `protocol.compose` unless `raw`; wait for any reply.
 
         `connection` may be left out while only one is open.
         """

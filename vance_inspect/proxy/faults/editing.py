@@ -45,7 +45,7 @@ def in_body(edit: str) -> list[str] | None:
 
 
 def edited_body(body: str, edit: str) -> str:
-    """As `edited`."""
+    """Like `edited`, for the body of a REST response."""
     holder = {BODY: json.loads(body)}
     _set(holder, [BODY, *(in_body(edit) or ())], parse_edit(edit)[1])
     return _dumps(holder[BODY])

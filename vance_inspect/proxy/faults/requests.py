@@ -51,7 +51,7 @@ class RequestFaults:
 
     @property
     def outage(self) -> Fault | None:
-        """The one that is going on."""
+        """The outage that is under way."""
         return self._outage if now() < self._outage_ends else None
 
     def refuse_all(self, outage: Fault) -> None:

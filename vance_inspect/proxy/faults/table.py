@@ -36,7 +36,7 @@ class CompiledFault:
     reaches_keep_alives: bool
     hits: int = 0
     doubt: str | None = None
-    """A likely mistake in it."""
+    """A warning about a likely mistake in the fault."""
 
     @classmethod
     def of(cls, fault: Fault) -> "CompiledFault":

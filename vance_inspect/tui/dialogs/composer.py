@@ -20,7 +20,7 @@ from vance_inspect.protocol.templates import BLOCK_CARRIERS, BLOCK_TEMPLATES, te
 from vance_inspect.proxy.control.messages import Injected, OpenConnection
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.tokens import without_signatures
-from vance_inspect.tui.dialogs.intercepting import connection_choices
+from vance_inspect.tui.dialogs.faults import connection_choices
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Span, line, sentence
 from vance_inspect.tui.widgets.caption import Caption
@@ -78,7 +78,7 @@ def templates(to: Side) -> dict[str, dict[str, Any]]:
 
 
 class Composer(ModalScreen[int | None]):
-    """Ends with the number of the last event that it brought about."""
+    """Its result is the number of the last event that it caused."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close", "Close"),

@@ -64,7 +64,7 @@ class Form(ModalScreen[None]):
         note: str = "",
         id: str | None = None,
     ) -> None:
-        """`submit` raises InspectError, or returns what to tell the user."""
+        """`submit` raises InspectError, or returns a message for the user."""
         super().__init__(id=id)
         self._title, self._verb, self._submit, self._note = title, verb, submit, note
         self._fields = fields
@@ -96,11 +96,11 @@ class Form(ModalScreen[None]):
     async def _finish(self) -> None:
         inputs = (each for each in self.query("*") if isinstance(each, Input | Select | TickBox))
         try:
-            told = await self._submit({each.id or "": each.value for each in inputs})
+            message = await self._submit({each.id or "": each.value for each in inputs})
         except InspectError as error:
             self.outcome.show((f"{SIGNS['error']} {sentence(error)}", "error"))
             return
-        if told:
-            self.notify(told)
+        if message:
+            self.notify(message)
         if self.is_active:
             self.dismiss()

@@ -52,7 +52,7 @@ class _Part:
         more = [line((f"+{len(values) - _MAX_ITEMS} more", "faint"))] * (len(values) > _MAX_ITEMS)
         yield Columns([*parts, *more])
 
-    def fault(self) -> Text:
+    def problem(self) -> Text:
         """What is wrong with it as a whole."""
         found = self._finding(self.path)
         return line((f" {SIGNS[found.level]} {found.rule}", found.level)) if found else line()
@@ -70,8 +70,8 @@ def draw_blocks(blocks: Any, path: str, findings: Iterable[Finding]) -> Drawing:
         block = _Part(value, f"{path}.{place}", list(findings))
         kind = block.get("type")
         yield from filter(None, _DRAWERS.get(kind if type(kind) is str else "", _unknown)(block))
-        if fault := block.fault():
-            yield fault
+        if problem := block.problem():
+            yield problem
     if len(blocks) > _MAX_BLOCKS:
         yield line((f"+{len(blocks) - _MAX_BLOCKS:,} more blocks", "faint"))
 
@@ -94,8 +94,8 @@ def _button(button: _Part) -> Text:
     face = line("[ ", title, " ↗" * (button.get("url") is not None), " ]")
     face.stylize_before("chip")
     faults = [button.field(name, before=" ") for name in ("url", "payload")]
-    marked = (fault for fault in faults if fault.plain[1:2] in SIGNS.values())
-    return line(face, *marked, button.fault())
+    marked = (problem for problem in faults if problem.plain[1:2] in SIGNS.values())
+    return line(face, *marked, button.problem())
 
 
 def _buttons(block: _Part) -> _Parts:
@@ -114,7 +114,7 @@ def _card(card: _Part, width: int = 50) -> Panel:
 
 def _slide(card: _Part) -> RenderableType:
     wrong = card.field("type") if card.get("type") != "card" else line()
-    return Group(_card(card, _CARD_WIDTH), *filter(None, [wrong, card.fault()]))
+    return Group(_card(card, _CARD_WIDTH), *filter(None, [wrong, card.problem()]))
 
 
 def _slider(block: _Part) -> _Parts:

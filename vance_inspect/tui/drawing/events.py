@@ -162,8 +162,8 @@ def _frame(index: Index, entry: Entry, frame: Frame) -> Drawing:
 def _handshake(event: Handshake) -> Drawing:
     hello = read_hello(event.url, event.request_headers)
     yield line((f"{event.status or 'failed'} ", "strong"), clip(event.url, 2000))
-    told = {"error": event.error, "body": event.body, "client": event.client}
-    yield from facts((name, clip(value, 2000)) for name, value in told.items() if value)
+    details = {"error": event.error, "body": event.body, "client": event.client}
+    yield from facts((name, clip(value, 2000)) for name, value in details.items() if value)
     yield from heading(f"Token, from the {hello.token_source}" if hello.token else "No token")
     if (expiry := hello.expires_at) is not None:
         left = duration(abs(expiry - event.at))

@@ -1,10 +1,10 @@
-"""A finding: what is wrong, whose fault it is, and why."""
+"""A finding: what is wrong, which side caused it, and why."""
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, indented, line, link
 
-_BLAME = {"client": "  the client's fault", "brain": "  the Brain's fault", None: ""}
+_BLAME = {"client": "  caused by the client", "brain": "  caused by the Brain", None: ""}
 _MAX_RELATED = 12
 
 

@@ -1,4 +1,4 @@
-"""Who is on each connection, and how it stands."""
+"""The user, session and state of each connection."""
 
 from array import array
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from vance_inspect.recording.events import LOST, Close, Handshake
 
 
 @dataclass(slots=True)
-class Connection:
+class ConnectionSummary:
     number: int
     place: int
     """In `Connections.all`."""
@@ -29,12 +29,12 @@ class Connection:
 
 class Connections:
     def __init__(self) -> None:
-        self.all: list[Connection] = []
-        self.by_number: dict[int, Connection] = {}
+        self.all: list[ConnectionSummary] = []
+        self.by_number: dict[int, ConnectionSummary] = {}
         self.places = array("i", [-1])
         """By event: the place of its connection, or -1."""
 
-    def of(self, event: int) -> Connection | None:
+    def of(self, event: int) -> ConnectionSummary | None:
         return self.all[self.places[event]] if self.places[event] >= 0 else None
 
     def add(self, entry: Entry) -> None:
@@ -44,7 +44,7 @@ class Connections:
             return
         known = self.by_number.get(event.connection)
         if known is None or type(event) is Handshake:
-            known = Connection(event.connection, len(self.all), entry.number)
+            known = ConnectionSummary(event.connection, len(self.all), entry.number)
             self.by_number[event.connection] = known
             self.all.append(known)
         self.places.append(known.place)

@@ -1,4 +1,4 @@
-"""Which events the list shows, found bit by bit."""
+"""The events that the list shows. The search for them runs in slices."""
 
 from array import array
 from bisect import bisect_left, bisect_right

@@ -6,7 +6,7 @@ from itertools import islice
 from rich.text import Text
 
 from vance_inspect.tui.drawing.lines import Drawing, facts, heading, indented, line, link
-from vance_inspect.tui.model.connections import Connection
+from vance_inspect.tui.model.connections import ConnectionSummary
 from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.panes.pane import Narrow, Pane
 from vance_inspect.tui.widgets.table import Cell, Column
@@ -61,7 +61,7 @@ class ConnectionsPane(Pane):
     def on_table_chosen(self) -> None:
         self.post_message(Narrow(f"connection:{self._all[self.table.cursor].number}"))
 
-    def _draw(self, connection: Connection) -> Drawing:
+    def _draw(self, connection: ConnectionSummary) -> Drawing:
         state = (connection.state, _role(connection))
         yield line((f"Connection {connection.number}  ", "strong"), state)
         yield from facts(
@@ -81,7 +81,7 @@ class ConnectionsPane(Pane):
         return line(link(number), f" {brief.label} ", (brief.summary, "faint"))
 
 
-def _role(connection: Connection) -> str:
+def _role(connection: ConnectionSummary) -> str:
     if not connection.ending:
         return "good"
     return "faint" if connection.ending.startswith("closed") else "warning"

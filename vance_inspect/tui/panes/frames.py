@@ -99,7 +99,7 @@ class FramesPane(Pane):
         searching = self.list.rows.backlog > 0
         self.list.empty = "Searching…" if searching else self._why_empty()
         self.list.sync()
-        # The eye cannot read at the pace of the traffic, and the relay can use the time.
+        # While following, the detail changes no faster than it can be read.
         if not self.list.following or monotonic() > self._described_at + _FOLLOWING_SECONDS:
             self.describe()
 

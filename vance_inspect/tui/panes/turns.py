@@ -39,7 +39,7 @@ class TurnsPane(Pane):
         Column("calls", 5, right=True, needs=100),
         Column("tokens in → out", 15, right=True),
     )
-    EMPTY = "Nobody has said anything."
+    EMPTY = "No chat messages yet."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "cycle(1)", "Waterfall, chat"),
         Binding("shift+tab", "cycle(-1)", show=False),

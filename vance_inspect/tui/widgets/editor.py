@@ -48,7 +48,7 @@ class Editor(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         plain = self.document.get_line(line_index)
-        if not plain.isprintable():  # Pasted. The stand-in must be as long, for the cursor's sake.
+        if not plain.isprintable():  # Pasted. Keep its length, or the cursor would be misplaced.
             plain = "".join(c if c == "\t" or visible(c) == c else "\ufffd" for c in plain)
         text, styles = Text(plain, end="", no_wrap=True), roles(self.app.theme)
         for token in _TOKEN.finditer(plain[:_MAX_COLOURED]):

@@ -12,7 +12,7 @@ from vance_inspect.tui.model.rows import ListOptions, Rows
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
 
 _JOINED = 16
-"""How many events of a folded run its row tells of."""
+"""How many events of a folded run are quoted in its row."""
 _ALIGNED = 100
 """In a narrower list, the summary begins where the type ends."""
 

@@ -1,4 +1,4 @@
-"""One line on how things stand. On a narrow screen, what matters least is left out."""
+"""The status line. On a narrow screen, the least important parts are left out."""
 
 import os
 

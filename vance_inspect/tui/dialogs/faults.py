@@ -38,7 +38,7 @@ class _FaultForm(Form):
         field.value = action.example
 
 
-def intercept_form(source: LiveSource, selected: int | None) -> Form:
+def fault_form(source: LiveSource, selected: int | None) -> Form:
     async def submit(answers: Answers) -> str:
         action, text = answers["action"], answers["filter"].strip()
         if not text:
@@ -62,7 +62,7 @@ def intercept_form(source: LiveSource, selected: int | None) -> Form:
         Field("argument", ""),
     ]
     note = "nth:2 picks the second match. kind:handshake and kind:http reach upgrades and REST."
-    return _FaultForm("Breakpoint or fault", fields, "Set", submit, note)
+    return _FaultForm("Set a fault", fields, "Set", submit, note)
 
 
 def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:

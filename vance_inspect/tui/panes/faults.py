@@ -12,7 +12,7 @@ from vance_inspect.protocol.text import clip, count, visible
 from vance_inspect.proxy.control.messages import ActiveFault, HeldFrame
 from vance_inspect.proxy.faults.fault import ACTIONS
 from vance_inspect.recording.tokens import without_signatures
-from vance_inspect.tui.dialogs.intercepting import HeldEditor
+from vance_inspect.tui.dialogs.faults import HeldEditor
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose
 from vance_inspect.tui.panes.pane import Pane
@@ -24,8 +24,8 @@ from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 _Row = HeldFrame | ActiveFault
 
 
-class InterceptsPane(Pane):
-    TITLE = "Intercept"
+class FaultsPane(Pane):
+    TITLE = "Faults"
     COLUMNS = (
         Column("", 11),
         Column("frames"),
@@ -61,7 +61,7 @@ class InterceptsPane(Pane):
         status, chosen = self._source.status, self._row
         self._rows = [*sorted(status.held, key=lambda held: held.since), *status.faults]
         keys = [_key(row) for row in self._rows]
-        # The cursor stays on its row, but goes to the first frame that a breakpoint catches.
+        # The cursor stays on its row, but goes to the first frame that a fault holds.
         caught = status.held and not self._holding
         kept = chosen and not caught and _key(chosen) in keys
         self._holding = bool(status.held)
