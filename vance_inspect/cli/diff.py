@@ -78,9 +78,10 @@ def command(
     status: 0 same behaviour, 1 it differs.
     """
     with exempt_from_gc():
-        from vance_inspect.replay.compare.comparer import Criteria, compare_files
+        from vance_inspect.recording.sources import read_events
+        from vance_inspect.replay.compare.comparer import Criteria, compare
 
     if a == b == "-":
         raise click.UsageError("only one of A and B can be stdin")
     criteria = Criteria(exact, ignore_paths, names)
-    conclude(compare_files(a, b, criteria), output, ("A", "B"), a=a, b=b)
+    conclude(compare(read_events(a), read_events(b), criteria), output, ("A", "B"), a=a, b=b)

@@ -5,6 +5,7 @@ worked out apart from the rest.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -44,7 +45,7 @@ class _Sent:
 class Causes:
     """Sets `cause`. Give it each event as the conversation returns it.
 
-    A REST write is found as a cause only if it is given before the pushes that it caused.
+    A REST write is recorded when it ends; `echoes_of` names the pushes that it caused before that.
     """
 
     def __init__(self) -> None:
@@ -54,6 +55,20 @@ class Causes:
         self._latest: LinkedEvent | None = None
         self._latest_bind: LinkedEvent | None = None
         self._write: LinkedEvent | None = None
+        self._possible_echoes: deque[tuple[int, float, float]] = deque(maxlen=1000)
+        """Recent pushes that a write could explain: number, time, and when their cause began."""
+
+    def echoes_of(self, write: LinkedEvent) -> set[int]:
+        """The numbers of the earlier pushes for which this write is the likelier cause."""
+        began = began_at(write)
+        return {number for number, at, caused in self._possible_echoes if caused <= began < at}
+
+    def _or_write(self, push: LinkedEvent, *causes: LinkedEvent | None) -> LinkedEvent | None:
+        """The newest of these causes and of the latest write."""
+        write = self._write if self._write and push.at <= self._write.at + _WRITE_ECHO_MS else None
+        cause = _newest([*causes, write])
+        self._possible_echoes.append((push.number, push.at, began_at(cause) if cause else 0))
+        return cause
 
     def add(self, linked: LinkedEvent) -> None:
         if is_rest_write(linked.event):
@@ -99,12 +114,13 @@ class Causes:
         self, push: LinkedEvent, connection: Connection, sent: _Sent
     ) -> LinkedEvent | None:
         """The steer of its turn, or else the open request, or else the client's latest event."""
-        write = self._write if self._write and push.at <= self._write.at + _WRITE_ECHO_MS else None
         if "greets" in push.traits:
             return sent.handshake
         if push.message.channel not in ("session", None):
-            other = self._latest if "from-others" in push.traits else write
-            return _newest([sent.handshake, sent.latest.get(push.message.channel), other])
+            own = sent.handshake, sent.latest.get(push.message.channel)
+            if "from-others" in push.traits:
+                return _newest([*own, self._latest])
+            return self._or_write(push, *own)
         if sent.bind and not sent.bind.answered_by and not sent.waiting:
             return sent.bind
         session = connection.session_named(push.session)
@@ -117,7 +133,7 @@ class Causes:
         if latest and latest.role == "request" and not latest.answered_by:
             return latest
         left = self._latest if "lists-participants" in push.traits else None
-        return _newest([latest, left if left and left.session == session.id else None, write])
+        return self._or_write(push, latest, left if left and left.session == session.id else None)
 
 
 def _newest(events: Iterable[LinkedEvent | None]) -> LinkedEvent | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -35,7 +35,7 @@ class IdMap:
     def __init__(
         self, names: Mapping[str, str] | None = None, people: Mapping[str, str] | None = None
     ) -> None:
-        self.ids: MutableMapping[str, str] = {}
+        self.ids: dict[str, str] = {}
         self.names, self.people = dict(names or {}), dict(people or {})
 
     def translate(self, value: str, field: str = "") -> str:
@@ -67,7 +67,7 @@ class IdMap:
 
     def _may_change(self, text: str) -> bool:
         """While little is mapped, a search for each is far quicker than reading every string."""
-        if type(self.ids) is not dict or len(self.ids) > _FEW or "\\u" in text:
+        if len(self.ids) > _FEW or "\\u" in text:
             return True
         pairs = (pair for known in (self.ids, self.names, self.people) for pair in known.items())
         return any(old != new and (old in text or not _PLAIN.fullmatch(old)) for old, new in pairs)

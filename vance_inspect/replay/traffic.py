@@ -1,54 +1,37 @@
-"""The parts of a transcript: what was sent, and on which connection.
+"""The rows of a transcript: what was sent, and on which connection."""
 
-Their fields are the columns of the transcript's tables. All else is read when it is asked for.
-"""
-
+import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal, cast, get_args
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Literal, cast
 
 from vance_inspect.conversation import model
-from vance_inspect.conversation.linked import NO_MESSAGE
 from vance_inspect.protocol.catalog import lookup, row_of
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.protocol.problems import find_problems
 from vance_inspect.protocol.text import clip
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Close, Frame, Handshake, Http
 from vance_inspect.replay.ids import GENERATED
-from vance_inspect.replay.store import Rows
-
-if TYPE_CHECKING:
-    from vance_inspect.replay.transcript import Transcript
+from vance_inspect.replay.store import EventStore
 
 Role = Literal["handshake", "request", "notice", "reaction", "reply", "push", "close", "write"]
 """A `request` awaits a reply and a `notice` does not. A `reaction` is the client's part in a tool
 call or transfer. A `write` is a REST call that changes something."""
+Sent = Handshake | Frame | Close | Http
 
 _DETAILS: dict[Trait, str] = {"calls-tool": "name", "stores-message": "role", "error": "errorCode"}
-"""The field that tells frames of one type apart."""
-_BITS = {trait: 1 << place for place, trait in enumerate(get_args(Trait))}
-
-
-@cache
-def bits_of(traits: frozenset[Trait]) -> int:
-    return sum(_BITS[trait] for trait in traits)
-
-
-@cache
-def _traits_of(bits: int) -> frozenset[Trait]:
-    return frozenset(trait for trait, bit in _BITS.items() if bits & bit)
-
-
-def having(*traits: Trait) -> str:
-    """The SQL condition that a transmission has any of these traits."""
-    return f"trait_bits & {bits_of(frozenset(traits))}"
+"""The field that distinguishes frames of one type."""
+_SUBJECT = ("processName", "name", "content", "path", "projectId", "takeover", "command")
+_TURN_MARKS = ("ENGINE_TURN_START", "ENGINE_TURN_END")
+_NUMBER = attrgetter("number")
 
 
 def is_keep_alive(message: Message) -> bool:
-    """Of a client's frame. A faulty ping is none: it may be the bug."""
+    """Whether a client's frame is a sound ping. A malformed one may be the bug."""
     row = None if message.bare else lookup(message.channel, message.type)
     if not (row and row.model and row.reply and "keep-alive" in row.traits):
         return False
@@ -56,7 +39,7 @@ def is_keep_alive(message: Message) -> bool:
 
 
 def role_of(message: Message) -> Role:
-    """Of a client's frame. The Brain answers whatever it does not understand."""
+    """The role of a client's frame. The Brain answers whatever it does not understand."""
     row = None if message.bare else row_of(message.channel, message.type, "client", False)
     if row is None:
         return "notice" if lookup(message.channel, "subscribe") else "request"
@@ -64,106 +47,100 @@ def role_of(message: Message) -> Role:
 
 
 def label_of(message: Message, traits: frozenset[Trait]) -> str:
-    """What kind of frame this is, the same in every run. Safe to print."""
+    """A frame's type, with its tool, role or error code. Safe to print."""
     if message.type is None:
         return "malformed frame"
     detail = None
     if not traits.isdisjoint(_DETAILS):
         detail = next(message.data.get(field) for t, field in _DETAILS.items() if t in traits)
-    elif is_piece(message, traits) and message.data.get("last") is True:
+    elif "transfer" in traits and "bytes" in message.data and message.data.get("last") is True:
         detail = "last"
     channel = None if message.channel == "session" else message.channel
     name = f"{channel}/{message.type}" if channel else message.type
     return clip(name if detail is None else f"{name} {detail}", 100)
 
 
-def is_piece(message: Message, traits: frozenset[Trait]) -> bool:
-    """It carries a part of a file."""
-    return "transfer" in traits and "bytes" in message.data
+def kind_of(label: str) -> str:
+    """The label without any ids in it, and so the same in every run."""
+    return sys.intern(GENERATED.sub("ID", label))
 
 
-@lru_cache(1024)
-def kind_of(label: str) -> int:
-    """A number for the label, without any ids in it."""
-    return hash(GENERATED.sub("ID", label))
+def subject_of(request: Message) -> str:
+    """What a request is about, such as its process or its text."""
+    return repr([request.data.get(name) for name in _SUBJECT])
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Transmission:
     """One thing that a side sent: an upgrade request, a frame, a close or a REST write."""
 
-    transcript: "Transcript"
+    connection: "ConnectionLog"
     number: int
-    """Of the event in its recording."""
-    position: int
-    """Within the transcript."""
-    place: int
-    """Of the event in the store."""
-    connection_number: int | None
-    """None for a REST write."""
+    """The number of the event in its recording."""
     at: float
     """When it began."""
     by_client: bool
     session: str | None
-    trait_bits: int
+    traits: frozenset[Trait]
     role: Role = "push"
-    cause_number: int = 0
-    answer_number: int = 0
-    opener_number: int = 0
-    repeats: bool = False
-    """How many like it come varies from run to run of the same work."""
-    unrecorded: bool = False
-    """A frame of which only the size is known."""
+    kind: str = ""
+    """See `kind_of`."""
+    cause: "Transmission | None" = None
+    """What the client sent to bring this one about."""
+    answer: "Transmission | None" = None
+    """The reply to a request; the result of an invoke."""
+    opener: "Transmission | None" = None
+    """The Brain's frame that began this one's tool call or transfer."""
     aside: bool = False
     """A keep-alive or a replay's own request, or what one caused."""
-    kept: bool = True
-    kind: int = 0
-    fingerprint: int = 0
-    """What tells it from others of its kind."""
-    shape: int = 0
-    content: int = 0
-    """See `digests.py`."""
 
-    @cached_property
-    def event(self) -> Handshake | Frame | Close | Http:
-        return cast(Frame, self.transcript.store.event(self.place))
+    def __repr__(self) -> str:
+        return f"<{self.role} {self.kind} #{self.number}>"
 
-    @cached_property
+    @property
+    def event(self) -> Sent:
+        return cast(Sent, self.connection.store.event(self.number))
+
+    @property
     def message(self) -> Message:
-        text = self.event.text if isinstance(self.event, Frame) else None
-        return NO_MESSAGE if text is None else decode(text)
-
-    @cached_property
-    def connection(self) -> "ConnectionLog":
-        number, transcript = self.connection_number, self.transcript
-        return transcript.writes if number is None else transcript.logs[number]
+        return self.connection.store.message(self.number)
 
     @property
-    def traits(self) -> frozenset[Trait]:
-        return _traits_of(self.trait_bits)
-
-    @property
-    def cause(self) -> "Transmission | None":
-        """What the client sent to bring this one about."""
-        return self.transcript.item(self.cause_number)
-
-    @property
-    def answer(self) -> "Transmission | None":
-        """The reply to a request; the result of an invoke."""
-        return self.transcript.item(self.answer_number)
-
-    @property
-    def opener(self) -> "Transmission | None":
-        """The Brain's frame that began this one's tool call or transfer."""
-        return self.transcript.item(self.opener_number)
-
-    @property
-    def turn_mark(self) -> int:
-        return 0 if self.by_client else self.fingerprint
+    def connection_number(self) -> int | None:
+        return None if self.role == "write" else self.connection.number
 
     @property
     def type(self) -> str | None:
         return self.message.type
+
+    @property
+    def label(self) -> str:
+        """What to call it in a message. Safe to print."""
+        if self.role in ("handshake", "close"):
+            return self.role
+        if isinstance(event := self.event, Http):
+            path = event.url.partition("?")[0].partition("/brain/")[2].partition("/")[2]
+            return clip(f"{event.method} {path}", 100)
+        return label_of(self.message, self.traits)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the number of frames like it varies from run to run of the same work."""
+        if "transfer" in self.traits and "bytes" in self.message.data:
+            return self.message.data.get("last") is not True
+        return "repeats" in self.traits
+
+    @property
+    def turn_mark(self) -> str | None:
+        """The tag of a progress push that marks the start or the end of a turn."""
+        status = self.message.data.get("status") if "reports-progress" in self.traits else None
+        tag = status.get("tag") if type(status) is dict else None
+        return tag if tag in _TURN_MARKS else None
+
+    @property
+    def unrecorded(self) -> bool:
+        """Whether it is a frame of which only the size is known."""
+        return isinstance(event := self.event, Frame) and event.text is event.base64 is None
 
     @property
     def failed(self) -> bool:
@@ -175,36 +152,25 @@ class Transmission:
 
     @property
     def within_request(self) -> bool:
-        """It came between its cause and the reply to that, on the same connection."""
+        """Whether it came between its cause and the reply to that, on the same connection."""
         answer = self.cause.answer if self.cause else None
         return (
             answer is not None
-            and answer.connection_number == self.connection_number
-            and self.position < answer.position
+            and answer.connection is self.connection
+            and self.number < answer.number
         )
 
-    @property
-    def label(self) -> str:
-        """What kind of thing this is, the same in every run. Safe to print."""
-        if self.role in ("handshake", "close"):
-            return self.role
-        if isinstance(self.event, Http):
-            path = self.event.url.partition("?")[0].partition("/brain/")[2].partition("/")[2]
-            return clip(f"{self.event.method} {path}", 100)
-        return label_of(self.message, self.traits)
 
-
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class ConnectionLog:
     """The traffic of one connection. Number 0 holds the REST writes."""
 
-    transcript: "Transcript"
+    store: EventStore
     number: int
-    position: int = 0
-    """Among the connections, from 1."""
-    opening_number: int = 0
-    welcome_number: int = 0
-    close_number: int = 0
+    traffic: list[Transmission] = field(default_factory=list, repr=False)
+    opening: Transmission | None = None
+    welcome: Transmission | None = None
+    close: Transmission | None = None
     gaps: bool = False
     """Some of its events are missing."""
     partial: bool = False
@@ -214,41 +180,34 @@ class ConnectionLog:
     status: int | None = 101
     user: str | None = None
     profile: str = "web"
-    kept: bool = False
-
-    @property
-    def traffic(self) -> Rows[Transmission]:
-        number = None if self is self.transcript.writes else self.number
-        where = "connection_number IS ?"
-        return self.transcript.traffic.where(where, number, index="connection_number")
 
     def before(self, item: Transmission) -> Iterator[Transmission]:
-        return reversed(self.traffic.where("position < ?", item.position))
+        """The traffic that came before `item`, the newest first."""
+        end = bisect_left(self.traffic, item.number, key=_NUMBER)
+        return (self.traffic[place] for place in reversed(range(end)))
 
     def after(self, item: Transmission) -> Iterator[Transmission]:
-        return iter(self.traffic.where("position > ?", item.position))
+        start = bisect_right(self.traffic, item.number, key=_NUMBER)
+        return (self.traffic[place] for place in range(start, len(self.traffic)))
 
-    def unanswered(self) -> Iterator[Transmission]:
-        return iter(self.traffic.where("role = 'request' AND NOT answer_number"))
+    def holds(self, item: Transmission) -> bool:
+        """False for one that was left out."""
+        place = bisect_left(self.traffic, item.number, key=_NUMBER)
+        return self.traffic[place : place + 1] == [item]
+
+    def pushes(self) -> list[Transmission]:
+        return [item for item in self.traffic if item.role == "push"]
+
+    def unanswered(self) -> list[Transmission]:
+        return [item for item in self.traffic if item.role == "request" and not item.answer]
 
     def sessions(self) -> set[str]:
-        return self.traffic.where("NOT by_client").distinct("session") - {None}
-
-    @property
-    def opening(self) -> Transmission | None:
-        return self.transcript.item(self.opening_number)
-
-    @property
-    def welcome(self) -> Transmission | None:
-        return self.transcript.item(self.welcome_number)
-
-    @property
-    def close(self) -> Transmission | None:
-        return self.transcript.item(self.close_number)
+        """The sessions in which the Brain spoke on this connection."""
+        return {item.session for item in self.traffic if item.session and not item.by_client}
 
     @property
     def handshake(self) -> Handshake | None:
-        event = opening.event if (opening := self.opening) else None
+        event = self.opening.event if self.opening else None
         return event if isinstance(event, Handshake) else None
 
     @property
@@ -259,5 +218,5 @@ class ConnectionLog:
 
     @property
     def end_unknown(self) -> bool:
-        """It may have been closed without the recording showing it."""
-        return not self.close_number and bool(self.gaps or self.partial)
+        """Whether it may have been closed without the recording showing it."""
+        return not self.close and (self.gaps or self.partial)

@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from vance_inspect.protocol.catalog import Model
-from vance_inspect.protocol.fields import DeclaredField, field_in, fields_of
+from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.fields import DeclaredField, field_in, fields_of, usual_field
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
 from vance_inspect.replay.ids import GENERATED, IdMap, model_of
@@ -16,6 +17,7 @@ from vance_inspect.replay.traffic import Transmission
 Path = tuple[str, ...]
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b\d{1,9} ?ms\b")
+_INCIDENTAL = frozenset({Kind.ID, Kind.TIME})
 _TYPES = {
     str: "a string",
     int: "a number",
@@ -43,7 +45,7 @@ class Values:
     def changes(
         self, a: Transmission, b: Transmission, *, inherited: bool = False
     ) -> Iterator[Change]:
-        """An `inherited` frame tells of things older than the run, in whatever state."""
+        """An `inherited` frame describes things older than the run, in whatever state."""
         self._inherited = inherited and not self._exact
         data = DeclaredField(model=model_of(a.message, "client" if a.by_client else "brain"))
         old, new = a.message.payload.get("data"), b.message.payload.get("data")
@@ -78,7 +80,7 @@ class Values:
     def _matters(self, field: DeclaredField, key: str, old: Any, new: Any) -> bool:
         if type(old) is bool or field.enum or Kind.CODE in field.kinds:
             return True
-        if not self._exact or field.kinds & {Kind.ID, Kind.TIME}:
+        if not self._exact or field.kinds & _INCIDENTAL:
             return False
         return not (type(old) is str and self.same_text(old, new, key))
 
@@ -126,6 +128,18 @@ class Values:
     def _presence(self, path: Path, now: Any) -> Iterator[Change]:
         if not self.ignores(path):
             yield _change("shape", path, "is gone" if now is None else f"is new: {quote(now)}")
+
+
+def without_ids(message: Message) -> str:
+    """A frame's data without its ids and times, by which to recognise it in another run."""
+
+    def reduced(value: Any) -> Any:
+        if type(value) is not dict:
+            return list(map(reduced, value)) if type(value) is list else value
+        lasting = (key for key in value if usual_field(key).kinds.isdisjoint(_INCIDENTAL))
+        return {key: reduced(value[key]) for key in lasting}
+
+    return repr(reduced(message.data))
 
 
 def masked(text: str) -> str:

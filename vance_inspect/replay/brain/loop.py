@@ -1,33 +1,49 @@
 """`serve --loop`: any client gets the recorded answer that best fits what it asks, any number of
 times. Clients know nothing of each other, and none is refused or closed."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import attrgetter
 from weakref import WeakKeyDictionary
 
 from vance_inspect.conversation.window import Window
-from vance_inspect.protocol.catalog import MessageType, lookup
+from vance_inspect.protocol.catalog import MessageType, lookup, row_of
 from vance_inspect.protocol.envelope import Message, encode
 from vance_inspect.protocol.handshake import Hello
 from vance_inspect.protocol.traits import Trait
-from vance_inspect.recording.events import Frame
+from vance_inspect.replay.brain.candidates import Candidates
 from vance_inspect.replay.brain.fresh import FreshIds, as_reply_to
-from vance_inspect.replay.brain.once import ASKED, kind_asked, learn_bind
-from vance_inspect.replay.brain.playback import Answer, LiveClient, caused_by, effects, unprompted
-from vance_inspect.replay.digests import Digests, fingerprint
+from vance_inspect.replay.brain.once import learn_bind
+from vance_inspect.replay.brain.playback import Answer, Effects, LiveClient
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.store import Rows
-from vance_inspect.replay.traffic import ConnectionLog, Transmission, having
+from vance_inspect.replay.traffic import ConnectionLog, Transmission, kind_of, label_of, subject_of
 from vance_inspect.replay.transcript import Transcript
-
-_Condition = tuple[str] | tuple[str, object]
+from vance_inspect.replay.values import without_ids
 
 _ECHOED = ("content", "path", "prefix", "processName", "name", "itemId")
 """Where an answer repeats one of these fields of its request, it has the live value."""
-_ANSWER = "(SELECT {} FROM traffic answer WHERE answer.number = traffic.answer_number)"
-_SUCCEEDED = _ANSWER.format(f"NOT {having('error')}")
-_ON_CONNECTION = "(SELECT {} FROM connections WHERE connections.number = connection_number)"
+_LOOK_AHEAD = 50
+
+_KIND, _SESSION, _CONNECTION = map(attrgetter, ("kind", "session", "connection"))
+_PROFILE, _USER = map(attrgetter, ("connection.profile", "connection.user"))
+_FAILED, _BOUND_TO = map(attrgetter, ("failed", "answer.session"))
+
+
+def _is_answered(step: Transmission) -> bool:
+    return step.role == "notice" or step.answer is not None
+
+
+def _is_bound(step: Transmission) -> bool:
+    return step.session is not None
+
+
+def _data(step: Transmission) -> int:
+    return hash(without_ids(step.message))
+
+
+def _subject(step: Transmission) -> int:
+    return hash(subject_of(step.message))
 
 
 class Loop:
@@ -35,8 +51,13 @@ class Loop:
         self, transcript: Transcript, rest_ids: IdMap, allow_tools: bool, fresh: FreshIds
     ) -> None:
         self._transcript, self._rest_ids, self._fresh = transcript, rest_ids, fresh
-        self._effects = effects(transcript, allow_tools).where("role != 'close'")
-        self._digests = Digests()
+        self._effects = Effects(transcript, allow_tools)
+        asked = [step for step in transcript.traffic if step.role in ("request", "notice")]
+        self._requests = Candidates(asked)
+        self._recorded_binds = Candidates([s for s in asked if "binds" in s.traits and s.answer])
+        self._welcomed = Candidates(
+            [log.welcome for log in transcript.connections.values() if log.welcome]
+        )
         self._binds: WeakKeyDictionary[LiveClient, Transmission] = WeakKeyDictionary()
         """For each client that is bound, the recorded request that it was taken for."""
         self._welcomes: WeakKeyDictionary[LiveClient, Transmission] = WeakKeyDictionary()
@@ -44,19 +65,17 @@ class Loop:
 
     def connection_for(self, hello: Hello) -> tuple[ConnectionLog, IdMap]:
         """One to be welcomed by. What the client asks for decides which it goes on with."""
-        welcomed = self._transcript.connections.rows.where("status = 101 AND welcome_number")
-        user = (hello.user or "").encode(errors="replace").decode()
-        for condition in (("profile = ?", hello.profile), ("user = ?", user)):
-            welcomed = welcomed.where(*condition) or welcomed
-        log = welcomed.first() or ConnectionLog(self._transcript, 0, profile=hello.profile)
-        return log, IdMap()
+        fitting = self._welcomed.preferring((_PROFILE, hello.profile), (_USER, hello.user))
+        if fitting:
+            return fitting.steps[0].connection, IdMap()
+        return ConnectionLog(self._transcript.store, 0, profile=hello.profile), IdMap()
 
     def on_connect(self, client: LiveClient) -> Answer:
         self._rest_ids.people |= client.ids.people
         if (welcome := client.connection.welcome) is None:
             return Answer(iter(()), 0, client.ids)
         self._welcomes[client] = welcome
-        return self._answer(client, unprompted(self._effects, client.connection), welcome.at)
+        return self._answer(client, self._effects.of(client.connection), welcome.at)
 
     def on_frame(self, client: LiveClient, message: Message) -> Answer | None:
         row = lookup(message.channel, message.type)
@@ -73,7 +92,7 @@ class Loop:
         self._adopt(client, step)
         # The Brain answers in the order of the requests, so only a turn takes its time.
         at = step.answer.at if step.answer and "waits-for-turn" not in traits else step.at
-        answer = self._answer(client, caused_by(self._effects, step), at, step, reply_to)
+        answer = self._answer(client, self._effects.of(step), at, step, reply_to)
         for field in _ECHOED:
             if (old := step.message.text(field)) and (new := message.text(field)):
                 answer.ids.names[old] = new
@@ -86,31 +105,28 @@ class Loop:
         return f"the recording holds no {name}"
 
     def _request(self, client: LiveClient, message: Message) -> Transmission | None:
-        kind, bind = kind_asked(message), self._binds.get(client)
-        fitting = _narrow(
-            self._transcript.traffic.where(ASKED, kind, index="kind"),
-            ("role = 'notice' OR answer_number",),
-            ("session NOTNULL",) if bind else ("session ISNULL",),
-            ("content = ?", self._digests.of(message)[1]),
-            ("fingerprint = ?", fingerprint(message)),
-            (f"role = 'notice' OR {_SUCCEEDED}",),
-            ("connection_number = ?", client.connection.number),
+        kind, bind = _kind_of(message), self._binds.get(client)
+        fitting = self._requests.having(_KIND, kind).preferring(
+            (_is_answered, True),
+            (_is_bound, bind is not None),
+            (_data, hash(without_ids(message))),
+            (_subject, hash(subject_of(message))),
+            (_FAILED, False),
+            (_CONNECTION, client.connection),
         )
-        return _next_in_turn(fitting, client.played, kind, message, bind.position if bind else -1)
+        return _next_in_turn(fitting, client.played, kind, message, bind.number if bind else -1)
 
     def _bind(self, client: LiveClient, message: Message, row: MessageType) -> Answer | None:
-        binds = self._transcript.traffic.where(f"role = 'request' AND {having('binds')}")
-        binds = binds.where("answer_number", index="kind")
-        kind, wanted = kind_asked(message), message.text("sessionId")
-        fitting = binds.where(f"{_SUCCEEDED} AND {_ANSWER.format('session')} = ?", wanted)
+        kind, wanted = _kind_of(message), message.text("sessionId")
+        succeeded = self._recorded_binds.having(_FAILED, False)
+        alike = self._recorded_binds.having(_KIND, kind)
         # A session that the recorded Brain only ever refused is refused again.
-        fitting = fitting or binds.where("kind = ? AND session = ?", kind, wanted)
-        fitting = _narrow(
-            fitting or binds.where(_SUCCEEDED) or binds.where("kind = ?", kind),
-            (_ON_CONNECTION.format("profile = ?"), client.connection.profile),
-            ("kind = ?", kind),
-            ("fingerprint = ?", fingerprint(message)),
-            (_ON_CONNECTION.format("user = ?"), client.connection.user),
+        named = wanted and (succeeded.having(_BOUND_TO, wanted) or alike.having(_SESSION, wanted))
+        fitting = (named or succeeded or alike).preferring(
+            (_PROFILE, client.connection.profile),
+            (_KIND, kind),
+            (_subject, hash(subject_of(message))),
+            (_USER, client.connection.user),
         )
         step = _next_in_turn(fitting, self._played_binds, (kind, wanted), message, -1)
         if step is None or (reply := step.answer) is None:
@@ -122,10 +138,15 @@ class Loop:
             client.played.clear()
             for ids in (client.ids, self._rest_ids):
                 learn_bind(ids, reply.message, message)
-        steps: Iterator[Transmission] = iter(caused_by(self._effects, step))
-        if step.kind != kind:
-            steps = _as_other_bind(steps, reply, row)
-        return self._answer(client, steps, reply.at, step, message.id)
+        steps = self._effects.of(step)
+        if step.kind == kind:
+            return self._answer(client, steps, reply.at, step, message.id)
+        # A reloaded page resumes the session that the recorded one created.
+        steps = (each for each in steps if each is reply or _comes_with_any_bind(each))
+        answer = self._answer(client, steps, reply.at, step, message.id)
+        data, type_ = as_reply_to(row, reply.message), row.reply or row.name
+        answer.texts[reply] = encode(type_, data, session_id=reply.session, reply_to="")
+        return answer
 
     def _adopt(self, client: LiveClient, step: Transmission, *, bound: bool = True) -> None:
         """What was recorded on another connection, or in another session, becomes the client's."""
@@ -142,7 +163,7 @@ class Loop:
     def _answer(
         self,
         client: LiveClient,
-        steps: Rows[Transmission] | Iterator[Transmission],
+        steps: Iterable[Transmission],
         at: float,
         request: Transmission | None = None,
         reply_to: str | None = None,
@@ -153,9 +174,9 @@ class Loop:
 
         def own_steps() -> Iterator[Transmission]:
             for step in steps:
-                elsewhere = request and step.connection_number != request.connection_number
+                elsewhere = request and step.connection is not request.connection
                 unbound = step.session and self._binds.get(client) is not bind
-                if not elsewhere and (step.role == "reply" or not unbound):
+                if step.role == "reply" or not (elsewhere or unbound or step.role == "close"):
                     renewed = self._fresh.renew(step, ids)
                     if request is bind:  # A page finds the greeting in the history too.
                         self._rest_ids.ids.update(renewed)
@@ -164,40 +185,24 @@ class Loop:
         return Answer(own_steps(), at, ids, reply_to, client)
 
 
-def _narrow(rows: Rows[Transmission], *conditions: _Condition) -> Rows[Transmission]:
-    """Apply each condition in turn, unless nothing would be left."""
-    for condition in conditions:
-        rows = rows.where(*condition) or rows
-    return rows
+def _kind_of(message: Message) -> str:
+    row = row_of(message.channel, message.type, "client", False)
+    return kind_of(label_of(message, row.traits if row else frozenset()))
 
 
 def _next_in_turn(
-    rows: Rows[Transmission], played: Window[object, int], key: object, live: Message, start: int
+    fitting: Candidates, played: Window[object, int], key: object, live: Message, start: int
 ) -> Transmission | None:
     """The first after the one played last, and then from the start. The very same question wins."""
-    position = played.get(key, start)
-    soon = [*rows.where("position > ?", position).head(), *rows.head()]
+    steps = fitting.steps
+    place = bisect_right(steps, played.get(key, start), key=attrgetter("number"))
+    soon = steps[place : place + _LOOK_AHEAD] + steps[:_LOOK_AHEAD]
     same = (step for step in soon if step.message.data == live.data)
     step = next(chain(same, soon), None)
     if step:
-        played.put(key, step.position)
+        played.put(key, step.number)
     return step
 
 
-def _as_other_bind(
-    steps: Iterator[Transmission], reply: Transmission, row: MessageType
-) -> Iterator[Transmission]:
-    """A reloaded page resumes the session that the recorded one created."""
-    for step in steps:
-        if step is reply and isinstance(frame := step.event, Frame):
-            data = as_reply_to(row, step.message)
-            text = encode(row.reply or row.name, data, session_id=step.session, reply_to="")
-            yield _with_text(step, frame, text)
-        elif step.role == "push" and step.traits.isdisjoint(("sign-of-life", "stores-message")):
-            yield step
-
-
-def _with_text(step: Transmission, frame: Frame, text: str) -> Transmission:
-    other = replace(step)
-    other.event = replace(frame, text=text)
-    return other
+def _comes_with_any_bind(step: Transmission) -> bool:
+    return step.role == "push" and step.traits.isdisjoint(("sign-of-life", "stores-message"))

@@ -12,7 +12,6 @@ from vance_inspect.recording.events import Close
 from vance_inspect.replay.brain import withholding
 from vance_inspect.replay.frames import content, with_field
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.store import Rows
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
 from vance_inspect.replay.transcript import Transcript
 from vance_inspect.webserver import WebSocket
@@ -32,7 +31,7 @@ class LiveClient:
     ids: IdMap
     session: str | None = None
     played: Window[object, int] = field(default_factory=Window)
-    """For each kind of request, the position of the recorded one that it was last taken for."""
+    """In a loop: for each kind of request, the number of the recorded one played last."""
     reactions: Window[object, None] = field(default_factory=Window)
     """The tool results and transfer frames that it has sent, until the recording reaches them."""
     unread: int = 0
@@ -54,23 +53,25 @@ class Answer:
     client: LiveClient | None = None
     """Who gets it all. Without one, each step goes to whoever has its recorded connection."""
     played_at: float = 0
+    texts: dict[Transmission, str] = field(default_factory=dict)
+    """What to send in the place of a step's recorded text."""
     head: Transmission = field(init=False)
 
 
-def effects(transcript: Transcript, allow_tools: bool) -> Rows[Transmission]:
-    """What the Brain sent, and the reactions of the client that it waited for."""
-    awaited = "role = 'reaction' AND opener_number AND NOT repeats" if allow_tools else "0"
-    return transcript.traffic.where(f"NOT by_client OR {awaited}")
+class Effects:
+    """What the recorded Brain sent, and the client's reactions that it waited for, by cause."""
 
+    def __init__(self, transcript: Transcript, allow_tools: bool) -> None:
+        self._by_cause: dict[Transmission | ConnectionLog, list[Transmission]] = {}
+        for item in transcript.traffic:
+            awaited = allow_tools and item.role == "reaction" and item.opener and not item.repeats
+            if awaited or not item.by_client:
+                cause = None if item.cause is item.connection.opening else item.cause
+                self._by_cause.setdefault(cause or item.connection, []).append(item)
 
-def caused_by(rows: Rows[Transmission], cause: Transmission) -> Rows[Transmission]:
-    return rows.where("cause_number = ?", cause.number, index="cause_number")
-
-
-def unprompted(rows: Rows[Transmission], log: ConnectionLog) -> Rows[Transmission]:
-    """What came on a connection before its client had sent anything."""
-    where = "connection_number = ? AND +cause_number IN (0, ?)"
-    return rows.where(where, log.number, log.opening_number, index="connection_number")
+    def of(self, cause: Transmission | ConnectionLog) -> Iterator[Transmission]:
+        """Those of a connection are what came on it before its client had sent anything."""
+        return iter(self._by_cause.get(cause, ()))
 
 
 def reaction_key(message: Message, ids: IdMap | None = None) -> object:
@@ -128,7 +129,7 @@ class Playback:
             return first
         # Whatever came before a due step is due as well: order counts for more than pace.
         ready = (answer for answer in answers if not answer.head.by_client)
-        return min(ready, key=lambda answer: answer.head.position)
+        return min(ready, key=lambda answer: answer.head.number)
 
     def _client(self, answer: Answer) -> LiveClient | None:
         return answer.client or self._clients.get(answer.head.connection_number)
@@ -169,6 +170,8 @@ class Playback:
                 client.socket.drop()
             return
         message, as_text = content(step, answer.ids)
+        if step in answer.texts:
+            message = answer.ids.rewrite(answer.texts[step])
         request = step.cause if step.role == "reply" else None
         # Where the Brain failed to name the request, it fails to again.
         named = request and (step.message.reply_to is not None or request.message.id is None)
@@ -179,7 +182,7 @@ class Playback:
                 step.message.session_id
             )
         if not self._allow_tools and withholding.would_be_executed(message):
-            if not step.opener_number:
+            if not step.opener:
                 notice = withholding.notice(step)
                 self._log(f"{name}: {notice}")
                 client.send("notify", {"text": f"vance-inspect serve {notice}", "severity": "WARN"})

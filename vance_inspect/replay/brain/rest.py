@@ -2,7 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable
+from typing import cast
 from urllib.parse import quote, unquote
 
 import jwt
@@ -13,8 +15,7 @@ from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Http
 from vance_inspect.replay.brain.fresh import FreshIds
 from vance_inspect.replay.ids import GENERATED, IdMap
-from vance_inspect.replay.store import Store
-from vance_inspect.replay.transcript import Decoded
+from vance_inspect.replay.store import EventStore
 from vance_inspect.webserver import Request, Response
 
 _LIFETIME_SECONDS = 24 * 3600
@@ -28,25 +29,18 @@ class RecordedRest:
         """`fresh` is given for `--loop`."""
         self._ids, self._log, self._fresh = ids, log, fresh
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self._store = Store()
-        self._store.query(
-            "CREATE TABLE routes (route, place, served, PRIMARY KEY (route, served, place))"
-            " WITHOUT ROWID"
-        )
+        self._store = EventStore()
+        self._routes: dict[int, deque[int]] = {}
 
-    def take(self, events: Iterable[Decoded]) -> Iterator[Decoded]:
-        """Keep the REST calls, and pass the other events on."""
-        for decoded in events:
-            event = decoded[1]
-            if type(event) is not Http:
-                yield decoded
-            elif event.status and 200 <= event.status < 600:
-                route, body = _route(event.url), event.response_body
-                place = self._store.put_event(Http(0, "", route, event.status, response_body=body))
-                keys = [*_keys(event.method, route)]
-                if self._fresh and event.method == "GET" and event.status == 200:
-                    keys.append(_key_without_ids(route))
-                self._store.insert("routes", 3, [(key, place, 0) for key in keys])
+    def add(self, number: int, call: Http) -> None:
+        if call.status and 200 <= call.status < 600:
+            route = _route(call.url)
+            self._store.keep(number, call)
+            keys = [*_keys(call.method, route)]
+            if self._fresh and call.method == "GET" and call.status == 200:
+                keys.append(_key_without_ids(route))
+            for key in keys:
+                self._routes.setdefault(key, deque()).append(number)
 
     def answer(self, request: Request) -> Response:
         route, tenant = _route(request.target), _tenant(request.path)
@@ -77,17 +71,14 @@ class RecordedRest:
             if recorded := self._next(key):
                 return recorded, self._ids
         if self._fresh and method == "GET" and (recorded := self._next(_key_without_ids(route))):
-            own.ids.update(zip(GENERATED.findall(recorded.url), asked, strict=False))
+            own.ids.update(zip(GENERATED.findall(_route(recorded.url)), asked, strict=False))
             return recorded, own
         return None
 
     def _next(self, key: int) -> Http | None:
-        unserved = "SELECT place FROM routes WHERE route = ? AND served = 0 ORDER BY place LIMIT 2"
-        places = [place for (place,) in self._store.query(unserved, key)]
-        if len(places) > 1:
-            served = "UPDATE routes SET served = 1 WHERE route = ? AND served = 0 AND place = ?"
-            self._store.query(served, key, places[0])
-        return self._store.event(places[0]) if places else None
+        if not (numbers := self._routes.get(key)):
+            return None
+        return cast(Http, self._store.event(numbers.popleft() if len(numbers) > 1 else numbers[0]))
 
     def _as_recorded(self, route: str) -> str:
         known = {**self._ids.ids, **self._ids.names}

@@ -8,10 +8,11 @@ from ssl import SSLContext
 from typing import Self
 
 from vance_inspect.client.connection import now
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.protocol.envelope import Message, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip, count
-from vance_inspect.recording.events import Event
+from vance_inspect.recording.events import Comment, Event, Http
 from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.brain.fresh import FreshIds
 from vance_inspect.replay.brain.loop import Loop
@@ -21,7 +22,8 @@ from vance_inspect.replay.brain.rest import RecordedRest
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.part import keep_connections
 from vance_inspect.replay.traffic import ConnectionLog, is_keep_alive, role_of
-from vance_inspect.replay.transcript import Transcript, numbered
+from vance_inspect.replay.transcript import Transcript
+from vance_inspect.replay.witness import as_client_saw
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WithSubprotocol
 
 NOT_RECORDED = 501
@@ -49,7 +51,7 @@ class RecordedBrain(WebServer):
     ) -> None:
         ids, fresh, self._log = IdMap(), FreshIds() if loop else None, log
         self._rest = RecordedRest(ids, log, fresh)
-        transcript = Transcript.of_decoded(self._rest.take(numbered(events)), "client")
+        transcript = self._read(events)
         keep_connections(transcript, connections)
         if transcript.pod_sockets:
             log(f"left out {count(transcript.pod_sockets, 'socket')} between pods")
@@ -60,6 +62,19 @@ class RecordedBrain(WebServer):
         )
         self._playback = Playback(speed, allow_tools, log)
         super().__init__(self._answer, host, port, ssl=ssl)
+
+    def _read(self, events: Iterable[Event]) -> Transcript:
+        """REST calls are answered apart, so no push may wait for one as its cause."""
+        transcript = Transcript()
+        pipeline = Pipeline(transcript.add)
+        for event in events:
+            seen = None if isinstance(event, Http) else as_client_saw(event)
+            # A blank comment stands for what is left out, so that later events keep their numbers.
+            entry = pipeline.feed(seen or Comment(event.at, ""))
+            if isinstance(event, Http):
+                self._rest.add(entry.number, event)
+        transcript.finish()
+        return transcript
 
     async def __aenter__(self) -> Self:
         await super().__aenter__()
@@ -110,7 +125,7 @@ class RecordedBrain(WebServer):
                 client.ids.people[old] = new
         self._playback.connect(client)
         self._playback.play(self._script.on_connect(client))
-        if welcome is None and (log.gaps or not log.kept):
+        if welcome is None and (log.gaps or not log.traffic):
             identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
             client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
 

@@ -17,7 +17,7 @@ from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
-_Key = tuple[int | None, object, object]
+_Key = tuple[int | None, str, str | None]
 _Waiting = defaultdict[_Key, deque[Transmission]]
 _UNMATCHED = 500
 """How many pushes of one kind may wait for their twins."""
@@ -78,8 +78,7 @@ class LiveRun:
         recorded, self._playing = self._playing, 0
         event = redact_for_display(event)
         self._on_event(event)
-        self.observer.add(event)
-        step = self.transcript.add(self.count, event)
+        step = self.transcript.add(self.observer.inspector.feed(event))
         self._news.set()
         if recorded:
             self.pair(recorded, self.count)

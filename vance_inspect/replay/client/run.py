@@ -24,9 +24,8 @@ from vance_inspect.replay.client.rest import RestCaller, user_of
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.spool import Spool
 from vance_inspect.replay.client.survey import Survey
-from vance_inspect.replay.compare.comparer import Criteria, compare_runs
+from vance_inspect.replay.compare.comparer import Criteria, Run, compare_runs
 from vance_inspect.replay.compare.comparison import Comparison, Difference
-from vance_inspect.replay.compare.runs import Run
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.transcript import Transcript
 

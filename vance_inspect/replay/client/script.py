@@ -59,9 +59,9 @@ class Script:
         extras = self.pings(), self.reads, sorted(self.periods(), key=_AT)
         return heapq.merge(self.traffic(), *extras, key=_AT)
 
-    def traffic(self, where: str = "1") -> Iterator[Transmission]:
+    def traffic(self) -> Iterator[Transmission]:
         """What is played of the traffic."""
-        return filter(self.wants, self.transcript.traffic.where(where))
+        return filter(self.wants, self.transcript.traffic)
 
     def pings(self) -> list[Transmission]:
         """The recorded keep-alives that are more than that: a fault or a silence hangs on them."""

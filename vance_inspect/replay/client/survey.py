@@ -7,7 +7,7 @@ from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome, review
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.replay.client.activities import Activities
@@ -24,22 +24,16 @@ class Observer:
     """The findings and activities of a run, recorded or live."""
 
     def __init__(self) -> None:
-        self.inspector, self.outcome, self.activities = Inspector(), Outcome(), Activities()
-
-    def add(self, event: Event) -> tuple[Entry, LinkedEvent | None]:
-        """No linked event comes for a chunk that is like the one before."""
-        entry = self.inspector.feed(event)
-        self.outcome.add_findings(entry)
-        if (linked := self.inspector.linked) is None or linked.event is not event:
-            return entry, None
-        self.activities.add(linked)
-        return entry, linked
+        self.outcome, self.activities = Outcome(), Activities()
+        self.inspector = Pipeline(
+            self.outcome.add_findings, lambda entry: self.activities.add(entry.linked)
+        )
 
 
 class Survey:
     """Notes the events that match `only` as `chosen`, and those that match `symptom` as faults.
 
-    `follow` gets each event as the conversation links it, but for repeated chunks.
+    `follow` gets each event as the conversation links it.
     """
 
     def __init__(
@@ -58,7 +52,10 @@ class Survey:
         observer, silences = Observer(), Silences()
         if only or symptom:
             events = self._filter(events, only, symptom)
-        self.transcript = Transcript.of(self._watch(events, observer, silences))
+        self.transcript = Transcript()
+        observer.inspector.sinks.append(self.transcript.add)
+        self._watch(events, observer, silences)
+        self.transcript.finish()
         self.activities, self.evictions = observer.activities, silences.evictions
         self.findings = observer.outcome.findings()
         blamed = {
@@ -95,23 +92,19 @@ class Survey:
         if symptom and symptom.doubt and not self.symptoms:
             raise symptom.doubt
 
-    def _watch(
-        self, events: Iterable[Event], observer: Observer, silences: Silences
-    ) -> Iterator[Event]:
+    def _watch(self, events: Iterable[Event], observer: Observer, silences: Silences) -> None:
         recent: Window[int, Event] = Window(100)
         for event in events:
-            entry, linked = observer.add(event)
+            entry = observer.inspector.feed(event)
             self._end = max(self._end, event.at)
-            if linked:
-                silences.add(linked)
-                self._follow(linked)
-                if not isinstance(event, Frame) or event.action:
-                    recent.put(entry.number, event)
+            silences.add(entry.linked)
+            self._follow(entry.linked)
+            if not isinstance(event, Frame) or event.action:
+                recent.put(entry.number, event)
             for finding in (*entry.findings, *entry.late):
                 self._shown_at.setdefault(finding.id, event.at or self._end)
                 if finding.event and finding.event in recent:
                     self._flagged[finding.event] = recent[finding.event]
-            yield event
 
 
 def symptom_at(entry: Entry) -> Finding:

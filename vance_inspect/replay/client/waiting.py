@@ -35,7 +35,7 @@ class Waiter:
         self._waits: list[_Wait] = []
         self._late: list[tuple[Transmission, float]] = []
         """Requests that had no reply, with the Unix time until which this run gives each."""
-        self._repeats: set[tuple[int | None, int]] = set()
+        self._repeats: set[tuple[int | None, str]] = set()
 
     def expect(self, step: Transmission, since: float) -> None:
         """Note a recorded step of the Brain. `since` is when the client's last one was recorded."""

@@ -1,1 +1,1 @@
-"""Comparing two runs."""
+"""Comparing two runs. `comparer.py` has the steps, in order."""

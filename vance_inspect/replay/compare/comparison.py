@@ -3,13 +3,11 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol.text import count, visible
-
-if TYPE_CHECKING:
-    from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.traffic import Transmission
 
 Kind = Literal[
     "connection",
@@ -56,8 +54,8 @@ class Difference:
         cls,
         kind: Kind,
         message: str,
-        a: "Transmission | None",
-        b: "Transmission | None",
+        a: Transmission | None,
+        b: Transmission | None,
         path: str | None = None,
     ) -> Self:
         """Like differences share their texts, as a long run may have one in every turn."""

@@ -5,42 +5,46 @@ from collections.abc import Iterator, Sequence
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.recording.events import Frame
 from vance_inspect.replay.compare.comparison import Difference
-from vance_inspect.replay.compare.pairs import Compared
-from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.compare.worksheet import ConnectionPairs, Worksheet
+from vance_inspect.replay.traffic import ConnectionLog, Transmission
+from vance_inspect.replay.transcript import Transcript
 
 
-def changed_findings(
-    a: Compared, in_a: Sequence[Finding], b: Compared, in_b: Sequence[Finding]
+def compare_findings(
+    sheet: Worksheet, pairs: ConnectionPairs, in_a: Sequence[Finding], in_b: Sequence[Finding]
 ) -> Iterator[Difference]:
-    """One that goes with a difference already reported is not another."""
-    for run, findings, other, theirs in ((a, in_a, b, in_b), (b, in_b, a, in_a)):
-        known = {_key(other, finding) for finding in theirs}
-        for finding in findings:
-            key = _key(run, finding)
-            if not key[0] or key in known or not (item := _kept(run, finding.event)):
-                continue
-            peer = other.connection(run.peer[item.connection.position])
-            involved = [item, *filter(None, (_kept(run, number) for number in finding.related))]
-            if peer.gaps or _was_edited_for_client(item) or any(map(run.is_explained, involved)):
-                continue
+    for found, _ in _only_in(sheet, sheet.a, in_a, in_b, pairs):
+        message = f"the {found.level} {found.rule} is gone: {found.message}"
+        yield Difference("finding", message, found.connection, a=found.event, path=found.path)
+    backwards = {new: old for old, new in pairs.items()}
+    for found, old in _only_in(sheet, sheet.b, in_b, in_a, backwards):
+        message = f"the {found.level} {found.rule} is new: {found.message}"
+        yield Difference("finding", message, old.number, b=found.event, path=found.path)
+
+
+def _only_in(
+    sheet: Worksheet,
+    run: Transcript,
+    own: Sequence[Finding],
+    others: Sequence[Finding],
+    peers: dict[ConnectionLog, ConnectionLog],
+) -> Iterator[tuple[Finding, ConnectionLog]]:
+    """The findings that the other run lacks, each with the connection on which it lacks them.
+
+    One that goes with a difference already reported is not another.
+    """
+    known = {(found.connection, found.rule, found.path) for found in others}
+    for found in own:
+        item = run.item(found.event)
+        if not (item and item.connection.holds(item) and (peer := peers.get(item.connection))):
+            continue
+        key = peer.number, found.rule, found.path
+        involved = [item, *filter(None, map(run.item, found.related))]
+        if key in known or peer.gaps or _was_edited_for_client(item):
+            continue
+        if not any(map(sheet.is_explained, involved)):
             known.add(key)
-            verb, at_a, at_b = (
-                ("gone", item.number, None) if run is a else ("new", None, item.number)
-            )
-            message = f"the {finding.level} {finding.rule} is {verb}: {finding.message}"
-            yield Difference(
-                "finding", message, a.connection(key[0]).number, at_a, at_b, finding.path
-            )
-
-
-def _key(run: Compared, finding: Finding) -> tuple[int, str, str | None]:
-    log = run.transcript.connections.get(finding.connection or 0)
-    return run.pair[log.position] if log else 0, finding.rule, finding.path
-
-
-def _kept(run: Compared, number: int | None) -> Transmission | None:
-    item = run.transcript.item(number or 0)
-    return item if item and item.kept else None
+            yield found, peer
 
 
 def _was_edited_for_client(item: Transmission) -> bool:

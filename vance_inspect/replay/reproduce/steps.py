@@ -48,7 +48,8 @@ def _lines(script: Script) -> Iterator[str]:
 
 def _action(step: Transmission, script: Script, *, several: bool) -> str | None:
     event, log = step.event, step.connection
-    at_fault = any(fault.number in (step.number, step.answer_number) for fault in script.faults)
+    numbers = step.number, (step.answer or step).number
+    at_fault = any(fault.number in numbers for fault in script.faults)
     if step.role == "handshake":
         who = clip(f"{log.user or 'an unknown user'} ({log.hello.profile})")
         return f"connect as {who}" if several or at_fault or log.status != 101 else None

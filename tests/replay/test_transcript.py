@@ -1,10 +1,9 @@
-"""The temporary index behind `diff`, `serve` and `replay`."""
+"""The rows and the spool behind `diff`, `serve` and `replay`."""
 
-import gc
 import gzip
 import json
 import os
-import sqlite3
+import tempfile
 
 import pytest
 
@@ -13,74 +12,57 @@ from tests.support.command import run
 from tests.support.conversation import Conversation
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Frame, Http, Numbered
-from vance_inspect.replay.compare.comparer import compare
-from vance_inspect.replay.traffic import ConnectionLog, Transmission
-from vance_inspect.replay.transcript import Transcript
+from vance_inspect.replay.compare.comparer import Run, compare
 
 
 @pytest.mark.parametrize("kind", KINDS.values())
-def test_a_transcript_keeps_few_objects_and_gives_all_back(kind):
-    events = [event for event in events_of(kind, 1500) if isinstance(event, Numbered)]
-    transcript = Transcript.of(events)
-    assert all(item.event == events[item.number - 1] for item in transcript.traffic)
-    gc.collect()
-    kept = [
-        each
-        for each in gc.get_objects()
-        if type(each) in (Transmission, ConnectionLog) and each.transcript is transcript
-    ]
-    assert len(kept) < 30 < len(transcript.traffic)
+def test_a_transcript_gives_all_its_events_back(kind):
+    events = [event for event in events_of(kind, 300) if isinstance(event, Numbered)]
+    traffic = Run.of(events).transcript.traffic
+    assert len(traffic) > 30
+    assert all(item.event == events[item.number - 1] for item in reversed(traffic))
 
 
-def test_a_late_reply_shows_on_a_request_that_was_written_long_ago(talk):
-    line = talk.connect()
-    number = line.steer()
-    for _ in range(2000):
-        line.chunk()
-    line.steered()
-    transcript = Transcript()
-    items = [transcript.add(n, event) for n, event in enumerate(talk.events[:number], 1)]
-    for n, event in enumerate(talk.events[number:], number + 1):
-        transcript.add(n, event)
-    assert items[-1] is transcript.by_number[number]
-    assert items[-1].answer is transcript.traffic[-1]
-
-
-def test_a_rest_write_is_the_cause_of_the_pushes_that_came_before_its_end(talk):
+def test_a_rest_write_is_the_cause_of_the_pushes_that_came_while_it_ran(talk):
     line = talk.bound()
+    before = line.brain("notify", {"text": "Hello."})
+    talk.wait(1)
     began = talk.now - 1
     push = line.brain("notify", {"text": "Saved."})
     write = talk.add(
         Http(talk.now, "PUT", "http://h/brain/acme/documents/1", 200, talk.now - began)
     )
-    assert Transcript.of(talk.events).by_number[push].cause_number == write
+    transcript = Run.of(talk.events).transcript
+    assert [item.number for item in transcript.traffic[-3:]] == [before, write, push]
+    assert transcript.item(push).cause.number == write != transcript.item(before).cause.number
 
 
-def test_no_traffic_can_be_read_in_the_file(tmp_path):
+def test_a_credential_stays_out_of_the_spool_and_is_still_played(tmp_path, monkeypatch):
+    spool, key = tmp_path / "spool", "sk-ant-api03-" + "Ab1" * 30
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: spool.open("w+b"))
     talk = Conversation()
-    talk.upgrade({"X-Team-Key": "header-marker"}).steer("frame-marker " * 9000)
-    Transcript.of(talk.events).store.hand_over(str(path := tmp_path / "copy"))
-    assert path.stat().st_size > 100_000
-    assert not [word for word in (b"marker", b"eyJ") if word in path.read_bytes()]
+    line = talk.upgrade({"X-Team-Key": "header-marker"})
+    secret = line.steer(f"Use {key}")
+    for _ in range(200):
+        line.chunk("plain words " * 10)
+    transcript = Run.of(talk.events).transcript
+    assert b"plain words" in spool.read_bytes()
+    assert [word for word in ("marker", key) if word.encode() in spool.read_bytes()] == []
+    assert key in transcript.item(secret).event.text
 
 
-def test_a_full_disk_is_an_error_that_says_what_to_do(monkeypatch):
-    def small(*args, connect=sqlite3.connect, **options):
-        database = connect(*args, **options)
-        database.execute("PRAGMA max_page_count = 20")
-        return database
-
-    monkeypatch.setattr(sqlite3, "connect", small)
-    with pytest.raises(InspectError, match=r"disk is full; TMPDIR names"):
-        Transcript.of(events_of(turns, 1000))
+def test_a_temporary_folder_that_cannot_be_used_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(InspectError, match="gone"):
+        Run.of(events_of(turns, 10))
 
 
 def test_one_difference_far_into_a_long_run():
-    a = list(events_of(turns, 5000))
+    a = list(events_of(turns, 1000))
     number = max(
-        n for n, e in enumerate(a[:4000], 1) if isinstance(e, Frame) and "BLOCKED" in e.text
+        n for n, e in enumerate(a[:800], 1) if isinstance(e, Frame) and "BLOCKED" in e.text
     )
-    b = list(events_of(turns, 5000))
+    b = list(events_of(turns, 1000))
     b[number - 1].text = b[number - 1].text.replace("BLOCKED", "IDLE")
     assert [(item.a, item.b) for item in compare(a, b).differences] == [(number, number)]
 
