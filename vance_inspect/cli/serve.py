@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 @click.command(epilog=options.example("serve bug.jsonl", "serve page.har --loop --listen 9990"))
 @click.argument("file", type=options.FILE)
 @options.listen("127.0.0.1:9980")
-@options.allow_remote
+@click.option(
+    "--allow-remote",
+    is_flag=True,
+    help="Allow listening beyond loopback, and serve any Origin and Host.",
+)
 @dialing.tls
 @options.connections
 @click.option(
@@ -62,6 +66,7 @@ def command(
         allow_tools=allow_tools,
         connections=connections,
         loop=loop,
+        allow_remote=allow_remote,
         log=lambda line: click.echo(line, err=True),
     )
     asyncio.run(_serve(brain))

@@ -9,6 +9,7 @@ from typing import Self
 
 from vance_inspect.client.connection import now
 from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.origins import remote_header
 from vance_inspect.protocol.envelope import Message, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip, count
@@ -46,6 +47,7 @@ class RecordedBrain(WebServer):
         allow_tools: bool = False,
         connections: Collection[int] = (),
         loop: bool = False,
+        allow_remote: bool = False,
         ssl: SSLContext | None = None,
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
@@ -60,6 +62,7 @@ class RecordedBrain(WebServer):
             if fresh
             else Once(transcript, ids, allow_tools, log)
         )
+        self._allow_remote = allow_remote
         self._playback = Playback(speed, allow_tools, log)
         super().__init__(self._answer, host, port, ssl=ssl)
 
@@ -88,6 +91,11 @@ class RecordedBrain(WebServer):
             await self._running
 
     async def _answer(self, request: Request) -> Response | SocketHandler:
+        if not self._allow_remote and (remote := remote_header(request.headers)):
+            problem = f"the {remote[0]} {clip(remote[1])} is not loopback"
+            advice = "--allow-remote would serve it"
+            self._log(f"refused a request with 403: {problem}; {advice}")
+            return Response.text(403, f"vance-inspect serve: {problem}; {advice}\n")
         if not request.wants_websocket:
             return self._rest.answer(request)
         if tenant_of(request.target) is None:
