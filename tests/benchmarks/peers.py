@@ -105,9 +105,13 @@ class Client(Peer):
 
 
 def _turn(peer, order):
-    """`flood N` streams N chunks, a write for each. `pace N` stamps one every millisecond."""
-    kind, count = order.split()
-    frames, start = [wire(chunk(words)) for words in WORDS], time.monotonic()
+    """`flood N` streams N chunks, a write for each. `pace N` stamps one every millisecond.
+
+    `flood N TEXT` repeats TEXT in the chunks.
+    """
+    kind, count, *text = order.split(" ", 2)
+    frames = [wire(chunk(words)) for words in text * 2 or WORDS]
+    start = time.monotonic()
     for index in range(int(count)):
         if kind == "flood":
             peer.socket.sendall(frames[index & 1])

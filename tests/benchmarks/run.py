@@ -5,7 +5,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from tests.benchmarks import all_day, offline, relay, view
+from tests.benchmarks import all_day, credentials, offline, relay, view
 
 BENCHMARKS = {
     work.__name__: work
@@ -13,6 +13,7 @@ BENCHMARKS = {
         relay.streaming,
         relay.round_trip,
         relay.large,
+        credentials.search,
         relay.memory,
         relay.following,
         offline.check,

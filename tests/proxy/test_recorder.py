@@ -1,3 +1,6 @@
+import threading
+
+from tests.support.live import until
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.proxy import recorder
 from vance_inspect.recording.events import Frame
@@ -12,7 +15,7 @@ async def test_the_recording_goes_on_past_the_journal_limit(talk, tmp_path, monk
     for _ in range(100):
         line.chunk()
     with RecordingWriter.create(tmp_path / "journal") as journal:
-        keeper = recorder.Recorder(journal, Pipeline(redactor=Redactor()))
+        keeper = recorder.Recorder(journal, Pipeline(), Redactor())
         keeper.start_recording(str(tmp_path / "kept.jsonl"), force=False)
         for event in talk.events:
             keeper.submit(event)
@@ -22,3 +25,24 @@ async def test_the_recording_goes_on_past_the_journal_limit(talk, tmp_path, monk
     assert caplog.text.count("the journal has reached 8.0 KiB") == 1
     kept = [event for event in read_events(tmp_path / "kept.jsonl") if isinstance(event, Frame)]
     assert kept == talk.events[1:]
+
+
+async def test_the_loop_runs_on_while_a_large_frame_is_searched(talk, tmp_path):
+    line, may_end, entries = talk.bound(), threading.Event(), []
+    large = line.steer("PASSWORD=swordfish " * 5000)
+    line.steered()
+
+    def slow(event):
+        if "swordfish" in (getattr(event, "text", None) or ""):
+            assert may_end.wait(30)
+        return Redactor()(event)
+
+    with RecordingWriter.create(tmp_path / "journal") as journal:
+        keeper = recorder.Recorder(journal, Pipeline(entries.append), slow)
+        for event in talk.events:
+            keeper.submit(event)
+        await until(lambda: len(entries) == large - 1)
+        may_end.set()
+        await until(lambda: len(entries) == large + 1)
+        keeper.close()
+    assert entries[large - 1].message.text("content") == "PASSWORD=REDACTED " * 5000

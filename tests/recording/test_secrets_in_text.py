@@ -9,7 +9,7 @@ from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.redaction.formats import FORMATS
-from vance_inspect.recording.redaction.text import HINT
+from vance_inspect.recording.redaction.hints import HINT
 
 RANDOM = "Zq7xR9fT3kLp0aB2cD4eF6gH8iJ1kL3mN5oP7uVw"
 BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
@@ -25,6 +25,16 @@ KEYS = [
             *("glffct-", "pscale_pw_", "fo1_", "sntryu_", "hvb."),
         )
     ),
+    *(f"«{prefix}{RANDOM}»" for prefix in ("shpca_", "shppa_", "shpss_", "pul-", "xoxe.xoxp-1-")),
+    *(
+        f"«{prefix}{RANDOM[:12]}{mark}{RANDOM[12:]}»"
+        for prefix, mark in [
+            *(("dp.st.", "."), ("dp.sa.", "."), ("ya29.c.", "%2F"), ("1//0", "."), ("glpat-", ".")),
+            *(("sntrys_", "+/=_"), ("xoxd-", "%2B"), ("glc_", "+"), ("fm2_", "/"), ("ATATT", "=")),
+        ]
+    ),
+    f"Ab3dEf6hIj9lMn.atlasv1.«{RANDOM}»",
+    f"auth:\n  type: apiKey\n  header: X-Key\n  value: «{RANDOM}»\n",
     "«AKIAIOSFODNN7EXAMPLE»",
     f"Bearer «{RANDOM}»",
     f"Authorization: Bearer «{RANDOM}»",
@@ -38,6 +48,16 @@ KEYS = [
 ]
 TEXTS = [
     *(f"Use {key}, please." for key in KEYS),
+    *(f"Use «{prefix}{'a1' * 16}»." for prefix in ("SK", "dapi")),
+    f"patAb3dEf6hIj9lMn.«{'a1' * 32}»",
+    "auth:\r\n  value: «two words» # old\r\n\r\n  # why\r\n  type: 'apiKey'\r\nvalue: b",
+    'auth:\n  type: "apiKey"\n  more:\n    value: a\n  value: "Bearer «x»"',
+    "env:\n- name: A\n  value: a\n- name: DB_PASSWORD\n  value: «x»\n- name: B\n  value: b",
+    "auth:\n  type: apiKey\n  value: >-\n    «one\n    two»\n  header: X",
+    "auth: {type: apiKey, value: «x»}\nother: {value: a}",
+    " 9\tauth:\n10\t  type: apiKey\n11\t  value: «x»",
+    'Set {\n  "value": "«x»",\n  "type": "apiKey"\n} and {"value": "a"}.',
+    f"PASSWORD=«{RANDOM * 200}» ls",
     "curl -H 'authorization: bearer «abc»' -u ada:«pw» https://a.example",
     "Authorization:  Basic «abc»",
     "Basic «YWRhOnB3»",
@@ -83,6 +103,11 @@ MAPS = [
     {"stdout": '{"a": "{\\"secret\\": \\"«x»\\"}"}'},
 ]
 HARMLESS = [
+    "auth:\n  type: apiKey\n  value: '{{secret:vault:key}}'\nother:\n  value: a",
+    "- name: DB_PASSWORD\n  valueFrom: vault\n- value: a\n  name: HOME",
+    "auth:\n  type: apiKey\n  value:\n  header: X-Key",
+    f"SKILL.md, API-GATEWAY, pul-request, adapi{'a1' * 16}, SK{'a1' * 20}",
+    {"logprobs": [{"token": " the"}, {"token": "("}, {"token": 1234}]},
     "A Basic understanding of Bearer tokens: Bearer authentication is token-based.",
     'WWW-Authenticate: Bearer realm="api", error="invalid_token"',
     *(f"Authorization: Bearer {each}" for each in ("<token>", "$TOKEN", "${T}", "YOUR_TOKEN", "…")),
@@ -136,6 +161,15 @@ def test_what_only_looks_like_one_stays(value):
     assert through_a_frame(value) == value
 
 
+@pytest.mark.parametrize("value", MAPS, ids=repr)
+def test_a_credential_is_found_amid_much_else(value):
+    def amid(value):
+        filler = [{"token": "the", "at": [[[[[1]]]]]}, {"value": 'a "}', "b": {}}] * 400
+        return [*filler, {"before": filler, **value, "after": filler}, *filler]
+
+    assert through_a_frame(amid(marked(value, r"\1"))) == amid(marked(value, "REDACTED"))
+
+
 def test_json_escapes_hide_nothing():
     text = rf'{{"a":"\u0073k-{RANDOM}","b":"db:\/\/a:pw@h","pass\u0077ord" : "x"}}'
     assert json.loads(Redactor()(Frame(0, 1, "client", text)).text) == {
@@ -146,7 +180,7 @@ def test_json_escapes_hide_nothing():
 
 
 def test_the_quick_search_finds_every_format():
-    assert [each.prefix for each in FORMATS if not HINT.search(f"a {each.prefix}")] == []
+    assert [each.prefix for each in FORMATS if not HINT.search(f"a {each.prefix}")] == ["."]
 
 
 def streamed(text, width):
@@ -177,6 +211,13 @@ def test_a_stream_gives_away_at_most_the_first_characters(key):
 def test_a_long_private_key_in_a_stream(width):
     text = streamed(f"{BEGIN}\n" + f"{RANDOM}\n" * 80 + f"{END}\nDone.", width)
     assert text.replace("REDACTED", "").split() == f"{BEGIN} {END} Done.".split()
+
+
+@pytest.mark.parametrize("start", ["sk-ant-", "API_KEY=", "Authorization: Bearer "])
+def test_a_long_key_in_a_stream(start):
+    text = streamed(f"It is {start}{RANDOM * 250} as you asked.", 6)
+    assert len(text.replace("REDACTED", "")) < 50
+    assert text.endswith(" as you asked.")
 
 
 @pytest.mark.parametrize("width", [4, 40])

@@ -150,7 +150,7 @@ def test_a_transfer_stays_sound_whatever_part_of_it_is_kept(talk, tmp_path, keep
 
 @pytest.mark.parametrize(
     ("scrub", "file", "event"),
-    [([], "secret-name.jsonl", 25), (["--scrub", "--keep", "event:25"], "r.scrubbed.jsonl", 7)],
+    [(["--no-scrub"], "secret-name.jsonl", 25), (["--keep", "event:25"], "r.scrubbed.jsonl", 7)],
 )
 def test_the_report_ends_with_the_command_for_its_attachment(bug, tmp_path, scrub, file, event):
     run("export", bug, "--finding", 25, *scrub, "-o", out := tmp_path / "r.md")
@@ -158,10 +158,39 @@ def test_the_report_ends_with_the_command_for_its_attachment(bug, tmp_path, scru
     assert text.startswith(f"## Vancetope traffic: `turn-stalled` at event {event}\n")
     command = shlex.split(text.splitlines()[-2])
     assert command[:3] + command[-2:] == ["vance-inspect", "reproduce", file, "--event", str(event)]
-    assert (
-        ("secret-name" not in text) == ("| Not scrubbed | 1 event: `#7` |" in text) == bool(scrub)
-    )
+    assert ("secret-name" not in text) == ("--keep" in scrub)
+    assert ("| Not scrubbed | 1 event: `#7` |" in text) == ("--keep" in scrub)
     assert "the trigger" in text
+
+
+def test_a_report_is_scrubbed_unasked_and_offers_what_reproduce_needs(bug, tmp_path):
+    done = run("export", bug, "-o", out := tmp_path / "r.MD")
+    assert not any(word in out.read_text() for word in ("trigger", "private", "general"))
+    assert "add --keep 'event:25'." in done.stderr
+    assert "r.scrubbed.jsonl: export that with --scrub and the same options" in done.stderr
+    assert "may need" not in run("export", bug, "-o", out, "--force", "--keep", "event:25").stderr
+
+
+def test_a_clients_mistake_needs_no_content_but_a_tool_call_does(talk, tmp_path):
+    line = talk.bound()
+    line.ask("process-steer", {"process_name": "chat", "content": "private"})
+    line.refuse(400)
+    assert export(talk.events, tmp_path / "a.jsonl", scrub=True).spoilt == []
+    line.register()
+    steer = line.steer("read it")
+    line.invoke()
+    line.idle(600)
+    assert export(talk.events, tmp_path / "b.jsonl", scrub=True).spoilt == [steer - 2, steer]
+
+
+def test_a_report_keeps_the_classes_of_an_exception(talk, tmp_path):
+    line = talk.bound()
+    line.ask("project-list")
+    said = "java.lang.NullPointerException: 'MyPrivateError' in com.private.x.StoreException"
+    line.answer("error", {"errorCode": 500, "errorMessage": said})
+    run("export", talk.save(tmp_path / "a.jsonl"), "-o", out := tmp_path / "r.md")
+    assert '"java.lang.NullPointerException StoreException scrubbed-' in out.read_text()
+    assert "private" not in out.read_text().lower()
 
 
 async def test_an_exported_finding_is_reproduced_and_then_gone(tmp_path):

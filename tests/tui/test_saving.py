@@ -42,10 +42,14 @@ async def test_export_takes_the_filtered_part_and_scrubs(bug):
 async def test_a_scrubbed_report_does_not_name_the_file_in_view(bug):
     async with viewing(bug) as user:
         await user.press("e")
-        await user.fill(path=f"{bug.stem}.md", scrub=True)
+        await user.fill(path=f"{bug.stem}.md")
         await user.press("enter")
         await user.is_told(f"It refers to {bug.stem}.scrubbed.jsonl")
     assert bug.name not in Path(f"{bug.stem}.md").read_text()
+    beside = Path(f"{bug.stem}.scrubbed.jsonl")
+    assert "sky blue" not in beside.read_text()
+    found = [[(p.rule, p.event) for p in vance_inspect.check(f).problems] for f in (bug, beside)]
+    assert found[0] == found[1] != []
 
 
 async def test_a_frame_is_copied_or_written_exactly(bug, talk, monkeypatch):

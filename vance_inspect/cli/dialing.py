@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
-_PEM = click.Path(exists=True, dir_okay=False)
+_PEM = click.Path(readable=False)
+"""`tls.read_key_file` checks it. click would quote a key that is given in place of a path."""
 
 
 def decorated(command: Command, *decorators: Callable[[Command], Command]) -> Command:

@@ -26,7 +26,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 
 @click.command(
     epilog=options.example(
-        "export bug.jsonl -o report.md --scrub",
+        "export bug.jsonl -o report.md",
         "export bug.jsonl -o small.jsonl --finding 17 --scrub --keep event:12",
         "export bug.har -o part.jsonl --connection 2 --events 20-80",
     )
@@ -57,8 +57,12 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     metavar="N",
     help="Only the finding on event N, and the events that it depends on. May be repeated.",
 )
-@click.option("--scrub", is_flag=True, help="Replace chats, files, names and all other content.")
-@options.filter_option("--keep", "keep", "With --scrub: leave the events that match as they are.")
+@click.option(
+    "--scrub/--no-scrub",
+    default=None,
+    help="Replace chats, files, names and all other content. Default: only in a .md report.",
+)
+@options.filter_option("--keep", "keep", "Spare the events that match from scrubbing.")
 @options.redact
 @options.keep_body
 @options.webhook
@@ -70,7 +74,7 @@ def command(
     connections: tuple[int, ...],
     span: tuple[int, int | None],
     findings: tuple[int, ...],
-    scrub: bool,
+    scrub: bool | None,
     keep: "Filter | None",
     redact: tuple[str, ...],
     keep_body: tuple[str, ...],
@@ -79,7 +83,7 @@ def command(
 ) -> None:
     """Write a bug report, a HAR or a part of a recording."""
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.report.export import export
+    from vance_inspect.report.export import export, is_report
     from vance_inspect.report.part import EVERYTHING, Selection
 
     selection = Selection(filter_, frozenset(connections), *span)
@@ -87,6 +91,7 @@ def command(
         raise click.UsageError(
             "--finding chooses the events itself; leave out --filter, --connection and --events"
         )
+    scrub = is_report(output) if scrub is None else scrub
     if keep and not scrub:
         raise click.UsageError("--keep spares events from --scrub; give that too")
 
@@ -104,7 +109,8 @@ def command(
         force=force,
         source=file,
     )
-    options_too = "the same options" + ", but all events" * (selection != EVERYTHING)
+    options_too = "--scrub and " * scrub + "the same options"
+    options_too += ", but all events" * (selection != EVERYTHING)
     for line in _account(exported, output, scrub=scrub, keep=keep is not None, same=options_too):
         click.echo(line, err=True)
 
@@ -113,6 +119,7 @@ def _account(
     exported: "Exported", output: str, *, scrub: bool, keep: bool, same: str
 ) -> Iterator[str]:
     from vance_inspect.protocol.text import count
+    from vance_inspect.report.findings import numbers
 
     state = "scrubbed" if scrub else "with chats and files as they were; --scrub replaces those"
     if keep:
@@ -124,5 +131,10 @@ def _account(
     for before, now in exported.findings.items():
         if now != before:
             yield f"The finding at #{before} is now at #{now}."
+    if exported.spoilt:
+        yield (
+            f"`reproduce` may need the content of {numbers(exported.spoilt)}, which is scrubbed. "
+            f"If others may read it, add --keep '{exported.keep_for_reproduce}'."
+        )
     if exported.attachment:
         yield f"It refers to {exported.attachment}: export that with {same}, to attach it."

@@ -29,6 +29,7 @@ from vance_inspect.recording.events import (
     Handshake,
     Headers,
 )
+from vance_inspect.recording.redaction import without_echoes
 
 _DEFAULT_PING_SECONDS = 30
 _NO_CODE = 1005
@@ -77,8 +78,8 @@ class Connection:
     """`open` it, then keep `run` going in a task for as long as it is used.
 
     `on_event` gets the handshake, each frame and control frame of both sides, and the close, under
-    the connection number `number`. They are not redacted. Keep-alives get ids that begin with
-    `ping_prefix`.
+    the connection number `number`. Only the gateway's secrets are redacted in them. Keep-alives
+    get ids that begin with `ping_prefix`.
     """
 
     def __init__(
@@ -92,6 +93,7 @@ class Connection:
     ) -> None:
         self.number, self.is_open = number, False
         self._target, self._on_event, self._timeout = target, on_event, timeout
+        self._echoes = target.gateway.echoes
         self._ping_ids = (f"{ping_prefix}{count}" for count in itertools.count(1))
         self._socket: _Socket
         self._no_ping_before = 0.0
@@ -235,12 +237,12 @@ class Connection:
 
     def _report(self, event: Event) -> None:
         if self.is_open:
-            self._on_event(event)
+            self._on_event(without_echoes(event, self._echoes) if self._echoes else event)
 
     def _end(self, sender: Side, code: int, reason: str = "") -> None:
         if self.is_open:
             self.is_open = False
-            self._on_event(Close(now(), self.number, sender, code, reason))
+            self._on_event(Close(now(), self.number, sender, code, self._echoes.without(reason)))
 
 
 def _frame(number: int, sender: Side, message: str | bytes) -> Frame:

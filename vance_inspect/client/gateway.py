@@ -13,6 +13,7 @@ from vance_inspect.addresses import DEFAULT_PORTS, address
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, read_hello
 from vance_inspect.recording.events import Handshake, Headers, Http
+from vance_inspect.recording.redaction.echoes import Echoes
 from vance_inspect.recording.tokens import REDACTED, redact_value
 from vance_inspect.tls import Certificate, trusting
 
@@ -24,7 +25,6 @@ _FRAMING = re.compile(
     r"|sec-websocket-(?:key|version|extensions|protocol)"
 )
 _FOR_THE_BRAIN = re.compile(r"authorization$|cookie$|x-vance(tope)?-", re.IGNORECASE)
-_SHORTEST_SECRET = 6
 _HUNG_UP = re.compile(
     r"server (closed|disconnected)|reset by peer|valid HTTP response$|ReadError", re.I
 )
@@ -149,19 +149,18 @@ class Gateway:
 
     def conceal(self, event: Exchange) -> Exchange:
         """The event without the gateway's secrets, where its answer quotes them."""
-        if not (secrets := self._secrets()):
+        if not (echoes := self.echoes):
             return event
-        echo = re.compile("|".join(map(re.escape, secrets)))
 
         def clean(text: str | None) -> str | None:
-            return text and echo.sub(REDACTED, text)
+            return text and echoes.without(text)
 
         headers = [(name, clean(value) or "") for name, value in event.response_headers]
         sent = [(name, self._unless_ours(name, value)) for name, value in event.request_headers]
         event = replace(event, request_headers=sent, response_headers=headers)
         event.error = clean(event.error)
         if isinstance(event, Handshake):
-            event.request_headers += self._stand_ins(event)
+            event.request_headers += self._supplied(event)
             return replace(event, body=clean(event.body))
         return replace(event, response_body=clean(event.response_body))
 
@@ -170,7 +169,7 @@ class Gateway:
         ours = value in _values(list(self.headers), name.lower())
         return REDACTED if ours and not _FOR_THE_BRAIN.match(name) else value
 
-    def _stand_ins(self, event: Handshake) -> Headers:
+    def _supplied(self, event: Handshake) -> Headers:
         """Where these headers give the Brain what the client left out, nothing is missing."""
         ours, theirs = read_hello("", self.headers), read_hello(event.url, event.request_headers)
         headers = []
@@ -186,15 +185,14 @@ class Gateway:
             return "a gateway that wants a --client-cert may hang up so"
         return next((fix for sign, fix in _ADVICE.items() if re.search(sign, failure, re.I)), "")
 
-    def _secrets(self) -> list[str]:
-        """Each value and its words, as they are and as JSON writes them; the longest first."""
-        values = [value for _, value in self.headers]
+    @property
+    def echoes(self) -> Echoes:
+        """Its secrets, for replacing wherever they are quoted."""
+        headers = list(self.headers)
         if self.proxy and self.proxy.authorization:
-            values += [self.proxy.authorization, unquote(self.proxy.userinfo.partition(":")[2])]
-        words = {word for value in values for word in (value, *re.split(r"[\s;=]", value))}
-        words -= {"Bearer", "Digest", "Negotiate"}
-        words |= {re.sub(r'["\\]', r"\\\g<0>", word) for word in words}
-        return sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len, reverse=True)
+            password = unquote(self.proxy.userinfo.partition(":")[2])
+            headers += [("Proxy-Authorization", self.proxy.authorization), ("Proxy", password)]
+        return Echoes.of_headers(headers)
 
 
 def _header(line: str, source: str) -> tuple[str, str]:

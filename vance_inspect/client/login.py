@@ -64,15 +64,16 @@ async def sign_in(
 
 async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant: str) -> str:
     url = target.rest_url(tenant, f"access/{quote(login.name, safe='')}")
+    echoes = target.gateway.echoes
     try:
         response = await http.post(url, json={"password": login.password})
     except httpx.HTTPError as error:
-        raise target.unreachable(cause(error)) from None
+        raise target.unreachable(echoes.without(cause(error))) from None
     who = f"{clip(login.name)} in tenant {clip(tenant)}"
     answered = f"a gateway before {target.base} answered the login with {response.status_code}"
     if "www-authenticate" in response.headers or response.is_redirect:
         if location := response.headers.get("location", "").partition("?")[0]:
-            answered += f" and the Location {visible(clip(location, 200))}"
+            answered += f" and the Location {visible(clip(echoes.without(location), 200))}"
         raise InspectError(
             f"{answered}; check the URL, and give the gateway's credentials with --header"
         )

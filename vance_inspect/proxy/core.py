@@ -43,10 +43,11 @@ class Proxy:
         # A request is recorded under the path that the Brain gets.
         prefix = parse_brain(settings.brain).prefix if settings.brain else ""
         webhooks = [f"{prefix}/{path.lstrip('/')}" for path in settings.webhook]
-        redactor = Redactor(settings.redact, settings.keep_body, [*settings.webhook, *webhooks])
-        pipeline = Pipeline(redactor=redactor, ignore=rule_names(settings.ignore))
+        webhooks = [*settings.webhook, *webhooks]
+        redactor = Redactor(settings.redact, settings.keep_body, webhooks, settings.gateway.echoes)
+        pipeline = Pipeline(ignore=rule_names(settings.ignore))
         journal = RecordingWriter(_journal(settings.journal_fd), "the journal")
-        self.recorder = Recorder(journal, pipeline)
+        self.recorder = Recorder(journal, pipeline, redactor)
         self.request_faults = RequestFaults(self.faults, self.recorder.submit, self._begin_outage)
 
     def session(self, number: int) -> str | None:

@@ -1,13 +1,17 @@
 """From the relay through the pipeline, to the journal and the recording.
 
 That work is done in batches, after the bytes have been passed on, so the traffic does not wait
-for it. A file that fails is given up with an error; the relay never notices.
+for it. A large event is searched for credentials in a thread, since that can take seconds; the
+events behind it wait their turn. A file that fails is given up with an error; the relay
+never notices.
 """
 
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from vance_inspect.errors import InspectError, explain
 from vance_inspect.inspection.entry import Entry
@@ -15,14 +19,18 @@ from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.protocol.text import byte_size
 from vance_inspect.proxy.history import History
-from vance_inspect.recording.events import Comment, Event, Gap, Tick
+from vance_inspect.recording.events import Comment, Event, Frame, Gap, Http, Tick
 from vance_inspect.recording.format import to_line
+from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import RecordingWriter
 
 MAX_JOURNAL_BYTES = 4 << 30
 
 _BATCH_SECONDS, _BATCH_EVENTS = 0.01, 200
 _WATCH_SECONDS = 0.2
+_LARGE = 16 << 10
+_MAX_BACKLOG = 64 << 20
+"""With so many characters waiting behind a search, the relay waits too."""
 
 _log = logging.getLogger(__name__)
 
@@ -31,8 +39,17 @@ def now() -> float:
     return round(time.time() * 1000, 1)
 
 
+def _size(event: Event) -> int:
+    """About how many characters it has."""
+    if isinstance(event, Frame):
+        return 200 + len(event.text or event.base64 or "") + len(event.original or "")
+    if isinstance(event, Http):
+        return 1000 + len(event.request_body or "") + len(event.response_body or "")
+    return 200
+
+
 class Recorder:
-    def __init__(self, journal: RecordingWriter, pipeline: Pipeline) -> None:
+    def __init__(self, journal: RecordingWriter, pipeline: Pipeline, redactor: Redactor) -> None:
         self.pipeline = pipeline
         self.recording: RecordingWriter | None = None
         self.failed = False
@@ -40,7 +57,11 @@ class Recorder:
         self.journal: RecordingWriter | None = journal
         self._history = History()
         pipeline.sinks += [self._history.observe, self._write]
-        self._pending: list[Event] = []
+        self._redactor, self._searcher = redactor, ThreadPoolExecutor(1, "redaction")
+        self._pending: deque[Event] = deque()
+        self._backlog = 0
+        self._search: Future[Event] | None = None
+        """The redaction of the first pending event."""
         self._awaited: dict[int, Callable[[Entry], None]] = {}
         self._renumber: Callable[[int], int | None] = lambda number: number
         self._loop = asyncio.get_running_loop()
@@ -48,10 +69,11 @@ class Recorder:
 
     def submit(self, event: Event) -> None:
         self._pending.append(event)
+        self._backlog += _size(event)
         if len(self._pending) == 1:
-            self._loop.call_later(_BATCH_SECONDS, self.drain)
-        elif len(self._pending) == _BATCH_EVENTS:
-            self._loop.call_soon(self.drain)
+            self._loop.call_later(_BATCH_SECONDS, self.catch_up)
+        elif len(self._pending) == _BATCH_EVENTS or self._backlog > _MAX_BACKLOG:
+            self._loop.call_soon(self.catch_up)
 
     def entry_of(self, event: Event) -> asyncio.Future[Entry]:
         """What the pipeline will make of an event that has not been drained yet."""
@@ -60,11 +82,24 @@ class Recorder:
         future.add_done_callback(lambda _: self._awaited.pop(id(event), None))
         return future
 
-    def drain(self) -> None:
-        events, self._pending = self._pending, []
-        for event in events:
+    def catch_up(self) -> None:
+        """Record the pending events, as far as that takes no waiting for a search."""
+        self.drain(wait=False)
+
+    def drain(self, *, wait: bool = True) -> None:
+        while self._pending:
+            size = _size(event := self._pending[0])
+            if not wait and self._backlog <= _MAX_BACKLOG:
+                if size > _LARGE and self._search is None:
+                    self._search = self._searcher.submit(self._redactor, event)
+                    asyncio.wrap_future(self._search).add_done_callback(self._searched)
+                if self._search and not self._search.done():
+                    break
+            search, self._search = self._search, None
+            self._pending.popleft()
+            self._backlog -= size
             try:
-                entry = self.pipeline.feed(event)
+                entry = self.pipeline.feed(search.result() if search else self._redactor(event))
             except Exception as error:  # It must not take the rest of the batch with it.
                 self.failed = True
                 _log.warning("an event passed, but is not recorded: %s", explain(error))
@@ -72,6 +107,10 @@ class Recorder:
             if self._awaited and (tell := self._awaited.get(id(event))):
                 tell(entry)
         self._flush()
+
+    def _searched(self, search: asyncio.Future[Event]) -> None:
+        search.exception()  # `drain` reports it.
+        self.catch_up()
 
     def start_recording(self, path: str, *, force: bool) -> None:
         if self.recording:
@@ -98,6 +137,7 @@ class Recorder:
     def close(self) -> None:
         self._watcher.cancel()
         self.stop_recording()
+        self._searcher.shutdown()
         if self.journal:
             self.journal.close()
             self.journal = None
@@ -105,8 +145,9 @@ class Recorder:
     def _watch_deadlines(self) -> None:
         self._watcher = self._loop.call_later(_WATCH_SECONDS, self._watch_deadlines)
         if self.pipeline.next_deadline < now():
-            self.drain()
-            self.pipeline.tick(now())
+            self.catch_up()
+            if not self._pending:  # One of those may be the answer that is due.
+                self.pipeline.tick(now())
             self._flush()
 
     def _write(self, entry: Entry) -> None:

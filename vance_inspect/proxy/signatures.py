@@ -2,7 +2,6 @@
 
 import warnings
 from codecs import BOM_UTF8
-from pathlib import Path
 from typing import Any
 
 import jwt
@@ -10,7 +9,8 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
+from vance_inspect.tls import read_key_file
 
 _SHARED = ["HS256", "HS384", "HS512"]
 _PUBLIC = [family + bits for family in ("ES", "RS", "PS") for bits in ("256", "384", "512")] + [
@@ -22,10 +22,7 @@ class JwtKey:
     """A PEM public key, private key or certificate; any other file is a shared secret."""
 
     def __init__(self, path: str) -> None:
-        try:
-            content = Path(path).read_bytes()
-        except OSError as error:
-            raise InspectError(f"cannot read --jwt-key {path}: {cause(error)}") from None
+        content = read_key_file(path, "--jwt-key")
         trimmed = content.removeprefix(BOM_UTF8).strip()
         if not trimmed:
             raise InspectError(f"--jwt-key {path} is empty")

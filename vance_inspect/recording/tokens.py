@@ -6,6 +6,8 @@ Without its signature a JWT is useless to a thief, and still tells who and until
 import re
 
 REDACTED = "REDACTED"
+TAGGED = re.compile(rf"{REDACTED}-[g-z]{{10}}")
+"""What `--redact` puts in the place of an id, a name or a token."""
 
 # Header and claims are base64 of JSON objects, which spares `keyJson.field.name`. The second
 # half is optional so that a long run of "eyJ" is consumed once, not searched from each of them.
@@ -22,4 +24,5 @@ def without_signatures(text: str) -> str:
 def redact_value(value: str) -> str:
     """What may stay of a value that is known to be a secret: a JWT's claims, or a blank."""
     kept = without_signatures(value)
-    return kept if not value.strip() or _WHOLE_JWT.fullmatch(kept) else REDACTED
+    is_safe = not value.strip() or _WHOLE_JWT.fullmatch(kept) or TAGGED.fullmatch(kept)
+    return kept if is_safe else REDACTED

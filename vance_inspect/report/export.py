@@ -1,17 +1,17 @@
 """Writing events to a file for others: a recording, a HAR or a Markdown report."""
 
 import gzip
+import itertools
 import os
-import tempfile
 from array import array
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
 from vance_inspect.inspection.describe import label, summary
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.review import review
@@ -22,9 +22,10 @@ from vance_inspect.recording.har.writer import har_pieces
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.scrubbing import scrubbed
 from vance_inspect.recording.spool import Spool
-from vance_inspect.recording.writer import create_private
+from vance_inspect.recording.writer import whole_file
 from vance_inspect.report.excerpt import Excerpt
 from vance_inspect.report.markdown import Subject, to_markdown
+from vance_inspect.report.needs import needed_content
 from vance_inspect.report.part import EVERYTHING, Numbers, Selection, part_of
 
 FORMATS = (".jsonl", ".har", ".md")
@@ -38,7 +39,20 @@ class Exported:
     findings: dict[int, int]
     """The events of the findings that were asked for, and their numbers now."""
     attachment: str | None = None
-    """The recording that a report refers to, if that is yet to be exported."""
+    """The recording that a report refers to, if that is not its source."""
+    spoilt: Sequence[int] = ()
+    """The scrubbed events whose content `reproduce` needs, by their numbers in the source."""
+
+    @property
+    def keep_for_reproduce(self) -> str:
+        """The filter that would spare them, beside those that were kept."""
+        numbers = sorted({*self.spoilt, *(before for before, _, _ in self.kept)})
+        return " or ".join(f"event:{number}" for number in numbers)
+
+
+def is_report(output: str | Path) -> bool:
+    """A report is made to be pasted somewhere, so it is scrubbed unless the user says otherwise."""
+    return str(output).lower().endswith(".md")
 
 
 def export(
@@ -52,11 +66,13 @@ def export(
     redact: Collection[str] = (),
     force: bool = False,
     source: str | Path | None = None,
+    with_recording: bool = False,
 ) -> Exported:
     """Write `output` in the format that its suffix names.
 
     `events` are all that there are, markers included, and `source` is the file that they come
-    from, if any. `findings` are event numbers, and take the place of `selection`. On any
+    from, if any. `findings` are event numbers, and take the place of `selection`. With
+    `with_recording`, the recording that a report refers to is written beside it. On any
     exception, nothing has been created or changed.
     """
     path = Path(output)
@@ -66,8 +82,9 @@ def export(
     name = _attachment_name(path, source, scrub=scrub, redact=bool(redact))
     attach = suffix == ".md" and name != Path(source or "-").name
     given = _Counted(map(Redactor(redact), events))
-    with _new_file(path, force) as file:
-        whole: Iterable[Event] = Spool(given) if findings or keep else given
+    with ExitStack() as files:
+        file = files.enter_context(whole_file(path, force=force))
+        whole: Iterable[Event] = Spool(given) if findings or scrub or keep else given
         # A report has the numbers of the file that its commands name.
         if suffix != ".md" or (findings and attach):
             part, origins = _cut(whole, selection, findings)
@@ -78,6 +95,11 @@ def export(
         kept = _kept(whole, origins, keep) if keep else []
         now = {n: n if origins is None else origins.index(n) + 1 for n in findings}
         clean = scrubbed(part, {number for _, number, _ in kept}) if scrub else part
+        if attach and with_recording:
+            beside = _free_path(path.with_name(name), replacing=force and scrub)
+            name, clean = beside.name, Spool(clean)
+            recording = files.enter_context(whole_file(beside, force=force))
+            recording.writelines(chain([HEADER], map(to_line, clean)))
         if suffix == ".md":
             subject = Subject(name, scrub, [n for _, n, _ in kept], list(now.values()), shown)
             text, exported = to_markdown(review(clean), subject)
@@ -92,7 +114,10 @@ def export(
                 raise selection.filter.doubt
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
-    return Exported(exported, kept, now, name if attach else None)
+        needed = needed_content(review(whole), findings or None) if scrub else []
+    spared = {before for before, _, _ in kept}
+    spoilt = [n for n in needed if n not in spared and (origins is None or n in origins)]
+    return Exported(exported, kept, now, name if attach else None, spoilt)
 
 
 def _cut(
@@ -154,6 +179,12 @@ def _attachment_name(
     return f"{name}.2.jsonl" if raw.lower().startswith(f"{name}.jsonl".lower()) else f"{name}.jsonl"
 
 
+def _free_path(wanted: Path, *, replacing: bool) -> Path:
+    """The user has not named this file, so at most an earlier scrubbed one is replaced."""
+    others = (wanted.with_suffix(f".{number}.jsonl") for number in itertools.count(2))
+    return next(each for each in chain([wanted], others) if replacing or not os.path.lexists(each))
+
+
 class _Counted:
     def __init__(self, events: Iterable[Event]) -> None:
         self._events = events
@@ -190,25 +221,3 @@ def _is_same(source: str | Path, path: Path) -> bool:
         return os.path.samestat(os.stat(0 if str(source) == "-" else source), path.stat())
     except OSError:
         return False
-
-
-@contextmanager
-def _new_file(path: Path, force: bool) -> Iterator[IO[bytes]]:
-    """A private file that takes the place of `path` once it is complete."""
-    leftovers: list[str | Path] = []
-    try:
-        if not force:
-            create_private(path).close()  # Claims the name.
-            leftovers.append(path)
-        descriptor, draft = tempfile.mkstemp(".part", ".vance-inspect-", path.parent)
-        leftovers.append(draft)
-        with open(descriptor, "wb") as file:
-            yield file
-        os.replace(draft, path)
-        leftovers.clear()
-    except OSError as error:
-        raise InspectError(f"cannot write {path}: {cause(error)}") from None
-    finally:
-        for leftover in leftovers:
-            with suppress(OSError):
-                os.unlink(leftover)

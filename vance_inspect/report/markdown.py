@@ -250,7 +250,7 @@ def _commands(facts: _Facts, subject: Subject) -> list[str]:
         words.append("No rule knows this bug: give `reproduce` its symptom, as `--expect FILTER`.")
     if subject.scrubbed:
         words.append(
-            "Names in it are stand-ins: add `--tenant`, and `--map OLD=NEW` for the project."
+            "Names in it are aliases: add `--tenant`, and `--map OLD=NEW` for the project."
         )
     return [
         "### To see it again",

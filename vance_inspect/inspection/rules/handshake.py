@@ -19,6 +19,7 @@ from vance_inspect.protocol.handshake import (
 )
 from vance_inspect.protocol.text import clip, duration, quote
 from vance_inspect.recording.events import Handshake, outcome_is_planted
+from vance_inspect.recording.tokens import TAGGED
 
 rule = Family("Handshake")
 
@@ -172,6 +173,8 @@ def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
     if hello.token is None:
         message = "There is no token in the Authorization header, the cookie or the query."
         return None if event.partial else Violation(TOKEN_MISSING, message)
+    if TAGGED.fullmatch(hello.token):  # --redact took it.
+        return None
     token = f"The token in the {hello.token_source}"
     if hello.claims is None:
         return Violation(TOKEN_MALFORMED, f"{token} is not a JWT.")
@@ -250,7 +253,7 @@ def _clients_mistake(hello: Hello, event: Handshake, status: int) -> _Mistake | 
 
 
 def _unseen_token_fault(hello: Hello) -> str:
-    if hello.token is None:
+    if hello.token is None or TAGGED.fullmatch(hello.token):
         return "The source does not show the token: it may be missing, expired or stale."
     if hello.claim("tid") is None:
         return "The token has no tid claim, which the shipped Brain requires."

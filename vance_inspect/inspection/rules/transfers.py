@@ -11,6 +11,7 @@ from vance_inspect.protocol.catalog import OTHER
 from vance_inspect.protocol.payloads.base import decode_base64
 from vance_inspect.protocol.text import clip, quote
 from vance_inspect.protocol.transfers import CHUNK, COMPLETE, INIT, ORDER, VERDICTS
+from vance_inspect.recording.tokens import REDACTED
 
 rule = Family("Tools, transfers and channels", "transfers")
 
@@ -107,11 +108,14 @@ class Transfers(Watcher):
             if name == INIT:
                 transfer.init = frame.number
                 transfer.size = frame.message.integer("totalSize")
-                transfer.hash = frame.message.text("hash")
+                announced = frame.message.text("hash") or ""
+                transfer.hash = None if REDACTED in announced else announced
 
     def _chunk(self, frame: LinkedEvent, transfer: _Progress) -> None:
         seq, last = frame.message.integer("seq") or 0, frame.message.data.get("last") is True
-        content = decode_base64(frame.message.text("bytes") or "") or b""
+        if REDACTED in (encoded := frame.message.text("bytes") or ""):
+            transfer.size = transfer.hash = None
+        content = decode_base64(encoded) or b""
         transfer.received += len(content)
         transfer.digest.update(content)
         size, received = transfer.size, transfer.received

@@ -4,6 +4,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family
 from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, quote
+from vance_inspect.recording.tokens import REDACTED
 
 rule = Family("Connection and session", "session")
 
@@ -88,7 +89,7 @@ class Welcome(Watcher):
             path = "payload.data.server.protocolVersion"
             report.may_close(report.accuse(VERSION, frame, message, path=path), "client")
         user = frame.message.text("userId")
-        if user and connection.user and user != connection.user:
+        if user and connection.user and user != connection.user and REDACTED not in user:
             message = (
                 f"welcome greets {quote(user)}, but the token is for {quote(connection.user)}."
             )

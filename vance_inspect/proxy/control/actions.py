@@ -38,7 +38,7 @@ class ControlActions:
         self._described: dict[int, tuple[str, str]] = {}
 
     def status(self) -> Status:
-        self._recorder.drain()
+        self._recorder.catch_up()
         recording = self._recorder.recording
         return Status(
             recording.name if recording else None,

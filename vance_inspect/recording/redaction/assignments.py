@@ -11,13 +11,15 @@ _SCHEME = re.compile(
     r"(?P<secret>\w(?:\.*+[\w~+/=-]++)*+)"
 )
 _COOKIES = re.compile(r" ?(?P<secret>[\w.-]{1,80}=[^\s;\"'\\]++(?:; ?[\w.-]++=[^\s;\"'\\]++)*+)")
+_BARE = r"(?:[^\s\"'`\\,;&]|[,;&](?![\s\"'\\]|\Z|[\w.-]{1,40}=))"
 _VALUE = re.compile(
     r"(?:[=>](?= ?[\"'])(?<!==)|\*\*(?= ))?"  # The rest of := or =>, or of a label in bold.
     r"[ \t]{0,40}+(?:(?P<quote>\\{0,7}[\"']|(?<= )`)(?![\s),+])"
     r"(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,1024}+)(?:(?P=quote)|\Z)"
-    r"|(?![=>|:$<{\[(*#+])"
-    r"(?P<bare>(?:[^\s\"'`\\,;&]|[,;&](?![\s\"'\\]|\Z|[\w.-]{1,40}=)){1,4096}+))"
+    rf"|(?![=>|:$<{{\[(*#+])(?P<bare>{_BARE}{{1,64}}+))"
 )
+"""The beginning of a bare value decides, so that a long word is not read again and again."""
+_REST_OF_BARE = re.compile(f"{_BARE}*+")
 _BLOCK = re.compile(
     r" [|>][+-]?\r?\n(?P<indent> ++)(?P<secret>\S[^\r\n]*+(?:\r?\n(?P=indent)[^\r\n]++)*+)"
 )
@@ -61,13 +63,16 @@ def assigned_secret(text: str, sign: int, *, unfinished: bool) -> Iterator[tuple
     elif (match := _VALUE.match(text, sign + 1)) and (value := match["quoted"]):
         if is_secret(name, value) and not _LABEL.fullmatch(value):
             yield match.span("quoted")
-    elif match:
-        value = _bare_secret(before, name, match, unfinished)
+    elif match and _is_bare_secret(before, name, match, unfinished):
+        start, rest = match.start("bare"), _REST_OF_BARE.match(text, match.end())
+        value = text[start : (rest or match).end()].rstrip(".:)]}>")
+        if text[sign] == "=" and _PARAMETER.search(before):
+            value = value.partition("#")[0]
         if value:
-            yield match.start("bare"), match.start("bare") + len(value)
+            yield start, start + len(value)
 
 
-def _bare_secret(before: str, name: str, match: re.Match[str], unfinished: bool) -> str | None:
+def _is_bare_secret(before: str, name: str, match: re.Match[str], unfinished: bool) -> bool:
     text, value = match.string, match["bare"].rstrip(".:)]}>")
     certain = certainty(name) == "certain"
     sign = text[match.start() - 1 : match.start("bare")]
@@ -75,14 +80,14 @@ def _bare_secret(before: str, name: str, match: re.Match[str], unfinished: bool)
     if sign == "=" and (in_url or _VARIABLE_OR_FLAG.search(before)):
         value = value.partition("#")[0] if in_url else value
         is_setting = value in ("true", "false") or (not certain and _SETTING.fullmatch(value))
-        return None if is_setting else value
+        return not is_setting
     if sign == ":" and before.endswith(" "):
-        return None
+        return False
     if not (_WORD_OR_CODE.fullmatch(match["bare"]) or _WORD_OR_CODE.fullmatch(value)):
-        return value if is_secret(name, value) else None
+        return is_secret(name, value)
     # A plain word counts only where it is all that a line of YAML says.
     following = text[match.end() : match.end() + 1]
     ends_line = following in ("\r", "\n") or not (following or unfinished)
     is_yaml = sign == ": " and ends_line and _YAML_KEY.search(before)
     is_word = match["bare"].isalpha() and not _KEYWORD.fullmatch(value)
-    return value if certain and is_yaml and is_word else None
+    return bool(certain and is_yaml and is_word)

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.redaction.content import redact_content
-from vance_inspect.recording.redaction.text import HINT, PEM_BEGIN, find_secrets, replace_spans
+from vance_inspect.recording.redaction.hints import HINT, PEM_BEGIN, next_hint
+from vance_inspect.recording.redaction.pairs import awaits_value
+from vance_inspect.recording.redaction.text import find_secrets, replace_spans
 
 _CONTEXT = 28
 """Characters before a hint that a pattern may need, such as the name in `subscription-key:`."""
-_MAX_SECRET = 8192
+_OPEN = 450
+"""No pattern reads further past its hint before it knows whether there is a secret."""
+_END_OF_SECRET = 100
+"""Of a long secret, about so many characters at each end are enough to follow it."""
 _MAX_STREAMS = 1000
 _CHUNK = re.compile(r'"chunk"\s*+:\s*+"((?:[^"\\]++|\\.)*+)"')
 _LAST_WORDS = re.compile(r"\s*+(?:\S++\s*+){0,2}")
+_RUN = re.compile(r"[A-Za-z\d+/]{16}")
 
 
 @dataclass(slots=True)
@@ -25,6 +31,16 @@ class _Stream:
     head: str = ""
     tail: str = ""
     """What surrounds the chunk in each frame."""
+
+    def redact(self, chunk: str) -> str:
+        offset, recent = len(self.recent), self.recent + chunk
+        if next_hint(recent) == len(recent):
+            self.recent = recent[-_CONTEXT:]
+            return chunk
+        spans = find_secrets(recent, unfinished=True)
+        self.recent = _still_needed(recent, spans)
+        own = ((max(start - offset, 0), end - offset) for start, end in spans if end > offset)
+        return redact_content(replace_spans(chunk, own))
 
 
 class FrameRedactor:
@@ -39,12 +55,10 @@ class FrameRedactor:
         # Nearly every frame is like the last but for its chunk, so only that is searched.
         stream = self._latest.get(connection)
         if stream and text.startswith(stream.head) and text.endswith(stream.tail):
-            chunk = text[len(stream.head) : -len(stream.tail)]
-            if "\\" in chunk or '"' in chunk:
-                chunk = _unescaped(chunk)
-            if not HINT.search(recent := stream.recent + chunk):
-                stream.recent = recent[-_CONTEXT:]
-                return text
+            chunk = _unescaped(text[len(stream.head) : -len(stream.tail)])
+            if chunk is not None:
+                clean = stream.redact(chunk)
+                return text if clean == chunk else _framed(stream.head, clean, stream.tail)
         return redact_content(self._redact_chunk(connection, text) if '"chunk"' in text else text)
 
     def _redact_chunk(self, connection: int, text: str) -> str:
@@ -56,12 +70,7 @@ class FrameRedactor:
             self._latest.clear()
         key = (connection, message.type, message.text("thinkProcessId"))
         stream = self._streams[key] = self._streams.pop(key, _Stream())
-        offset, recent = len(stream.recent), stream.recent + chunk
-        spans = find_secrets(recent, unfinished=True) if HINT.search(recent) else []
-        stream.recent = recent[_still_needed(recent, spans) :][-_MAX_SECRET:]
-        clean = replace_spans(
-            chunk, ((max(a - offset, 0), b - offset) for a, b in spans if b > offset)
-        )
+        clean = stream.redact(chunk)
         field = _CHUNK.search(text)
         if field is None or _unescaped(field[1]) != chunk:
             message.data["chunk"] = clean
@@ -69,24 +78,41 @@ class FrameRedactor:
         head, tail = text[: field.start(1)], text[field.end(1) :]
         if (head, tail) == (stream.head, stream.tail) or not HINT.search(head + tail):
             stream.head, stream.tail, self._latest[connection] = head, tail, stream
-        return text if clean == chunk else head + jsontext.dumps(clean)[1:-1] + tail
+        return text if clean == chunk else _framed(head, clean, tail)
 
 
-def _still_needed(text: str, spans: list[tuple[int, int]]) -> int:
-    """Where the part of `text` begins in which a secret may be under way."""
-    words = _LAST_WORDS.match(text[::-1])
-    start = len(text) - (words.end() if words else 0)
-    if (pem := text.rfind(PEM_BEGIN)) > text.rfind("-----END") and (
-        len(text) - (spans[-1][1] if spans else pem) < 100
-    ):
+def _framed(head: str, chunk: str, tail: str) -> str:
+    return head + jsontext.dumps(chunk)[1:-1] + tail
+
+
+def _still_needed(text: str, spans: list[tuple[int, int]]) -> str:
+    """The end of `text`, in which a secret may be under way. It is searched again with each
+    chunk, so it is kept short.
+    """
+    words = _LAST_WORDS.match(text[: -_OPEN - 1 : -1])
+    last_words = len(text) - (words.end() if words else 0)
+    hints = [hint.start() for hint in HINT.finditer(text, last_words)]
+    start = min(awaits_value(text), *hints[-2:], len(text))
+    first, end = spans[-1] if spans else (0, 0)
+    if (pem := text.rfind(PEM_BEGIN)) > text.rfind("-----END") and len(text) - max(pem, end) < 100:
         start = min(start, pem)
-    if spans and spans[-1][1] >= start:
-        start = min(start, spans[-1][0])
-    return max(start - _CONTEXT, 0)
+    if spans and end >= max(last_words, len(text) - _CONTEXT):
+        start = min(start, first)
+    start = max(start - _CONTEXT, 0)
+    if end - max(first, start) < 4 * _END_OF_SECRET:
+        return text[start:]
+    # The two ends are joined within runs of base64, so that no line of a PEM comes out too short.
+    cut, resume = max(first, start) + _END_OF_SECRET, end - _END_OF_SECRET
+    before, after = _RUN.search(text, cut, cut + _END_OF_SECRET), _RUN.search(text, resume, end)
+    cut, resume = before.end() if before else cut, after.start() if after else resume
+    return text[start:cut] + text[resume:]
 
 
-def _unescaped(chunk: str) -> str:
+def _unescaped(chunk: str) -> str | None:
+    """None if it is more than the inside of one string."""
+    if "\\" not in chunk and '"' not in chunk:
+        return chunk
     try:
         return str(jsontext.loads(f'"{chunk}"'))
     except ValueError:
-        return PEM_BEGIN  # It is more than one string. Any hint has the frame read in full.
+        return None

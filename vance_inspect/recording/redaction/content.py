@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from vance_inspect.protocol import jsontext
 from vance_inspect.recording.redaction.formats import SECRET_FLAGS
+from vance_inspect.recording.redaction.hints import STRETCH, next_hint
 from vance_inspect.recording.redaction.names import (
-    NAME_ENDINGS,
     certainty,
     is_placeholder,
     is_secret,
+    names_a_secret,
 )
 from vance_inspect.recording.redaction.text import (
-    HINT,
     find_secrets,
     is_user_and_password,
     replace_spans,
@@ -22,17 +22,25 @@ from vance_inspect.recording.tokens import REDACTED, redact_value
 
 _MAX_JSON_IN_STRINGS = 8
 _SHORTEST_KEY = 16
+_WORTH_SKIPPING = 64
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|-?\d[\w.+-]*+|[\[\]{}]', re.DOTALL)
 _STARTS_AS_JSON = re.compile(r'\s*+[\[{"]')
 _SCHEMA = re.compile(
     r'\{\s*+"(?:type"\s*+:\s*+(?:\[\s*+)?"(?:string|object|array|integer|number|boolean)"|\$ref")'
 )
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*+:)?', re.DOTALL)
-_PAIR = re.compile(
-    rf'"(?:key|name|type)\\*+"\s*+:\s*+\\*+"[^"\\]{{1,200}}+(?<=(?i:{NAME_ENDINGS}|dden))'
-)
-_ESCAPED_ASCII = re.compile(r"\\u00[2-7]")
 _BASE64 = re.compile(r"[A-Za-z\d+/]*+={0,2}")
+
+
+def _items() -> re.Pattern[str]:
+    """Whole items or members that are nested a few levels at most, up to a member `value`."""
+    part = flat = r'[^"\[\]{},]++|"(?:[^"\\]++|\\.)*+"'
+    for _ in range(4):
+        part = rf"{flat}|[\[{{](?:{part}|,)*+[\]}}]"
+    return re.compile(rf'(?:\s*+,?+\s*+(?!"value")(?:{part})++(?=[,\]}}]))*+', re.DOTALL)
+
+
+_ITEMS = _items()
 
 
 @dataclass(slots=True)
@@ -50,13 +58,19 @@ class _Container:
     last: str = ""
     """The last string of an array, which may be a flag such as --password."""
 
+    @property
+    def is_harmless(self) -> bool:
+        """What comes next in it is no credential unless it has a hint of its own."""
+        is_named = self.is_array and (certainty(self.name) or self.last.startswith("--"))
+        return not (self.secret or is_named)
+
 
 def redact_content(text: str, removed: list[str] | None = None, depth: int = 0) -> str:
     """`text` without credentials. Those found under a secret's name are added to `removed`."""
-    if not _has_hint(text):
+    if (hint := next_hint(text)) == len(text):
         return text
     if depth < _MAX_JSON_IN_STRINGS and _STARTS_AS_JSON.match(text):
-        text = _redact_members(text, [] if removed is None else removed, depth)
+        text = _redact_members(text, hint, [] if removed is None else removed, depth)
         if _is_json(text):
             return text
     return replace_spans(text, find_secrets(text))
@@ -84,15 +98,9 @@ def edit_strings(
     )
 
 
-def _has_hint(text: str) -> bool:
-    if "\\" in text and ("\\/" in text or _ESCAPED_ASCII.search(text)):
-        return True
-    if '"--' in text or '"auth"' in text or '"auth\\' in text:
-        return True
-    return bool(HINT.search(text) or ('"value' in text and _PAIR.search(text)))
+def _redact_members(text: str, hint: int, removed: list[str], depth: int) -> str:
+    """Reads token by token near each hint, of which `hint` is the first, and skips the rest."""
 
-
-def _redact_members(text: str, removed: list[str], depth: int) -> str:
     def free_text(value: str) -> str:
         return redact_content(value, removed, depth + 1)
 
@@ -104,7 +112,7 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
         return scheme + redact_value(rest)
 
     pieces, position, stack = [], 0, [_Container(False, False, "")]
-    for match in _TOKEN.finditer(text):
+    while match := _TOKEN.search(text, position):
         token, inside = match[0], stack[-1]
         name = inside.name if inside.is_array else inside.key
         pieces.append(text[position : match.start()])
@@ -131,13 +139,25 @@ def _redact_members(text: str, removed: list[str], depth: int) -> str:
             token = _edit(token, secret)
         elif not (name == "bytes" and _BASE64.fullmatch(value)):  # A transfer has a checksum.
             if name in ("key", "name", "type"):
-                inside.names_a_secret |= _names_a_secret(value)
+                inside.names_a_secret |= names_a_secret(value)
             elif name == "value":
                 inside.value_at = len(pieces)
             if (clean := free_text(value)) != value:
                 token = _requoted(token, clean)
         pieces.append(token)
+        if hint < position:
+            hint = next_hint(text, position)
+        if hint - position > _WORTH_SKIPPING and not match[2] and stack[-1].is_harmless:
+            end = _past_whole_items(text, position, hint)
+            pieces.append(text[position:end])
+            position = end
     return "".join(pieces) + text[position:]
+
+
+def _past_whole_items(text: str, start: int, limit: int) -> int:
+    while (items := _ITEMS.match(text, start, min(limit, start + STRETCH))) and items[0]:
+        start = items.end()
+    return start
 
 
 def _is_secret_in(inside: _Container, name: str, value: str) -> bool:
@@ -148,15 +168,6 @@ def _is_secret_in(inside: _Container, name: str, value: str) -> bool:
     if name == "auth":  # As in Docker's config.json.
         return _BASE64.fullmatch(value) is not None and is_user_and_password(value)
     return is_secret(name, value)
-
-
-def _names_a_secret(name: str) -> bool:
-    """Whether a variable or header of this name, or a setting of this type, is secret."""
-    return (
-        certainty(name) == "certain"
-        or name.endswith(("_TOKEN", "-Token", "_PASS", "HIDDEN"))
-        or name.lower() in ("authorization", "cookie")
-    )
 
 
 def _edit(quoted: str, edit: Callable[[str], str]) -> str:

@@ -1,31 +1,53 @@
-"""The credentials that are known by how they begin, from their issuers' public documentation."""
+"""The credentials that are known by their form.
+
+The prefixes are from the issuers' public documentation, and were compared with gitleaks' rules.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 # The least number of characters that follow each prefix.
 _KEYS = {
     "sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1-": 10,  # Anthropic, OpenAI, OpenRouter
-    "nvapi- tvly- tgp_v1_ bedrock-api-key-": 20,  # NVIDIA, Tavily, Together, Amazon Bedrock
-    "pcsk_ lsv2_pt_ lsv2_sk_ dp.pt. dp.st.": 20,  # Pinecone, LangSmith, Doppler
+    "nvapi- tvly- tgp_v1_": 20,  # NVIDIA, Tavily, Together
+    "pcsk_ lsv2_pt_ lsv2_sk_": 20,  # Pinecone, LangSmith
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": 20,
-    "glpat- glptt- gloas- gldt- glrt- glcbt- glft- glimt- glagent- glsoat- glffct-": 16,  # GitLab
-    "ATATT ATCTT ATBB dckr_pat_ lin_api_ pypi-AgE": 20,  # Atlassian, Docker, Linear, PyPI
+    "ATBB dckr_pat_ dckr_oat_ lin_api_ pypi-AgE": 20,  # Atlassian, Docker, Linear, PyPI
     "AKIA": 16,  # AWS
-    "AIza AQ.Ab GOCSPX- ya29.": 20,  # Google
-    "HRKU- sb_secret_ tskey-auth- tskey-api-": 20,  # Heroku, Supabase, Tailscale
-    "pscale_tkn_ pscale_pw_ pscale_oauth_ fo1_ sntryu_": 30,  # PlanetScale, Fly.io, Sentry
-    "shpat_ glsa_ sntrys_ PMAK- AGE-SECRET-KEY-1": 30,  # Shopify, Grafana, Sentry, Postman, age
-    "dop_v1_ doo_v1_ dor_v1_": 40,  # DigitalOcean
-    "sk_live_ sk_test_ rk_live_ rk_test_ whsec_": 16,  # Stripe
-    "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xwfp- xapp-1-": 10,  # Slack
+    "AIza GOCSPX-": 20,  # Google
+    "HRKU- sb_secret_ tskey-auth- tskey-api- tskey-client-": 20,  # Heroku, Supabase, Tailscale
+    "fo1_ sntryu_ sntrya_ sntryi_": 30,  # Fly.io, Sentry
+    "shpat_ shpca_ shppa_ shpss_": 30,  # Shopify
+    "glsa_ PMAK- AGE-SECRET-KEY-1 xkeysib- xsmtpsib-": 30,  # Grafana, Postman, age, Brevo
+    "dop_v1_ doo_v1_ dor_v1_ AKCp cmVmdGtu": 40,  # DigitalOcean, Artifactory
+    "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_": 10,  # Stripe
+    "xoxa- xoxb- xoxc- xoxe- xoxo- xoxp- xoxr- xoxs- xwfp- xapp-1- xapp-2-": 10,  # Slack
+    "xoxe.xoxb- xoxe.xoxp-": 10,  # Slack, with rotation
+    "sq0atp- sq0csp- shippo_live_ shippo_test_ EZAK EZTK": 22,  # Square, Shippo, EasyPost
+    "FLWSECK- FLWSECK_TEST- sm_aat_ sm_pat_ sm_sat_": 12,  # Flutterwave, SettleMint
+    "CLOJARS_ sha256~ tk-us- s-s4t2ud- s-s4t2af-": 40,  # Clojars, OpenShift, Scalingo, 42
+    "GR1348941": 20,  # GitLab
+}
+# These have dots, or are base64, which a URL or a cookie escapes with %.
+_KEYS_WITH_MARKS = {
+    "dp.pt. dp.st. dp.sa. dp.ct. dp.said. dp.scim. dp.audit.": 20,  # Doppler
+    "ya29. AQ.Ab 1//0 1%2F%2F0": 20,  # Google
+    "glpat- glptt- gloas- gldt- glrt- glcbt- glft- glimt- glagent- glsoat- glffct-": 16,  # GitLab
+    "sntrys_ xoxd- whsec_": 16,  # Sentry, Slack's cookie, Stripe and Svix
+    "ATATT ATCTT bedrock-api-key-": 20,  # Atlassian, Amazon Bedrock
+    "pscale_tkn_ pscale_pw_ pscale_oauth_ dt0c01.": 30,  # PlanetScale, Dynatrace
+    "fm1a_ fm1r_ fm2_ ops_eyJ": 40,  # Fly.io, 1Password
+    "glc_ eyJrIjoi": 32,  # Grafana
+    "duffel_live_ duffel_test_ fio-u-": 40,  # Duffel, Frame.io
 }
 # Ordinary names begin so too, as sk-learn does: a long unbroken run must follow. They are of
-# OpenAI and DeepSeek, xAI, Perplexity, Cerebras, Groq, Hugging Face, Replicate, Fireworks, npm,
-# Notion, Vault, ElevenLabs, Jina, Supabase, Netlify and RubyGems.
+# OpenAI and DeepSeek, xAI, Perplexity, Cerebras, Groq, Hugging Face (two), Replicate, Fireworks,
+# npm, Notion, Vault (three), ElevenLabs, Jina, Supabase, Netlify, RubyGems, Pulumi, Prefect,
+# ReadMe, Sourcegraph, Adobe and Infracost.
 _AMBIGUOUS_KEYS = (
-    "sk- xai- pplx- csk- gsk_ hf_ r8_ fw_ npm_ ntn_ hvs. hvb. sk_ jina_ sbp_ nfp_ rubygems_"
+    "sk- xai- pplx- csk- gsk_ hf_ api_org_ r8_ fw_ npm_ ntn_ hvs. hvb. hvr. sk_ jina_ sbp_ nfp_ "
+    "rubygems_ pul- pnu_ rdme_ sgp_ p8e- ico-"
 )
 # An escape may end in a letter: one of JSON, of a URL, or of a terminal's colours.
 _WORD_START = (
@@ -67,14 +89,15 @@ class Format:
     @cached_property
     def anchor(self) -> int:
         """The place in the prefix of a character that is rare in prose."""
-        return max(i for i, each in enumerate(self.prefix) if not each.islower() and each != " ")
+        marks = (i for i, each in enumerate(self.prefix) if not each.islower() and each != " ")
+        return max(marks, default=self.prefix.find("p"))
 
     def match(self, text: str, start: int, *, unfinished: bool) -> re.Match[str] | None:
-        if self.unless and re.compile(self.unless).search(text, max(start - 200, 0), start):
-            return None
         found = re.compile(self.pattern, re.ASCII).match(text, start)
         if found is None and unfinished and self.begun:
-            return re.compile(self.begun, re.ASCII).match(text, start)
+            found = re.compile(self.begun, re.ASCII).match(text, start)
+        if found and self.unless and re.search(self.unless, text[max(start - 200, 0) : start]):
+            return None
         return found
 
 
@@ -83,6 +106,13 @@ def _key(prefix: str, rest: str, begun: str = "") -> Format:
         return rf"{_WORD_START}(?P<secret>{re.escape(prefix)}{rest})"
 
     return Format(prefix, pattern(rest), begun and pattern(begun + r"\Z"))
+
+
+def _exact(prefix: str, characters: str, length: int) -> Format:
+    """A key whose prefix is so common that only its length and alphabet give it away."""
+    whole = rf"{characters}{{{length}}}(?![^\W_])"
+    key = _key(prefix, whole, rf"{characters}{{8,{length}}}+")
+    return replace(key, hint=rf"(?={characters}{{8}}|{characters}*+\Z)")
 
 
 def _after(prefix: str, rest: str, begun: str = "") -> Format:
@@ -97,8 +127,9 @@ def _inside(mark: str, opening: str, least: int) -> Format:
 
 FORMATS = [
     *(
-        _key(prefix, rf"[\w-]{{{least},}}+", r"[\w-]++")
-        for prefixes, least in _KEYS.items()
+        _key(prefix, rf"{character}{{{least},}}+", f"{character}++")
+        for table, character in ((_KEYS, r"[\w-]"), (_KEYS_WITH_MARKS, r"[\w.+/=%-]"))
+        for prefixes, least in table.items()
         for prefix in prefixes.split()
     ),
     *(
@@ -108,7 +139,16 @@ FORMATS = [
     _key("ASIA", r"(?=[A-Z]{0,15}\d)[A-Z\d]{16}\b"),  # AWS, for a session
     _key("LTAI", r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{12,20}\b"),  # Alibaba Cloud
     _key("ABSK", r"[A-Za-z\d+/]{60,}+=*+", r"[A-Za-z\d+/]{4,}+"),  # Amazon Bedrock
-    _key("1//0", r"[\w-]{30,}+", r"[\w-]{4,}+"),  # Google's refresh token
+    _exact("SK", r"[\da-fA-F]", 32),  # Twilio
+    _exact("dapi", r"[\da-f]", 32),  # Databricks
+    _exact("API-", r"[A-Z\d]", 26),  # Octopus Deploy
+    _key("A3-", r"[A-Z\d]{6}-[A-Z\d]{6}-?[A-Z\d]{5}(?:-[A-Z\d]{5}){3}"),  # 1Password
+    _key("v1.0-", r"[\da-f]{24}-[\da-f]{100,}+", r"[\da-f]{24}-[\da-f]++"),  # Cloudflare
+    *(_key(kind, r"[\w-]{22}\.\w{24}\.\w{20}") for kind in ("pat.", "sat.")),  # Harness
+    _inside(".atlasv1.", r"(?<=\w{14})\.atlasv1\.(?P<secret>[\w=-]", 40),  # Terraform
+    replace(  # Airtable
+        _inside(".", r"(?<=pat\w{14})\.(?P<secret>[\da-f]", 64), hint=r"(?<=pat\w{14}\.)"
+    ),
     _key("SG.", r"[\w-]{22}\.[\w-]{20,}+", r"[\w-]{22}\.[\w-]++"),  # SendGrid
     _inside("Q~", r"(?<=[\w~.-]{3}\d)(?P<secret>Q~[\w~.-]", 31),  # Microsoft Entra
     _inside(":AA", r"(?<=\d{8}):(?P<secret>AA[\w-]", 30),  # Telegram

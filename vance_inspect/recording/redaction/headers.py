@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, SPEC_PREFIX
 from vance_inspect.recording.tokens import REDACTED, redact_value
 
-_ALLOWED_HEADER = re.compile(
+ALLOWED_HEADER = re.compile(
     r":(?:authority|method|path|protocol|scheme|status)|accept(?:-(?:charset|encoding|language|ranges))?"
     r"|access-control-(?:(?:allow|expose|request)-(?:credentials|headers|methods?|origin)|max-age)"
     r"|age|allow|alt-svc|cache-control|connection|date|depth|dnt|etag|expect|expires|forwarded|host"
@@ -61,7 +61,7 @@ def redact_header(name: str, value: str, *, allow_list: bool) -> str:
             lambda word: word[0] if _PLAIN_WORDS.fullmatch(word[0]) else redact_value(word[0]),
             value,
         )
-    if _ALLOWED_HEADER.fullmatch(name) or not (allow_list or _SECRET_NAME.search(name)):
+    if ALLOWED_HEADER.fullmatch(name) or not (allow_list or _SECRET_NAME.search(name)):
         return redact_url(value, allow_list=allow_list)
     return value and (REDACTED if allow_list else redact_value(value))
 

@@ -21,19 +21,21 @@ _LIKELY = re.compile(
     re.IGNORECASE,
 )
 NAME_ENDINGS = (
-    "word|ords|sswd|rase|ases|hash|firm|tion|cret|rets|.key|keys|oken|.pwd|.jwt|okie|tial|ials|pass"
-    "|ord1|ord2"
+    r"word|ords|sswd|rase|ases|hash|firm|cret|rets|[\w. -]key|keys|oken|.pwd|.jwt|okie|tial|ials"
+    "|pass|ord1|ord2"
 )
 """The last four characters of most of those names."""
-LONG_ENDINGS = "tvalue|_value|y_base|eybase|y-data"
+LONG_ENDINGS = "zation|mation|[t_-]value|y.base|eybase|y-data"
 """The last six of the others, whose last four are common."""
+PLAIN_WORD = r" ?[A-Z]?[a-z]{1,14}|[\d.]{1,12}"
+"""It is no credential under a name such as `token`."""
 
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Z_][A-Z\d_]*+\}?|\$\{[\w.:-]++\}|\$\(.*|\$?\{\{[^{}]*+\}\}|vault:[\w.-]++"
     r"|\{[a-z_.]*+\}|<[\w -]++>|%s(?:%n)?|[*.…•]++|(?i:your[-_][a-z_-]++)"
 )
 _ORDINARY = re.compile(
-    r"[A-Z]?[a-z]{1,14}|same-origin|[\d.]{1,12}(?:m?s)?|(?:[/~<]|[A-Z]:\\).*|.{0,3}", re.DOTALL
+    rf"{PLAIN_WORD}|same-origin|[\d.]{{1,12}}m?s|(?:[/~<]|[A-Z]:\\).*|.{{0,3}}", re.DOTALL
 )
 
 
@@ -52,6 +54,15 @@ def _certainty(ending: str) -> Certainty:
 def certainty(name: str) -> Certainty:
     """How sure it is that what stands under this name is a credential."""
     return _certainty(name[-24:])
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a variable or header of this name, or a setting of this type, is secret."""
+    return (
+        certainty(name) == "certain"
+        or name.endswith(("_TOKEN", "-Token", "_PASS", "HIDDEN"))
+        or name.lower() in ("authorization", "cookie", "bearer")
+    )
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -1,70 +1,26 @@
-"""Finding the credentials in free text that cannot be mistaken for anything else.
-
-One quick search finds the hints, and only those places are looked at.
-"""
+"""Finding the credentials in free text that cannot be mistaken for anything else."""
 
 import re
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from vance_inspect.recording.redaction.assignments import assigned_secret
 from vance_inspect.recording.redaction.formats import FORMATS, Format
-from vance_inspect.recording.redaction.names import (
-    LONG_ENDINGS,
-    NAME_ENDINGS,
-    is_placeholder,
-)
+from vance_inspect.recording.redaction.hints import PEM_BEGIN, next_hint
+from vance_inspect.recording.redaction.names import is_placeholder
+from vance_inspect.recording.redaction.pairs import paired_secret
 from vance_inspect.recording.tokens import JWT, REDACTED, redact_value
 
 Span = tuple[int, int]
 
-PEM_BEGIN = "-----BEGIN"
-
 _BY_ANCHOR: dict[str, list[Format]] = defaultdict(list)
+"""By the anchor with the character before it, where the prefix has one."""
 for _format in FORMATS:
-    _BY_ANCHOR[_format.prefix[_format.anchor]].append(_format)
-
-
-def _quick_look_back(formats: list[Format]) -> str:
-    """Looking back for each prefix is slow, so their last characters rule out most places first."""
-    before = [each.prefix[:-1] for each in formats if each.anchor == len(each.prefix) - 1]
-    ends = sorted({text[-3:] for text in before})
-    last = re.escape("".join(sorted({end[-1] for end in ends})))
-    widths = (list(same) for _, same in groupby(sorted(ends, key=len), len))
-    looks = (f"(?<=(?:{'|'.join(map(re.escape, same))}).)" for same in widths)
-    return f"(?<=[{last}].)(?:{'|'.join(looks)})"
-
-
-def _hint() -> re.Pattern[str]:
-    """Each alternative begins with a character that is rare in prose, and looks around it."""
-    around: dict[str, list[str]] = {}
-    for anchor, formats in _BY_ANCHOR.items():
-        around[anchor] = []
-        behind: list[str] = []
-        for each in formats:
-            rest = re.escape(each.prefix[each.anchor + 1 :])
-            test = f"{rest}(?<={re.escape(each.prefix)}){each.hint}"
-            (around[anchor] if rest else behind).append(test)
-        if behind:
-            around[anchor].append(f"{_quick_look_back(formats)}(?:{'|'.join(behind)})")
-    around["J"] = ["(?<=eyJ)"]
-    around["-"].append(PEM_BEGIN[1:])
-    name, value = f"(?i:{NAME_ENDINGS})", f"(?i:{LONG_ENDINGS})"
-    quoted = rf"(?<=[\"'\s].)(?:(?<={name}..)|(?<=[\s\\\"']..)|(?<={value}..))"
-    plain = rf"(?<=[A-Za-z].)(?:(?<={name}.)|(?<=^(?i:pwd|jwt).)|(?<={value}.))"
-    for sign in ":=":
-        around.setdefault(sign, []).extend([quoted, plain])
-    around[":"].append(r"(?<=\*\*.)")  # After a name in bold.
-    return re.compile("|".join(f"{re.escape(a)}(?:{'|'.join(b)})" for a, b in around.items()))
-
-
-HINT = _hint()
-"""It is found near every credential in free text, also if that is in JSON's usual escapes."""
+    _BY_ANCHOR[_format.prefix[: _format.anchor + 1][-2:]].append(_format)
 
 _BREAK = r"(?:\s|\\[nr])*+"
-_PEM = re.compile(rf"{PEM_BEGIN} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}")
+_PEM = re.compile(rf"{PEM_BEGIN} [A-Z\d ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}")
 _PEM_LINES = re.compile(
     rf"(?:{_BREAK}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*+"
     rf"|[A-Za-z\d+/=]{{16,}}+|[A-Za-z\d+/=]++(?={_BREAK}(?:-----END|=|-*+E?N?\Z))))++"
@@ -83,14 +39,21 @@ def find_secrets(text: str, *, unfinished: bool = False) -> list[Span]:
     """
     found = [jwt.span("secret") for jwt in JWT.finditer(text) if jwt["secret"]]
     position = 0
-    while hint := HINT.search(text, position):
-        position = hint.start() + 1
-        for start, end in _candidates(text, hint.start(), unfinished):
+    while (hint := next_hint(text, position)) < len(text):
+        position = hint + 1
+        if text[hint] == ":":
+            found += (at for at in paired_secret(text, hint) if _may_be_secret(text[slice(*at)]))
+        for start, end in _candidates(text, hint, unfinished):
             secret = text[start:end]
             position = max(position, end)
             jwt_begun = unfinished and end == len(text) and "eyJ".startswith(secret[:3])
-            if redact_value(secret) == REDACTED and not (jwt_begun or is_placeholder(secret)):
+            if _may_be_secret(secret) and not jwt_begun:
                 found.append((start, end))
+    return merged(found)
+
+
+def merged(found: Iterable[Span]) -> list[Span]:
+    """In order, and with those joined that touch."""
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start <= spans[-1][1]:
@@ -108,8 +71,13 @@ def replace_spans(text: str, spans: Iterable[Span]) -> str:
     return REDACTED.join([*pieces, text[position:]])
 
 
+def _may_be_secret(value: str) -> bool:
+    """A JWT loses only its signature, and that is found by itself."""
+    return redact_value(value) == REDACTED and not is_placeholder(value)
+
+
 def _candidates(text: str, at: int, unfinished: bool) -> Iterator[Span]:
-    for each in _BY_ANCHOR.get(text[at], ()):
+    for each in (*_BY_ANCHOR.get(text[at], ()), *_BY_ANCHOR.get(text[at - 1 : at + 1], ())):
         start = at - each.anchor
         if start >= 0 and text.startswith(each.prefix, start):
             match = each.match(text, start, unfinished=unfinished)

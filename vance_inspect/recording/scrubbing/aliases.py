@@ -10,7 +10,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import lookup
 from vance_inspect.protocol.handshake import PROFILE, claims_of
 from vance_inspect.protocol.payloads.base import decode_base64, is_url
-from vance_inspect.recording.tokens import REDACTED
+from vance_inspect.recording.tokens import REDACTED, TAGGED
 
 PADDING = "~"
 _KEEPS_LENGTH = 64
@@ -27,13 +27,21 @@ _TYPE_AND_COUNTER = re.compile(r"(.{1,80}?)[-_]?\d{1,13}", re.ASCII)
 _NUMERAL = re.compile(r"-?\d{1,20}(\.\d{1,20})?", re.ASCII)
 _DIGITS = re.compile(r"\d{1,13}", re.ASCII)
 _SEPARATOR = re.compile(r"(/|\\|\.\.)")
-_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _JWT = re.compile(r"eyJ[\w-]*+\.[\w-]++\.[\w-]*+", re.ASCII)
 _LABELS = r"[\dA-Za-z-]++(?:\.[\dA-Za-z-]++)*+"
 _VERSION = re.compile(rf"(v?\d{{1,9}}(?:\.\d{{1,9}}){{0,3}})(-{_LABELS})?(\+{_LABELS})?", re.ASCII)
 _STAGE = re.compile(r"-(SNAPSHOT|dev|alpha|beta|rc|RC)(\.?\d{1,3})?", re.ASCII)
 _TIME = re.compile(r"[\d:.,+TWZ -]+", re.ASCII)
 _MENTION = re.compile(r"@ai\b(?<!\S@ai)")
+_EXCEPTION = re.compile(
+    r"(?<![\w.$'\"`/-])((?:[a-z][a-z\d]*+\.)*+)([A-Z][A-Za-z\d$]{1,60}(?:Exception|Error))(?![\w-]|\.\w)"
+)
+"""Not in quotes, where the Brain repeats what it was sent."""
+_PUBLIC_PACKAGE = re.compile(
+    r"(?:javax?|jakarta|de\.mhus|org\.(?:springframework|apache|bson|graalvm)|com\.(?:fasterxml|mongodb)"
+    r"|tools\.jackson|dev\.langchain4j|io\.(?:netty|jsonwebtoken|lettuce)|reactor)\."
+)
 _PROFILES = ("foot", "web", "mobile", "daemon")
 
 
@@ -51,7 +59,9 @@ class Aliases:
         """Free text. A hash, token, URL, mention or path is replaced by another of its form."""
         if not value or value.isspace() or value == REDACTED or value in self._ids:
             return value
-        if _SHA256.fullmatch(value):
+        if TAGGED.fullmatch(value):
+            return value
+        if SHA256.fullmatch(value):
             return hashlib.sha256(self._word(value).encode()).hexdigest()
         if _JWT.fullmatch(value) and (claims := claims_of(value)) is not None:
             return self._token(value, claims)
@@ -64,6 +74,10 @@ class Aliases:
         else:
             word = self._word(value)
         return word.ljust(len(value), PADDING) if len(value) > _KEEPS_LENGTH else word
+
+    def error(self, value: str) -> str:
+        """The Brain's text for a failure. The classes of the exceptions in it stay."""
+        return " ".join([*exception_classes(value), self.text(value)])
 
     def name(self, value: str) -> str:
         """One word, for a place where a slash would change the meaning."""
@@ -132,6 +146,8 @@ class Aliases:
         return self._word(value) if PROFILE.fullmatch(value) else self._word(value).upper()
 
     def base64(self, value: str) -> str:
+        if value == REDACTED:
+            return value
         content = decode_base64(value)
         if content is None:
             return self._word(value)  # Its hyphen makes it no base64 either.
@@ -168,6 +184,13 @@ class Aliases:
 
     def _count(self, digest: bytes) -> int:
         return self._numbers.setdefault(digest, len(self._numbers) + 1)
+
+
+def exception_classes(text: str) -> list[str]:
+    """The first few. A package may name a customer, so only those of Vancetope's stack stay."""
+    found = _EXCEPTION.findall(text[:100_000])
+    names = (package + name if _PUBLIC_PACKAGE.match(package) else name for package, name in found)
+    return list(dict.fromkeys(names))[:5]
 
 
 def _digest(value: str) -> bytes:

@@ -15,6 +15,7 @@ from vance_inspect.recording.scrubbing.policies import (
     CLIENT_CONTEXT,
     Policy,
     body_policy,
+    refusal_policy,
     scrub_json,
     webhook_policy,
 )
@@ -26,7 +27,7 @@ _URL = re.compile(
     r"(?:((?:ws|http)s?://)(?:[^/?#]*@)?([^/?#]*?)(:\d{1,5})?(?=[/?#]|$))?([^?#]*)\??([^#]*)"
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-_ROUTES = frozenset(
+ROUTES = frozenset(
     """access admin api brain catalog chat conversations count documents engine-bind follow-up
     inbox internal listed logout me messages notes profile project-kits projects recipes refresh
     session-groups sessions settings sidebar starred ui-state ws""".split()  # noqa: SIM905
@@ -81,7 +82,7 @@ _SETTINGS: dict[str, Scrub] = {
     "Client-Name": _setting,
     "Client-Context": lambda aliases, value: scrub_document(value, CLIENT_CONTEXT, aliases),
 }
-_HEADERS: dict[str, Scrub] = {
+HEADERS: dict[str, Scrub] = {
     **{
         (prefix + name).lower(): scrub
         for prefix in (SHIPPED_PREFIX, SPEC_PREFIX)
@@ -94,7 +95,7 @@ _HEADERS: dict[str, Scrub] = {
     "set-cookie": _cookies,
 }
 """Any other header is left out."""
-_PARAMETERS: dict[str, Scrub] = {
+PARAMETERS: dict[str, Scrub] = {
     "clientVersion": Aliases.version,
     "profile": Aliases.profile,
     "name": _setting,
@@ -112,10 +113,11 @@ def scrub_handshake(event: Handshake, aliases: Aliases) -> Handshake:
 def scrub_http(event: Http, aliases: Aliases) -> Http:
     known = event.method.upper() in HTTPMethod.__members__
     exchange = _exchange(event, aliases)
-    sent, received = (
-        body and scrub_document(body, webhook_policy() if event.webhook else body_policy(), aliases)
-        for body in (event.request_body, event.response_body)
-    )
+    policy = webhook_policy() if event.webhook else body_policy()
+    sent = event.request_body and scrub_document(event.request_body, policy, aliases)
+    if (event.status or 0) >= 400 and not event.webhook:
+        policy = refusal_policy()
+    received = event.response_body and scrub_document(event.response_body, policy, aliases)
     method = event.method if known else aliases.name(event.method)
     return replace(exchange, method=method, request_body=sent, response_body=received)
 
@@ -132,8 +134,8 @@ def _exchange(event: Exchange, aliases: Aliases) -> Exchange:
 
 
 def _headers(headers: Headers, aliases: Aliases) -> Headers:
-    listed = ((name, value) for name, value in headers if name.lower() in _HEADERS)
-    return [(name, _HEADERS[name.lower()](aliases, value)) for name, value in listed]
+    listed = ((name, value) for name, value in headers if name.lower() in HEADERS)
+    return [(name, HEADERS[name.lower()](aliases, value)) for name, value in listed]
 
 
 def _url(url: str, aliases: Aliases) -> str:
@@ -147,8 +149,8 @@ def _url(url: str, aliases: Aliases) -> str:
         _step(step, before, aliases) for before, step in zip(["", *steps], steps, strict=False)
     ]
     parameters = [
-        (name, _PARAMETERS[name](aliases, value))
-        if name in _PARAMETERS
+        (name, PARAMETERS[name](aliases, value))
+        if name in PARAMETERS
         else (aliases.name(name), aliases.name(value))
         for name, value in parse_qsl(query, keep_blank_values=True)
     ]
@@ -160,4 +162,4 @@ def _step(step: str, before: str, aliases: Aliases) -> str:
     """What follows these three is the name of a tenant, a user or a project."""
     if before in ("brain", "access", "projects"):
         return quote(aliases.name(unquote(step)), safe="")
-    return step if step in _ROUTES else quote(aliases.id(unquote(step)), safe="")
+    return step if step in ROUTES else quote(aliases.id(unquote(step)), safe="")

@@ -34,6 +34,8 @@ class Policy:
 FREE = Policy()
 _ID = Policy(strings=Aliases.id, numbers=True)
 _NAME = Policy(strings=Aliases.name)
+_ERROR = Policy(strings=Aliases.error)
+_ERROR_FIELDS = ("errorMessage", "error")
 _NUMBER = Policy(strings=Aliases.digits, numbers=True)
 
 _SCHEMA = Policy(words={"object", "array", "string", "integer", "number", "boolean", "null"})
@@ -92,12 +94,19 @@ def _blocks() -> dict[str, Policy]:
     return {"blocks": block, "message": holder, "meta": holder}
 
 
+def _with_error_texts(policy: Policy) -> Policy:
+    texts = (name for name in _ERROR_FIELDS if policy.fields.get(name) is FREE)
+    return replace(policy, fields=policy.fields | dict.fromkeys(texts, _ERROR))
+
+
 @per_catalog
 def _envelope(channel: str | None, name: str | None, sender: Side) -> Policy:
     """It has the inner frame's fields too, for one that comes without its envelope."""
     row = lookup(channel, name)
     model = row and (row.model_from(sender) or row.model)
     data = _policy_of_model(model) if model else FREE
+    if sender == "brain":
+        data = _with_error_texts(data)
     if row and "carries-blocks" in row.traits:
         data = replace(data, fields=data.fields | _blocks())
     if row and "greets" in row.traits and (server := data.fields.get("server")):
@@ -126,6 +135,13 @@ def body_policy() -> Policy:
 
 
 @cache
+def refusal_policy() -> Policy:
+    """For the body of a REST error, as Spring writes it."""
+    texts = dict.fromkeys((*_ERROR_FIELDS, "message", "detail", "exception", "trace"), _ERROR)
+    return Policy(body_policy().fields | texts)
+
+
+@cache
 def webhook_policy() -> Policy:
     """Its blocks may stand anywhere."""
     body = Policy({"blocks": _blocks()["blocks"]})
@@ -138,6 +154,16 @@ CLIENT_CONTEXT = Policy(
     | {"os": Policy(words=("linux", "macos", "windows"))}
     | {"arch": Policy(words=("amd64", "x86_64", "aarch64", "arm64"))}
 )
+
+
+def has_free_text(value: Any, policy: Policy) -> bool:
+    """Whether scrubbing takes more from it than names, which a replay can map."""
+    if isinstance(value, str):
+        return bool(value.strip()) and policy.strings is Aliases.text and not policy.words
+    if isinstance(value, dict):
+        others = policy.others or FREE
+        return any(has_free_text(v, policy.fields.get(key, others)) for key, v in value.items())
+    return isinstance(value, list) and any(has_free_text(item, policy) for item in value)
 
 
 def scrub_json(value: Any, policy: Policy, aliases: Aliases) -> Any:

@@ -30,14 +30,14 @@ from vance_inspect.recording.events import (
     Tick,
 )
 from vance_inspect.recording.format import from_record
-from vance_inspect.recording.scrubbing.aliases import PADDING, Aliases
+from vance_inspect.recording.scrubbing.aliases import PADDING, Aliases, exception_classes
 from vance_inspect.recording.scrubbing.exchanges import scrub_handshake, scrub_http
 from vance_inspect.recording.scrubbing.policies import frame_policy, scrub_json
 from vance_inspect.recording.spool import Spool
 
 _SHA256 = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}")
 _TOO_DEEP = "[" * (jsontext.MAX_DEPTH + 1) + "]" * (jsontext.MAX_DEPTH + 1)
-_REASONS = (
+CLOSE_REASONS = (
     # What the Brain and foot say. A longer one comes before its own start.
     f"{closes.REPLACED} of the same user",
     closes.REPLACED,
@@ -176,10 +176,11 @@ class _Scrubber:
         return _keep_size_verdict(clean, text)
 
     def _reason(self, reason: str) -> str:
-        known = next(filter(reason.startswith, _REASONS), "")
+        known = next(filter(reason.startswith, CLOSE_REASONS), "")
         rest = reason.removeprefix(known)
         alias = self._aliases.name(rest).rstrip(PADDING)  # A reason may have only 123 bytes.
-        return f"{known} {alias}" if known and rest else known + alias
+        failure = [name.rpartition(".")[2] for name in exception_classes(rest)[:1] if not known]
+        return " ".join(filter(None, [known, *failure, alias]))
 
 
 def _keep_size_verdict(clean: str, text: str) -> str:

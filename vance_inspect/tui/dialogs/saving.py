@@ -49,7 +49,10 @@ async def save_all(source: Source) -> str:
 
 def export_form(source: Source, options: ListOptions, selected: int | None) -> Form:
     async def submit(answers: Answers) -> str:
-        path, part, scrub = _path(answers), answers.get("part", Selection()), answers["scrub"]
+        from vance_inspect.report.export import is_report
+
+        path, part = _path(answers), answers.get("part", Selection())
+        scrub = answers["scrub_report" if is_report(path) else "scrub"]
         keep = parse_filter(answers["keep"]) if answers["keep"].strip() else None
         if keep and not scrub:
             raise InspectError("to keep some events, tick Scrub")
@@ -65,7 +68,10 @@ def export_form(source: Source, options: ListOptions, selected: int | None) -> F
     if selected and source.index.findings.flagged[selected]:
         parts.append((f"The finding at #{selected}, and what it depends on", selected))
     fields += [Field("part", "Events", parts)] * (len(parts) > 1)
-    fields += [Field("scrub", "Scrub chats, files, names and other content", False)]
+    fields += [
+        Field("scrub_report", "Scrub a report: chats, files, names and other content", True),
+        Field("scrub", "Scrub a recording or HAR", False),
+    ]
     fields += [Field("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
     note = "The name decides: .md is a bug report, .jsonl a recording, .har for DevTools."
     return Form("Export", fields, "Export", submit, note)
@@ -138,7 +144,7 @@ async def _export(
     selection, findings = (Selection(), [part]) if isinstance(part, int) else (part, [])
     write = partial(export, selection=selection, scrub=scrub, force=force, source=source.path)
     work = asyncio.ensure_future(
-        asyncio.to_thread(write, events, path, findings=findings, keep=keep)
+        asyncio.to_thread(write, events, path, findings=findings, keep=keep, with_recording=True)
     )
     work.add_done_callback(lambda _: setattr(source, "saving", None))
     try:
@@ -154,6 +160,11 @@ async def _export(
     if exported.kept:
         caveat += f" Not scrubbed: {numbers([number for number, _, _ in exported.kept], 30)}."
     if name := exported.attachment:
-        caveat += f" It refers to {name}: export that too{', scrubbed' * scrub}, to attach it."
+        caveat += f" It refers to {name}, which is saved beside it: attach that."
+    if exported.spoilt:
+        caveat += (
+            f" `reproduce` may need the content of {numbers(exported.spoilt)}. If others may read "
+            f"it, export again and keep {exported.keep_for_reproduce}"
+        )
     what = count(exported.count, "event") + ", scrubbed," * scrub
     return f"Saved {what} to {os.path.abspath(path)}{caveat}"
