@@ -90,12 +90,11 @@ class Connection:
                 session, frame.turn.process if frame.turn else None, frame.number, frame.at
             )
 
-    def chunk(self, chunk: LinkedEvent) -> None:
-        """Take a chunk that has the links of the one before."""
-        number, turn = chunk.number, chunk.turn
+    def repeat_chunk(self, first: LinkedEvent, number: int, at: float) -> None:
         self.last_brain_frame = number
-        self._turns.chunks(chunk, 1, number)
-        sign_of_life(self._session_of(chunk), turn.process if turn else None, number, chunk.at)
+        self._turns.chunks(first, 1, number)
+        if session := self._sessions.last_active:
+            sign_of_life(session, first.turn.process if first.turn else None, number, at)
 
     def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
         """The events after `chunk`, up to number `last`, differed from it only in their text."""

@@ -128,6 +128,14 @@ class LinkedEvent:
         expected = row.reply if row else None
         return expected is not None and self.type not in (expected, "error", None)
 
+    def repeated(self, number: int, event: Event, message: Message) -> "LinkedEvent":
+        """A later chunk with the links of this one."""
+        linked = LinkedEvent(
+            number, event, self.connection, self.role, self.sender, message, self.row, self.traits
+        )
+        linked.session, linked.turn, linked.copy = self.session, self.turn, self.copy
+        return linked
+
     def answers(self, request: "LinkedEvent", pairing: Pairing) -> None:
         self.request, self.pairing = request, pairing
         request.answered_by, request.refused = self.number, self.type == "error"

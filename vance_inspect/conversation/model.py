@@ -55,17 +55,11 @@ class Conversation:
             self._other(connection, linked, event)
         return linked
 
-    def add_chunk(self, number: int, frame: Frame, first: LinkedEvent) -> LinkedEvent:
-        """A quicker `add`, where all events since the chunk `first` differ from it only in text."""
-        connection, message = first.connection, decode(frame.text or "")
-        assert connection is not None
-        linked = LinkedEvent(
-            number, frame, connection, "push", "brain", message, first.row, first.traits
-        )
-        linked.session, linked.turn, linked.copy = first.session, first.turn, first.copy
+    def add_chunk(self, number: int, at: float, first: LinkedEvent) -> None:
+        """In place of `add`: all events since the chunk `first` differ from it only in text."""
         self._last = number
-        connection.chunk(linked)
-        return linked
+        if first.connection:
+            first.connection.repeat_chunk(first, number, at)
 
     def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
         """In place of adding them: the events up to `last` differ from `chunk` only in text."""

@@ -94,13 +94,27 @@ class Entry:
 class LinkedEntry(Entry):
     """An entry as it leaves the pipeline. One that is read from the journal has lost its links."""
 
-    linked: LinkedEvent = field(init=False)
+    _linked: LinkedEvent = field(init=False)
+
+    @property
+    def linked(self) -> LinkedEvent:
+        if self._linked.number != self.number:  # Most readers never ask for a chunk's links.
+            self._linked = self._linked.repeated(self.number, self.event, self.message)
+        return self._linked
+
+    @classmethod
+    def like(cls, chunk: LinkedEvent, number: int, frame: Frame) -> "LinkedEntry":
+        """Of a frame that differs from `chunk` only in its text."""
+        entry = cls(number, frame, chunk.message.type, chunk.message.channel, chunk.session)
+        entry._linked, entry.copy = chunk, chunk.copy
+        entry.group = chunk.turn.first if chunk.turn else None
+        return entry
 
     @classmethod
     def of(cls, linked: LinkedEvent) -> "LinkedEntry":
         message, turn, transfer = linked.message, linked.turn, linked.transfer
         entry = cls(linked.number, linked.event, message.type, message.channel, linked.session)
-        entry.linked, entry.decoded = linked, message
+        entry._linked, entry.decoded = linked, message
         entry.awaits, entry.copy = linked.awaits, linked.copy
         if linked.request:
             entry.request, entry.latency_ms = linked.request.number, linked.latency_ms

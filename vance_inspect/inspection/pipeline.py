@@ -49,9 +49,10 @@ class Pipeline:
                 sink(entry)
 
     def _inspect(self, event: Event) -> LinkedEntry:
-        if type(event) is Frame and (previous := self._rules.skip_chunk(event)):
+        if type(event) is Frame and (first := self._rules.skip_chunk(event)):
             self.count += 1
-            return LinkedEntry.of(self.conversation.add_chunk(self.count, event, previous))
+            self.conversation.add_chunk(self.count, event.at, first)
+            return LinkedEntry.like(first, self.count, event)
         numbered = not isinstance(event, Marker)
         self.count += numbered
         number, linked, milestones = self.count if numbered else 0, None, []
