@@ -92,15 +92,9 @@ class Connection:
 
     def repeat_chunk(self, first: LinkedEvent, number: int, at: float) -> None:
         self.last_brain_frame = number
-        self._turns.chunks(first, 1, number)
+        self._turns.chunk(first, number)
         if session := self._sessions.last_active:
             sign_of_life(session, first.turn.process if first.turn else None, number, at)
-
-    def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
-        """The events after `chunk`, up to number `last`, differed from it only in their text."""
-        self.last_brain_frame = last
-        self._turns.chunks(chunk, last - chunk.number, last)
-        sign_of_life(self._session_of(chunk), chunk.turn.process if chunk.turn else None, last, at)
 
     def control(self, linked: LinkedEvent, event: Control) -> None:
         if event.op == "ping":

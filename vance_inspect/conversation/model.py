@@ -61,12 +61,6 @@ class Conversation:
         if first.connection:
             first.connection.repeat_chunk(first, number, at)
 
-    def repeat(self, chunk: LinkedEvent, last: int, at: float) -> None:
-        """In place of adding them: the events up to `last` differ from `chunk` only in text."""
-        if chunk.connection and last > chunk.number:
-            self._last = last
-            chunk.connection.repeat(chunk, last, at)
-
     def unreadable(self, linked: LinkedEvent) -> None:
         """The event could not be read, so it might have been anything."""
         if linked.connection:

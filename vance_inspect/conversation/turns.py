@@ -84,7 +84,7 @@ class Turns:
             turn.counted_on = self._connection
         frame.copy = turn.counted_on is not self._connection
         if "streams" in traits:
-            self.chunks(frame, 1, frame.number)
+            self.chunk(frame, frame.number)
             turn.dropped_chunks += frame.action == "dropped"
         elif "stores-message" in traits:
             turn.stored, frame.ends, process.last_output = True, turn.open_ended, frame.number
@@ -93,13 +93,13 @@ class Turns:
         if frame.ends:
             self._end(frame, turn, process, session)
 
-    def chunks(self, chunk: LinkedEvent, count: int, last: int) -> None:
-        """Count that many like `chunk`, up to event `last`."""
+    def chunk(self, chunk: LinkedEvent, number: int) -> None:
+        """Count event `number`, which is `chunk` or one like it."""
         if (turn := chunk.turn) is None or turn.process is None:
             return
-        turn.process.last_output = last
+        turn.process.last_output = number
         if not (chunk.copy or "thinking" in chunk.traits):
-            turn.chunks += count
+            turn.chunks += 1
         if turn.first_chunk_ms is None:
             chunk.first_chunk, turn.first_chunk_ms = True, round(chunk.at - turn.began_at, 1)
 

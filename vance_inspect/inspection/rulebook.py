@@ -10,7 +10,7 @@ from vance_inspect.inspection.rules import (
     channels,
     closing,
     error_frames,
-    frames,  # noqa: F401  The Inspector calls this and `rest`; they are here to be listed.
+    frames,  # noqa: F401  The dispatcher calls this and `rest`; they are here to be listed.
     handshake,
     keep_alive,
     loops,

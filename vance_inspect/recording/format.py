@@ -17,8 +17,6 @@ HEADER = orjson.dumps({"kind": "recording", "version": VERSION}) + b"\n"
 LATEST_TIME = 2.5e14
 """Milliseconds; `datetime` ends with the year 9999."""
 
-FRAME_LINE_START = b'{"kind":"frame","at":'
-
 _CLASSES: dict[str, type[Event]] = {cls.kind: cls for cls in get_args(Event)}
 _PLAIN_FRAME = itemgetter("kind", "at", "connection", "from", "text")
 _ALWAYS_WRITTEN = {"from", "status", "reason", "durationMs", "requestHeaders", "responseHeaders"}
@@ -64,17 +62,6 @@ def to_record(event: Event) -> dict[str, Any]:
 
 def to_line(event: Event) -> bytes:
     return orjson.dumps(to_record(event), option=orjson.OPT_APPEND_NEWLINE)
-
-
-def frame_line_after_time(frame: Frame, start: str) -> bytes:
-    """What follows `at` in the line of a frame like this one, whose text begins with `start`."""
-    line = to_line(Frame(0, frame.connection, frame.sender, start))
-    return line[line.index(b',"connection"') : -len(b'"}\n')]
-
-
-def time_in_frame_line(line: bytes) -> float:
-    """Of a line that begins with FRAME_LINE_START."""
-    return float(line[len(FRAME_LINE_START) : line.index(b",", len(FRAME_LINE_START))])
 
 
 def from_record(record: object) -> Event | None:

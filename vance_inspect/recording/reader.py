@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 import orjson
@@ -20,9 +19,6 @@ MAX_UNREAD_LINES = 10_000
 _FENCE = re.compile(rb"\s*+(`{3,}+|~{3,}+)\w*+\s*+")
 
 Warn = Callable[[str], None]
-Skip = Callable[[list[bytes], int], int]
-"""Is offered the lines from an index on, once all events before them have been taken. It says how
-many of them it has dealt with; those are not parsed."""
 
 
 def is_blank(line: bytes) -> bool:
@@ -39,9 +35,7 @@ def check_version(header: dict[str, Any], name: str) -> None:
         )
 
 
-def read_recording(
-    batches: Iterable[list[bytes]], first: int, name: str, warn: Warn, skip: Skip | None = None
-) -> Iterator[Event]:
+def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) -> Iterator[Event]:
     """The events after the header, with a `Damage` for each line that is unreadable.
 
     `first` is the number of the first line.
@@ -49,21 +43,7 @@ def read_recording(
     damaged, warned, blank = 0, False, 0
     unfinished: Damage | None = None  # Only what follows tells damage from a cut-off end.
 
-    def not_skipped(skip: Skip) -> Iterator[tuple[int, bytes]]:
-        nonlocal blank
-        start = first
-        for lines in batches:
-            index, end = 0, len(lines)
-            while index < end:
-                if not unfinished and (skipped := skip(lines, index)):
-                    index, blank = index + skipped, 0
-                else:
-                    yield start + index, lines[index]
-                    index += 1
-            start += end
-
-    numbered = not_skipped(skip) if skip else enumerate(chain.from_iterable(batches), first)
-    for number, line in numbered:
+    for number, line in enumerate(lines, first):
         try:
             record = orjson.loads(line)
         except orjson.JSONDecodeError:

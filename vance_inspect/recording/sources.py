@@ -7,6 +7,7 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -18,7 +19,6 @@ from vance_inspect.recording.events import Event
 from vance_inspect.recording.imports import TrafficCollector
 from vance_inspect.recording.reader import (
     MAX_UNREAD_LINES,
-    Skip,
     Warn,
     check_version,
     is_blank,
@@ -71,7 +71,6 @@ def read_events(
     follow: Idle | None = None,
     keep_bodies: Iterable[str] = (),
     webhooks: Iterable[str] = (),
-    skip: Skip | None = None,
 ) -> Iterator[Event]:
     """The events of a recording, HAR, flow file or pasted frames, also in a gzip or ZIP file.
 
@@ -85,7 +84,7 @@ def read_events(
     try:
         with io.BufferedReader(source := Input(str(path), name, follow), _HEAD_BYTES) as file:
             try:
-                yield from _FileReader(source, name, warn, routes, skip).file(file)
+                yield from _FileReader(source, name, warn, routes).file(file)
             finally:
                 for path in routes.blanked:
                     warn(f"{name} was recorded without --webhook {path}, so its blocks are lost")
@@ -102,10 +101,7 @@ def read_events(
 class _FileReader:
     """Unpacks a file and hands it to the reader of its kind. Those are imported when needed."""
 
-    def __init__(
-        self, source: Input, name: str, warn: Warn, routes: NamedRoutes, skip: Skip | None
-    ) -> None:
-        self._skip = skip
+    def __init__(self, source: Input, name: str, warn: Warn, routes: NamedRoutes) -> None:
         self._source, self._name, self._warn, self._routes = source, name, warn, routes
 
     def file(self, file: Stream) -> Iterator[Event]:
@@ -145,10 +141,8 @@ class _FileReader:
         record = _object(line)
         if record.get("kind") == "recording":
             check_version(record, name)
-            lines = batches_of_lines(stream, name)
-            recorded = map(
-                redact_for_display, read_recording(lines, number + 1, name, warn, self._skip)
-            )
+            lines = chain.from_iterable(batches_of_lines(stream, name))
+            recorded = map(redact_for_display, read_recording(lines, number + 1, name, warn))
             if self._source.idle:
                 return self._routes.mark_all(recorded)
             return self._import().checked(recorded)
