@@ -4,11 +4,13 @@ import itertools
 import secrets
 import time
 import uuid
+from datetime import UTC, datetime
 from typing import Any
 
 from vance_inspect.conversation.window import Window
+from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import MessageType
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.templates import template
 from vance_inspect.replay.ids import GENERATED, IdMap
@@ -16,19 +18,20 @@ from vance_inspect.replay.traffic import Transmission
 
 _SINGLE_USE = ("chatMessageId", "correlationId", "transferId", "operationId")
 """Clients drop, or merge, a second thing with the same one of these ids."""
+_MADE_AT = ("createdAt", "emittedAt")
 
 
 class FreshIds:
     def __init__(self) -> None:
         self._played = bytearray()
         """By event number."""
-        self._told: Window[str, None] = Window()
+        self._shown: Window[str, None] = Window()
         self._counter, self._random = itertools.count(1), secrets.token_hex(5)
 
-    def told(self, body: str) -> None:
+    def note_shown(self, body: str) -> None:
         """A client has got this REST body, which may be a history with the recorded ids."""
         for id in GENERATED.findall(body):
-            self._told.put(id, None)
+            self._shown.put(id, None)
 
     def renew(self, step: Transmission, ids: IdMap) -> dict[str, str]:
         """Add to `ids`, and return, new ones for those of the step that a client may know."""
@@ -40,7 +43,7 @@ class FreshIds:
         renewed = {
             old: self._like(old)
             for old in olds
-            if type(old) is str and old not in ids.ids and (again or old in self._told)
+            if type(old) is str and old not in ids.ids and (again or old in self._shown)
         }
         ids.ids.update(renewed)
         return renewed
@@ -52,6 +55,19 @@ class FreshIds:
         if len(old) == 24:  # MongoDB's, which sort by time.
             return f"{int(time.time()):08x}{self._random}{count % (1 << 24):06x}"
         return str(uuid.uuid4()) if "-" in old else old[:-32] + uuid.uuid4().hex
+
+
+def dated_now(push: str) -> str:
+    """The frame, with the present as the time at which it was made, in the recorded form."""
+    message, now = decode(push), datetime.now(UTC)
+    present = {
+        str: now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        int: int(now.timestamp() * 1000),
+    }
+    data = message.data
+    dated = [name for name in _MADE_AT if type(data.get(name)) in present]
+    data.update({name: present[type(data[name])] for name in dated})
+    return jsontext.dumps(message.root) if dated else push
 
 
 def as_reply_to(request: MessageType, other: Message) -> dict[str, Any]:

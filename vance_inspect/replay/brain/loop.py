@@ -182,7 +182,7 @@ class Loop:
                         self._rest_ids.ids.update(renewed)
                     yield step
 
-        return Answer(own_steps(), at, ids, reply_to, client)
+        return Answer(own_steps(), at, ids, reply_to, client, dated_now=True)
 
 
 def _kind_of(message: Message) -> str:

@@ -67,4 +67,4 @@ class Once:
         return None
 
     def lacks(self, client: LiveClient, name: str) -> str:
-        return f"the recording holds no further {name} on connection {client.connection.number}"
+        return f"the recording holds no further {name} on connection {client.number}"

@@ -10,6 +10,7 @@ from vance_inspect.conversation.window import Window
 from vance_inspect.protocol.envelope import Message, encode
 from vance_inspect.recording.events import Close
 from vance_inspect.replay.brain import withholding
+from vance_inspect.replay.brain.fresh import dated_now
 from vance_inspect.replay.frames import content, with_field
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
@@ -26,6 +27,8 @@ _UNREAD_BYTES = 1 << 20
 class LiveClient:
     """A live client in the place of a recorded one."""
 
+    number: int
+    """What the log calls it."""
     connection: ConnectionLog
     socket: WebSocket
     ids: IdMap
@@ -55,6 +58,8 @@ class Answer:
     played_at: float = 0
     texts: dict[Transmission, str] = field(default_factory=dict)
     """What to send in the place of a step's recorded text."""
+    dated_now: bool = False
+    """Its pushes get the present time."""
     head: Transmission = field(init=False)
 
 
@@ -161,7 +166,7 @@ class Playback:
             self._pending.remove(answer)
 
     def _send(self, step: Transmission, client: LiveClient, answer: Answer) -> None:
-        name = f"connection {step.connection_number}"
+        name = f"connection {client.number}"
         if isinstance(step.event, Close):
             self._log(f"{name}: closing with {step.event.code}, as recorded")
             if arguments := close_arguments(step.event.code, step.event.reason):
@@ -172,6 +177,8 @@ class Playback:
         message, as_text = content(step, answer.ids)
         if step in answer.texts:
             message = answer.ids.rewrite(answer.texts[step])
+        if answer.dated_now and step.role == "push" and isinstance(message, str):
+            message = dated_now(message)
         request = step.cause if step.role == "reply" else None
         # Where the Brain failed to name the request, it fails to again.
         named = request and (step.message.reply_to is not None or request.message.id is None)

@@ -2,20 +2,24 @@
 
 import asyncio
 import contextlib
+import itertools
 import uuid
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from ssl import SSLContext
 from typing import Self
 
 from vance_inspect.client.connection import now
 from vance_inspect.inspection.pipeline import Pipeline
-from vance_inspect.origins import remote_header
+from vance_inspect.origins import cors_headers, is_preflight, remote_header
 from vance_inspect.protocol.envelope import Message, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import Comment, Event, Http
 from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.brain.fresh import FreshIds
+from vance_inspect.replay.brain.headers import plain_headers
+from vance_inspect.replay.brain.login import AnyLogin
 from vance_inspect.replay.brain.loop import Loop
 from vance_inspect.replay.brain.once import Once
 from vance_inspect.replay.brain.playback import LiveClient, Playback
@@ -62,7 +66,9 @@ class RecordedBrain(WebServer):
             if fresh
             else Once(transcript, ids, allow_tools, log)
         )
-        self._allow_remote = allow_remote
+        self._allow_remote, self._login = allow_remote, AnyLogin()
+        self._numbers = itertools.count(1) if loop else None
+        """In a loop, many clients play one recorded connection, so the log counts them itself."""
         self._playback = Playback(speed, allow_tools, log)
         super().__init__(self._answer, host, port, ssl=ssl)
 
@@ -75,7 +81,7 @@ class RecordedBrain(WebServer):
             # A blank comment stands for what is left out, so that later events keep their numbers.
             entry = pipeline.feed(seen or Comment(event.at, ""))
             if isinstance(event, Http):
-                self._rest.add(entry.number, event)
+                self._rest.calls.add(entry.number, event)
         transcript.finish()
         return transcript
 
@@ -96,18 +102,31 @@ class RecordedBrain(WebServer):
             advice = "--allow-remote would serve it"
             self._log(f"refused a request with 403: {problem}; {advice}")
             return Response.text(403, f"vance-inspect serve: {problem}; {advice}\n")
-        if not request.wants_websocket:
-            return self._rest.answer(request)
+        answer = self._upgrade(request) if request.wants_websocket else self._call(request)
+        if not isinstance(answer, Response):
+            return answer
+        cors = cors_headers(request.headers, answer.headers)
+        return replace(answer, headers=[*answer.headers, *cors])
+
+    def _call(self, request: Request) -> Response:
+        if is_preflight(request.method, request.headers):
+            return Response(204)
+        if request.path == "/" and request.method in ("GET", "HEAD"):
+            return Response.text(200, "vance-inspect serve is ready\n")
+        return self._login.answer(request) or self._rest.answer(request)
+
+    def _upgrade(self, request: Request) -> Response | SocketHandler:
         if tenant_of(request.target) is None:
             return Response.text(404, "vance-inspect serve has only /brain/{tenant}/ws\n")
         hello = read_hello(request.target, request.headers)
         log, ids = self._script.connection_for(hello)
+        number = next(self._numbers) if self._numbers else log.number
         if log.status != 101:
             status = log.status if log.status and 400 <= log.status < 600 else 502
-            self._log(f"connection {log.number}: refused with {status}, as recorded")
-            return Response.text(status, (log.handshake and log.handshake.body) or "")
+            self._log(f"connection {number}: refused with {status}, as recorded")
+            return _refusal(status, log)
         return WithSubprotocol(
-            lambda socket: self._serve(LiveClient(log, socket, ids), hello),
+            lambda socket: self._serve(LiveClient(number, log, socket, ids), hello),
             _subprotocol(log, subprotocols(request.headers)),
         )
 
@@ -121,12 +140,12 @@ class RecordedBrain(WebServer):
             self._playback.disconnect(client)
             if answer := self._script.on_disconnect(client):
                 self._playback.play(answer)
-            self._log(f"connection {client.connection.number}: ended")
+            self._log(f"connection {client.number}: ended")
 
     def _welcome(self, client: LiveClient, hello: Hello) -> None:
         log, welcome = client.connection, client.connection.welcome
         user = hello.user or log.user or "user"
-        self._log(f"connection {log.number}: serving {clip(user)} ({clip(hello.profile)})")
+        self._log(f"connection {client.number}: serving {clip(user)} ({clip(hello.profile)})")
         tenant = welcome.message.text("tenantId") if welcome else None
         for old, new in ((log.user, user), (tenant, hello.tenant)):
             if old and new:
@@ -150,6 +169,13 @@ class RecordedBrain(WebServer):
             self._log(f"{problem}; answered with an error")
             error = {"errorCode": NOT_RECORDED, "errorMessage": f"vance-inspect serve: {problem}"}
             client.send("error", error, message.id)
+
+
+def _refusal(status: int, recorded: ConnectionLog) -> Response:
+    handshake = recorded.handshake
+    text = Response.text(status, (handshake and handshake.body) or "")
+    kept = plain_headers(handshake.response_headers) if handshake else []
+    return replace(text, headers=[*text.headers, *kept])
 
 
 def _subprotocol(recorded: ConnectionLog, offered: list[str]) -> str | None:
