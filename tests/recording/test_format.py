@@ -66,7 +66,7 @@ EVENTS = st.one_of(
 @example([e.Frame(0, 1, "client", "a", original=""), e.Frame(0, 1, "client", "a", held_ms=0)])
 def test_what_is_written_reads_back_equal(events):
     lines = b"".join(map(to_line, events)).splitlines(keepends=True)
-    assert list(read_recording([list(lines)], 2, "memory", pytest.fail)) == events
+    assert list(read_recording(lines, 2, "memory", pytest.fail)) == events
 
 
 def test_the_lines_of_version_one():
