@@ -44,6 +44,7 @@ SAME = {
     "fenced in a ticket": b"```jsonl\n" + CLEAN + b"```\n",
     "another letter case": CLEAN.replace(b'"kind":"frame"', b'"kind":"Frame "'),
     "UTF-16": CLEAN.decode().encode("utf-16"),
+    "UTF-16 without a byte order mark": CLEAN.decode().encode("utf-16-le"),
     "gzip": gzip.compress(BOM + CLEAN),
     "gzip of two members": gzip.compress(CLEAN[:999]) + gzip.compress(CLEAN[999:]),
 }
@@ -84,7 +85,6 @@ def test_a_damaged_line_is_reported_by_number_and_the_rest_is_read(read, line):
 
 REFUSED = {
     "is empty": b" \n",
-    "UTF-16 without a byte order mark": CLEAN.decode().encode("utf-16-le"),
     "damaged UTF-16": b"\xff\xfe{\0\0\xdc{\0",
     "ZIP archive": b"PK\3\4...",
     "packet capture": b"\xd4\xc3\xb2\xa1...",

@@ -19,6 +19,7 @@ from vance_inspect.learning.java import (
     part,
     text,
 )
+from vance_inspect.protocol.text import encoding_of
 
 MAX_FILE_BYTES = 4 << 20
 MAX_DEPTH = 30
@@ -165,8 +166,7 @@ class Checkout:
         except OSError as error:
             self._unreadable(error)
             return b""
-        encoding = "utf-16" if source.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        return b"\n".join(source.decode(encoding, "replace").encode().splitlines())
+        return b"\n".join(source.decode(encoding_of(source), "replace").encode().splitlines())
 
     def _unreadable(self, error: OSError) -> None:
         self.doubt(f"{os.path.relpath(error.filename, self.root)} was not read: {cause(error)}")

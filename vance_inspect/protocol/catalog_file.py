@@ -25,7 +25,7 @@ from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.schema.keywords import Schema, check
 from vance_inspect.protocol.schema.reader import SchemaReader
 from vance_inspect.protocol.schema.writer import SchemaWriter
-from vance_inspect.protocol.text import clip, quote, visible
+from vance_inspect.protocol.text import clip, encoding_of, quote, visible
 from vance_inspect.protocol.traits import Trait
 
 MAX_BYTES = 16 << 20
@@ -120,7 +120,7 @@ def _read(path: str) -> str:
     if len(content) > MAX_BYTES:
         raise InspectError(visible(f"catalog {path}: it is over {MAX_BYTES >> 20} MiB"))
     try:
-        return content.decode(json.detect_encoding(content))
+        return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InspectError(visible(f"catalog {path}: line {line} is not UTF-8")) from None

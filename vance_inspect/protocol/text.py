@@ -1,5 +1,6 @@
 """Untrusted text, made safe to show and short enough to read."""
 
+import json
 import re
 
 import orjson
@@ -10,6 +11,11 @@ _HIDDEN = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _UNSAFE = re.compile(f"[\x00-\x1f{_HIDDEN}]")
 _UNSAFE_IN_LINES = re.compile(f"[\x00-\x09\x0b-\x1f{_HIDDEN}]")
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def encoding_of(start: bytes) -> str:
+    """Of a user's file that begins so. Windows PowerShell's `>` writes UTF-16."""
+    return json.detect_encoding(start)
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -64,7 +64,7 @@ def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
 
 
 def close_of(at: float, code: int, reason: str) -> Iterator[Gap | Close]:
-    """A close whose sender is told from its code. A gap before 1006 keeps it blameless."""
+    """A close whose sender is inferred from its code. A gap before 1006 keeps it blameless."""
     if code == LOST:
         yield Gap(0, at)
     yield Close(at, 0, "client" if code in (LOST, *NORMAL["client"]) else "brain", code, reason)
@@ -155,7 +155,7 @@ class TrafficCollector:
         if is_vancetope(call := self._routes.mark(call)):
             self._calls.append(call)
 
-    def wants(self, exchange: Handshake | Http) -> bool:
+    def accepts(self, exchange: Handshake | Http) -> bool:
         return is_vancetope(self._routes.mark(exchange) if isinstance(exchange, Http) else exchange)
 
     def add_socket(self, handshake: Handshake, events: Iterable[SocketEvent]) -> None:

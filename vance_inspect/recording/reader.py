@@ -41,7 +41,7 @@ def read_recording(lines: Iterable[bytes], first: int, name: str, warn: Warn) ->
     `first` is the number of the first line.
     """
     damaged, warned, blank = 0, False, 0
-    unfinished: Damage | None = None  # Only what follows tells damage from a cut-off end.
+    unfinished: Damage | None = None  # It is damage only if another line follows.
 
     for number, line in enumerate(lines, first):
         try:

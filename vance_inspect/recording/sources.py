@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import orjson
 
 from vance_inspect.errors import InspectError, cause
-from vance_inspect.protocol.text import clip, count, quote
+from vance_inspect.protocol.text import clip, count, encoding_of, quote
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.imports import TrafficCollector
 from vance_inspect.recording.reader import (
@@ -28,13 +28,12 @@ from vance_inspect.recording.redaction import Redactor, redact_for_display
 from vance_inspect.recording.redaction.routes import NamedRoutes
 from vance_inspect.recording.streams import (
     MAX_IMPORT_BYTES,
-    UTF16_BOMS,
     Idle,
     Input,
     Stream,
     batches_of_lines,
-    from_utf16,
     gunzipped,
+    in_utf8,
     read_all,
 )
 
@@ -130,13 +129,13 @@ class _FileReader:
         name, warn = self._name, self._warn
         if _peek(stream).startswith(_GZIP):
             self._source.idle, stream = None, gunzipped(stream, name, warn)
-        if _peek(stream).startswith(UTF16_BOMS):
-            stream = from_utf16(stream, name)
         if (start := _peek(stream)).startswith(_PCAP) or _PCAPNG.match(start):
             raise InspectError(
                 f"{name} is a packet capture (pcap), which cannot be read; record with "
                 "`vance-inspect proxy --record`, or save a HAR in the browser's DevTools"
             )
+        if not (encoding := encoding_of(start)).startswith("utf-8"):
+            stream = in_utf8(stream, encoding, name)
         number, line = _first_line(stream, name)
         record = _object(line)
         if record.get("kind") == "recording":
@@ -192,10 +191,9 @@ def _only_capture(archive: "Archive") -> str:
     kinds: dict[str, Kind | None] = {}
     for member in archive.names:
         with archive.open(member) as stream:
-            head = stream.read(4096).removeprefix(BOM_UTF8)
-        if head.startswith(UTF16_BOMS):
-            head = head.decode("utf-16", "replace").encode()
-        kinds[member] = "recording" if head.startswith(_GZIP) else _kind(head)
+            head = stream.read(4096)
+        text = head.decode(encoding_of(head), "replace").encode()
+        kinds[member] = "recording" if head.startswith(_GZIP) else _kind(text)
     found = [member for member, kind in kinds.items() if kind and kind != "pasted"]
     found = found or [member for member, kind in kinds.items() if kind or len(kinds) == 1]
     if len(found) == 1:
@@ -227,11 +225,9 @@ def _object(line: bytes) -> dict[str, Any]:
 
 
 def _what_else(head: bytes, record: dict[str, Any]) -> str:
-    for starts, verdict in _REFUSED.items():
+    for starts, refusal in _REFUSED.items():
         if head.startswith(starts):
-            return verdict
-    if head.startswith((b"{\0", b"\0{")):
-        return "is in UTF-16 without a byte order mark; save it as UTF-8"
+            return refusal
     if "kind" in record:
         return f"lacks the first line of a recording, {_HEADER}; put it back"
     if _kind(head) == "recording":

@@ -26,7 +26,6 @@ UNPACKED_ALLOWANCE, UNPACKED_RATIO = 128 << 20, 150
 _BLOCK, _LINES_BLOCK = 1 << 20, 1 << 18
 _POLL_SECONDS = 0.05
 _GZIP = zlib.MAX_WBITS | 16
-UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Stream = io.BufferedIOBase
 Idle = Callable[[], bool]
@@ -125,16 +124,16 @@ def gunzipped(packed: Stream, name: str, warn: Callable[[str], None]) -> Stream:
     return io.BufferedReader(_Blocks(blocks()), _LINES_BLOCK)
 
 
-def from_utf16(stream: Stream, name: str) -> Stream:
-    """The text in UTF-8. Windows PowerShell's `>` writes UTF-16."""
-    decoder = codecs.getincrementaldecoder("utf-16")()
+def in_utf8(stream: Stream, encoding: str, name: str) -> Stream:
+    decoder = codecs.getincrementaldecoder(encoding)()
 
     def blocks() -> Iterator[bytes]:
         try:
             while block := stream.read1(_LINES_BLOCK):
                 yield decoder.decode(block).encode()
         except UnicodeError:
-            raise InspectError(f"{name} is damaged UTF-16; save it as UTF-8") from None
+            damaged = f"{name} is damaged {encoding[:6].upper()}"
+            raise InspectError(f"{damaged}; save it as UTF-8") from None
 
     return io.BufferedReader(_Blocks(blocks()), _LINES_BLOCK)
 

@@ -1,6 +1,6 @@
 """The word that replaces a secret, and taking the signature off a JWT.
 
-Without its signature a JWT is useless to a thief, and still tells who and until when.
+Without its signature a JWT is useless to a thief, and still shows its user and its expiry.
 """
 
 import re

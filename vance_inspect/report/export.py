@@ -168,7 +168,7 @@ def _kept(
 def _attachment_name(
     report: str | Path, source: str | Path | None, *, scrub: bool, redact: bool = False
 ) -> str:
-    """The recording that a report tells its reader to use.
+    """The recording that a report's commands name.
 
     The source still holds what was taken out, so then the name must be no raw recording's.
     """

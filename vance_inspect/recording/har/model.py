@@ -98,14 +98,14 @@ class Content(HarObject):
         return self.file or (self.sha1 and f"resources/{self.sha1}")
 
 
-class Request(HarObject):
+class HarRequest(HarObject):
     method: Text
     url: Text
     headers: Annotated[list[Header], BeforeValidator(_headers)] = []
     post_data: Annotated[Content | None, _LENIENT] = None
 
 
-class Response(HarObject):
+class HarResponse(HarObject):
     status: Annotated[Annotated[int, Field(lt=1000)] | None, _LENIENT] = None
     headers: Annotated[list[Header], BeforeValidator(_headers)] = []
     content: Annotated[Content | None, _LENIENT] = None
@@ -113,7 +113,7 @@ class Response(HarObject):
     failure_text: Text | None = Field(default=None, alias="_failureText")
 
 
-class Message(HarObject):
+class HarMessage(HarObject):
     type: Annotated[
         Literal["send", "receive", "error"], BeforeValidator(lambda text: str(text).strip().lower())
     ]
@@ -129,16 +129,16 @@ class SocketClose(HarObject):
     timestamp: Time = 0
 
 
-class Entry(HarObject):
+class HarEntry(HarObject):
     started_date_time: datetime
     time: Annotated[Annotated[float, Field(lt=1e11)] | None, _LENIENT] = None
-    request: Request
-    response: Response | None = None
+    request: HarRequest
+    response: HarResponse | None = None
     resource_type: str | None = Field(default=None, alias="_resourceType")
-    messages: list[Annotated[Message | None, _LENIENT]] | None = Field(
+    messages: list[Annotated[HarMessage | None, _LENIENT]] | None = Field(
         default=None, alias="_webSocketMessages"
     )
-    """None stands for one that is malformed."""
+    """A malformed message is None."""
     closing: SocketClose | Literal["aborted"] | None = Field(default=None, alias="_webSocketClose")
     extension: Extension = None
 

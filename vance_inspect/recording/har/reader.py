@@ -21,7 +21,14 @@ from vance_inspect.recording.events import (
     Headers,
     Http,
 )
-from vance_inspect.recording.har.model import Content, Entry, Har, Message, Response, SocketClose
+from vance_inspect.recording.har.model import (
+    Content,
+    Har,
+    HarEntry,
+    HarMessage,
+    HarResponse,
+    SocketClose,
+)
 from vance_inspect.recording.har.parsing import har_document, json_value, validated
 from vance_inspect.recording.har.restore import restore
 from vance_inspect.recording.har.sanitized import without_placeholders
@@ -112,16 +119,16 @@ class _HarReader:
             self._add(entry)
         return self._imported.events(advice)
 
-    def _entries(self, written: Iterable[Any]) -> Iterator[Entry]:
+    def _entries(self, written: Iterable[Any]) -> Iterator[HarEntry]:
         """The Brain's entries, with their frames. Those of other sites are not validated."""
         problems, found = list[str](), False
         for index, each in enumerate(written):
             exchange = _outline(each)
-            if exchange and not self._imported.wants(exchange):
+            if exchange and not self._imported.accepts(exchange):
                 self._imported.other.add_exchange(exchange)
                 continue
             try:
-                entry = validated(Entry, each, f"log.entries.{index}")
+                entry = validated(HarEntry, each, f"log.entries.{index}")
             except ValueError as error:
                 problems.append(str(error))
                 continue
@@ -136,8 +143,8 @@ class _HarReader:
             malformed = count(len(problems), "malformed request")
             self._warn(f"{self._name}: left out {malformed}, first at {problems[0]}")
 
-    def _add(self, entry: Entry) -> None:
-        request, response = entry.request, entry.response or Response()
+    def _add(self, entry: HarEntry) -> None:
+        request, response = entry.request, entry.response or HarResponse()
         sent: Headers = [(header.name, header.value) for header in request.headers]
         received: Headers = [(header.name, header.value) for header in response.headers]
         status = response.status if (response.status or 0) > 0 else None
@@ -158,7 +165,7 @@ class _HarReader:
         )
 
     def _socket(
-        self, entry: Entry, response: Response, opening: Handshake
+        self, entry: HarEntry, response: HarResponse, opening: Handshake
     ) -> Iterator[SocketEvent]:
         """The socket's events. Also sets the handshake's status and error from its messages."""
         messages = entry.messages or []
@@ -178,7 +185,7 @@ class _HarReader:
         if entry.closing is not None:
             yield from _close(entry.closing, opening.at + max(entry.time or 0, 0))
 
-    def _side_messages(self, content: Content | None) -> Iterator[Message | None]:
+    def _side_messages(self, content: Content | None) -> Iterator[HarMessage | None]:
         """The messages that Playwright's `content: "attach"` puts in a file of JSON Lines."""
         if content is None or not (name := content.side_file):
             return
@@ -189,7 +196,7 @@ class _HarReader:
             raise InspectError(f"{side}, which cannot be read: {cause(error)}") from None
         for line in filter(bytes.strip, lines.splitlines()):
             try:
-                yield validated(Message, json_value(line, name))
+                yield validated(HarMessage, json_value(line, name))
             except (InspectError, ValueError):
                 yield None
 
@@ -209,7 +216,7 @@ class _HarReader:
 
 
 def _outline(entry: Any) -> Handshake | Http | None:
-    """Enough of an entry to tell whose it is; None if it lacks even that."""
+    """An entry's method and URL, which show whether it is the Brain's; None if it has no URL."""
     request = entry.get("request") if isinstance(entry, dict) else None
     if not isinstance(request, dict) or not isinstance(url := request.get("url"), str):
         return None
@@ -229,7 +236,7 @@ def _outline(entry: Any) -> Handshake | Http | None:
     return Http(0, str(request.get("method")), url)
 
 
-def _event(message: Message | None) -> SocketEvent | None:
+def _event(message: HarMessage | None) -> SocketEvent | None:
     """The message's event; None if it is malformed."""
     if message is None:
         return None
@@ -244,7 +251,7 @@ def _event(message: Message | None) -> SocketEvent | None:
     return None if content is None else frame_of(message.time, sender, BINARY, content)
 
 
-def _explain_failure(handshake: Handshake, response: Response, errors: list[str]) -> None:
+def _explain_failure(handshake: Handshake, response: HarResponse, errors: list[str]) -> None:
     if handshake.status is None:
         handshake.error = next(iter(errors), handshake.error)
         if refusal := _REFUSAL.search(handshake.error or ""):

@@ -13,7 +13,7 @@ import orjson
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event, Gap
 from vance_inspect.recording.format import from_record
-from vance_inspect.recording.har.model import EXTENSION, Entry, Log, Response
+from vance_inspect.recording.har.model import EXTENSION, HarEntry, HarResponse, Log
 from vance_inspect.recording.har.parsing import validated
 from vance_inspect.recording.imports import TEXT
 from vance_inspect.recording.reader import check_version
@@ -45,7 +45,7 @@ def restore(log: Log, name: str) -> Iterator[Event]:
 def _records(log: Log) -> Iterator[dict[str, Any]]:
     yield from (log.extension or {})["events"]
     for index, written in enumerate(log.entries):
-        entry = validated(Entry, written, f"log.entries.{index}")
+        entry = validated(HarEntry, written, f"log.entries.{index}")
         if entry.extension != {}:  # Empty where an excerpt lacks the handshake.
             yield _exchange(entry) | (entry.extension or {})
         for message in filter(None, entry.messages or ()):
@@ -56,8 +56,8 @@ def _records(log: Log) -> Iterator[dict[str, Any]]:
             )
 
 
-def _exchange(entry: Entry) -> dict[str, Any]:
-    request, response = entry.request, entry.response or Response()
+def _exchange(entry: HarEntry) -> dict[str, Any]:
+    request, response = entry.request, entry.response or HarResponse()
     body = response.content and response.content.text
     return {
         "method": request.method,

@@ -10,7 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 from statistics import median_low
 
 from vance_inspect.protocol.handshake import read_hello
-from vance_inspect.recording.har.model import Entry, Message
+from vance_inspect.recording.har.model import HarEntry, HarMessage
 
 _YEAR_2001 = 1e12
 """In Unix milliseconds. An earlier time counts from some other beginning."""
@@ -21,14 +21,14 @@ _LONGEST_UPTIME = 1e8
 """Three years, in seconds."""
 
 
-def start_of(entry: Entry) -> float:
+def start_of(entry: HarEntry) -> float:
     """Unix milliseconds; without a zone, as if in UTC."""
     started = entry.started_date_time
     return round((started if started.tzinfo else started.replace(tzinfo=UTC)).timestamp() * 1000, 3)
 
 
-def align(entries: list[Entry]) -> bool:
-    """Correct the times in place. False if a zone is missing and nothing tells it."""
+def align(entries: list[HarEntry]) -> bool:
+    """Correct the times in place. False if a zone is missing and cannot be inferred."""
     zone_is_known = _find_zone(entries)
     relative = [
         (entry, timed)
@@ -48,11 +48,11 @@ def align(entries: list[Entry]) -> bool:
     return zone_is_known
 
 
-def _timed(entry: Entry) -> list[Message]:
+def _timed(entry: HarEntry) -> list[HarMessage]:
     return [each for each in entry.messages or () if each and each.time]
 
 
-def _find_zone(entries: list[Entry]) -> bool:
+def _find_zone(entries: list[HarEntry]) -> bool:
     """Shift local times to UTC, by the first frames or a Date header. False without either."""
     zoneless = [entry for entry in entries if entry.started_date_time.tzinfo is None]
     firsts = ((entry, timed[0].time) for entry in zoneless or entries if (timed := _timed(entry)))
@@ -71,19 +71,19 @@ def _find_zone(entries: list[Entry]) -> bool:
     return bool(errors) or not zoneless
 
 
-def _token_time_left(entry: Entry) -> float:
+def _token_time_left(entry: HarEntry) -> float:
     headers = [(header.name, header.value) for header in entry.request.headers]
     expiry = read_hello(entry.request.url, headers).expires_at
     return expiry - start_of(entry) if expiry and _timed(entry) else math.inf
 
 
-def _date_header(entry: Entry) -> float | None:
+def _date_header(entry: HarEntry) -> float | None:
     headers = entry.response.headers if entry.response else []
     date = next((parsedate_tz(h.value) for h in headers if h.name.lower() == "date"), None)
     return mktime_tz(date) * 1000.0 if date and 1970 < date[0] < 9000 else None
 
 
-def _in_milliseconds(entry: Entry, written: list[float]) -> bool:
+def _in_milliseconds(entry: HarEntry, written: list[float]) -> bool:
     """Whether times that count from a tool's start are in milliseconds, not in seconds."""
     span, lasted = max(written) - min(written), entry.time or 0
     return (

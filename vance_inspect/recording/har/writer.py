@@ -1,12 +1,11 @@
 """Writing events as a HAR in Chrome's dialect. `restore` describes the extension keys."""
 
-import sqlite3
+from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from datetime import UTC, datetime
 from http.client import responses
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeGuard
 from urllib.parse import parse_qsl
 
 import orjson
@@ -17,101 +16,103 @@ from vance_inspect.recording.events import Event, Frame, Handshake, Headers, Htt
 from vance_inspect.recording.format import VERSION, to_record
 from vance_inspect.recording.har.model import EXTENSION
 from vance_inspect.recording.imports import BINARY, TEXT
+from vance_inspect.recording.spool import Spool
 from vance_inspect.recording.streams import MAX_IMPORT_BYTES
 
 _IN_THE_HAR = {
     *("method", "url", "status", "requestHeaders", "responseHeaders", "error"),
     *("body", "requestBody", "responseBody", "text", "base64", "from"),
 }
-_ENTRIES, _OTHERS = -1, -2
 _UNKNOWN_SOCKET = "ws://unknown.invalid/brain/unknown/ws"
+
+
+class _Sorted:
+    """The events in a spool, and which of them go into each of the HAR's lists, by position."""
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.entries, self.others = array("I"), array("I")
+        self.messages: dict[int, array[int]] = {}
+        """By the position of the socket's handshake; failing that, of its first frame."""
+        self._spool, self._offsets = Spool(), array("I")
+        sockets: dict[int, array[int]] = {}
+        for position, event in enumerate(events):
+            self._offsets.append(_within_limit(self._spool.append(event)))
+            if isinstance(event, Handshake) or (
+                _is_message(event) and event.connection not in sockets
+            ):
+                self.entries.append(position)
+                self.messages[position] = sockets[event.connection] = array("I")
+            if _is_message(event):
+                sockets[event.connection].append(position)
+            elif isinstance(event, Http):
+                self.entries.append(position)
+            elif not isinstance(event, Handshake):
+                self.others.append(position)
+
+    def at(self, position: int) -> tuple[Event, dict[str, Any]]:
+        """The event, and its line of a recording with the position added."""
+        event = self._spool.event_at(self._offsets[position])
+        return event, {"position": position} | to_record(event)
 
 
 def har_pieces(events: Iterable[Event]) -> Iterator[bytes]:
     """The file, with a line for each entry and message."""
-    try:
-        with closing(sqlite3.connect("")) as database:
-            spool = _Spool(database)
-            for position, event in enumerate(events):
-                spool.add(position, event)
-            yield from _pieces(spool)
-    except sqlite3.Error as error:
-        raise InspectError(f"cannot write the HAR's temporary file: {error}") from None
+    size = 0
+    for piece in _pieces(_Sorted(events)):
+        size = _within_limit(size + len(piece))
+        yield piece
 
 
-def _pieces(spool: "_Spool") -> Iterator[bytes]:
+def _pieces(events: _Sorted) -> Iterator[bytes]:
     creator = {"name": "vance-inspect", "version": version("vance-inspect")}
     yield b'{"log":{"version":"1.2","creator":%b,"pages":[],"entries":[' % orjson.dumps(creator)
-    for index, (position, entry) in enumerate(spool.items(_ENTRIES)):
+    for index, position in enumerate(events.entries):
         yield b",\n" if index else b"\n"
-        yield entry
-        if entry.endswith(b"["):
-            yield from _joined(spool.items(position))
+        event, record = events.at(position)
+        if not isinstance(event, Handshake | Http):
+            event, record = Handshake(event.at, 0, _UNKNOWN_SOCKET, status=101), {}
+        entry = orjson.dumps(_entry(event) | {EXTENSION: _extension(record)})
+        if position in events.messages:
+            yield entry[:-1] + b',"_webSocketMessages":['
+            yield from _joined(_message(*events.at(each)) for each in events.messages[position])
             yield b"]}"
+        else:
+            yield entry
     yield b'\n],"%b":{"version":%d,"events":[' % (EXTENSION.encode(), VERSION)
-    yield from _joined(spool.items(_OTHERS))
+    yield from _joined(events.at(position)[1] for position in events.others)
     yield b"\n]}}}\n"
 
 
-def _joined(items: Iterable[tuple[int, bytes]]) -> Iterator[bytes]:
-    return ((b",\n" if index else b"\n") + text for index, (_, text) in enumerate(items))
+def _joined(items: Iterable[object]) -> Iterator[bytes]:
+    return ((b",\n" if index else b"\n") + orjson.dumps(item) for index, item in enumerate(items))
 
 
-class _Spool:
-    """Sorts events into the HAR's lists, as JSON text in a nameless file.
-
-    The list of a socket's messages goes by the position of its entry.
-    """
-
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._sockets: dict[int, int] = {}
-        self._size = 0
-        database.execute("CREATE TABLE items (list, position, text, PRIMARY KEY (list, position))")
-
-    def items(self, list_: int) -> Iterable[tuple[int, bytes]]:
-        query = "SELECT position, text FROM items WHERE list = ? ORDER BY position"
-        return self._database.execute(query, (list_,))
-
-    def add(self, position: int, event: Event) -> None:
-        record = {"position": position} | to_record(event)
-        extension = {key: value for key, value in record.items() if key not in _IN_THE_HAR}
-        if isinstance(event, Handshake | Http):
-            self._add_entry(position, event, extension)
-        elif isinstance(event, Frame) and (event.text, event.base64) != (None, None):
-            if event.connection not in self._sockets:
-                unknown = Handshake(event.at, event.connection, _UNKNOWN_SOCKET, status=101)
-                self._add_entry(position, unknown, {})
-            del extension["kind"]
-            message = orjson.dumps(_message(event, extension))
-            self._store(self._sockets[event.connection], position, message)
-        else:
-            self._store(_OTHERS, position, orjson.dumps(record))
-
-    def _add_entry(self, position: int, event: Handshake | Http, extension: dict[str, Any]) -> None:
-        text = orjson.dumps(_entry(event) | {EXTENSION: extension})
-        if isinstance(event, Handshake):
-            self._sockets[event.connection] = position
-            text = text[:-1] + b',"_webSocketMessages":['
-        self._store(_ENTRIES, position, text)
-
-    def _store(self, list_: int, position: int, text: bytes) -> None:
-        self._size += len(text) + 2
-        if self._size > MAX_IMPORT_BYTES:
-            raise InspectError(
-                f"the HAR would be over {byte_size(MAX_IMPORT_BYTES)}, and could not be read "
-                "back; export a part, or to .jsonl"
-            )
-        self._database.execute("INSERT INTO items VALUES (?, ?, ?)", (list_, position, text))
+def _within_limit(size: int) -> int:
+    if size > MAX_IMPORT_BYTES:
+        raise InspectError(
+            f"the HAR would be over {byte_size(MAX_IMPORT_BYTES)}, and could not be read back; "
+            "export a part, or to .jsonl"
+        )
+    return size
 
 
-def _message(frame: Frame, extension: dict[str, Any]) -> dict[str, Any]:
+def _is_message(event: Event) -> TypeGuard[Frame]:
+    return isinstance(event, Frame) and (event.text, event.base64) != (None, None)
+
+
+def _extension(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in _IN_THE_HAR}
+
+
+def _message(frame: Event, record: dict[str, Any]) -> dict[str, Any]:
+    assert isinstance(frame, Frame)
+    del record["kind"]
     return {
         "type": "send" if frame.sender == "client" else "receive",
         "time": frame.at / 1000,
         "opcode": BINARY if frame.text is None else TEXT,
         "data": frame.base64 if frame.text is None else frame.text,
-        EXTENSION: extension,
+        EXTENSION: _extension(record),
     }
 
 

@@ -1,4 +1,4 @@
-"""Telling from its name and its look whether a value is a credential."""
+"""Deciding by its name and its form whether a value is a credential."""
 
 import re
 from functools import lru_cache
@@ -40,7 +40,7 @@ _ORDINARY = re.compile(
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it only stands for a secret: `$TOKEN`, `{{secret:db}}`, `<password>` or `***`."""
+    """Whether it is a placeholder: `$TOKEN`, `{{secret:db}}`, `<password>` or `***`."""
     return _PLACEHOLDER.fullmatch(value) is not None
 
 

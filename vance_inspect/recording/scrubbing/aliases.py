@@ -49,7 +49,7 @@ class Aliases:
     """Each method takes a value of one kind, and returns what may be shown in its place."""
 
     def __init__(self, staying: Iterable[str] = (), names: set[str] | None = None) -> None:
-        """The values in `staying` stand for themselves. `names` gets each name, id and path."""
+        """The values in `staying` are not replaced. `names` gets each name, id and path."""
         self._numbers: dict[bytes, int] = {}
         self._ids = set(staying)
         self._names = names
@@ -159,7 +159,7 @@ class Aliases:
         return (word * (len(content) // len(word) + 1))[: len(content)]
 
     def _token(self, token: str, claims: dict[str, object]) -> str:
-        """Only the claims that the Brain reads are left, and `jti` tells two tokens apart."""
+        """Only the claims that the Brain reads are left, and two tokens differ in `jti`."""
         kept: dict[str, object] = {}
         for name in ("sub", "tid"):
             if (claim := claims.get(name)) is not None:
