@@ -89,7 +89,7 @@ def did_you_mean(name: str, choices: Collection[str]) -> str:
 
 def _problem(model: type[Payload], value: Any, detail: ErrorDetails) -> Problem | None:
     owner, holder, field = _locate(model, value, detail["loc"])
-    described = _describe(detail, fields_of(owner), holder, field)
+    described = _describe(detail, owner, holder, field)
     if described is None:
         return None
     path = ".".join(clip(str(step)) for step in detail["loc"])
@@ -120,16 +120,16 @@ def _locate(
 
 
 def _describe(
-    detail: ErrorDetails, known: dict[str, DeclaredField], holder: Any, field: str
+    detail: ErrorDetails, owner: type[Payload], holder: Any, field: str
 ) -> tuple[ProblemKind, str] | None:
-    code, seen = detail["type"], detail["input"]
+    code, seen, known = detail["type"], detail["input"], fields_of(owner)
     if code == "missing":
         twin = sent_in_place_of(field, holder, known)
         return "missing", f"is missing; {quote(twin)} was sent instead" if twin else "is missing"
     if code == "extra_forbidden":
         meant = near_miss(field, known, holder)
         if meant is None:
-            return "unknown", "is no known field"
+            return "mistyped" if owner.closed else "unknown", "is no known field"
         reported_as_missing = known[meant].required and meant not in holder
         return None if reported_as_missing else ("misspelt", f"is ignored. Did you mean {meant}?")
     if code == "literal_error":

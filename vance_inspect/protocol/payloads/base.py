@@ -31,6 +31,9 @@ class Payload(BaseModel):
     in_spec: ClassVar[tuple[str, ...]] = ()
     """The fields that the written spec defines. The others are the implementation's own."""
 
+    closed: ClassVar[bool] = False
+    """Whether an unknown field is a mistake, as under `additionalProperties: false`."""
+
 
 class Kind(StrEnum):
     """Annotates a field's type. A field may be of several kinds."""

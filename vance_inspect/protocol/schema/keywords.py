@@ -12,21 +12,37 @@ from vance_inspect.protocol.text import clip, quote
 
 Schema = dict[str, Any]
 JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "null"]
+SomeItems = Annotated[list[Any], Field(min_length=1)]
 
 SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
 FORMATS = {"date-time": Instant, "unix-ms": Millis, "base64": Base64, "uri": Link}
+FORMAT_TYPES = {
+    "date-time": ["integer", "number", "string"],
+    "unix-ms": ["integer", "number"],
+    "base64": ["string"],
+    "uri": ["string"],
+}
+"""By format: the JSON types that it applies to."""
 LIMITS = {
-    "minimum": ("ge", "integer", "number"),
-    "maximum": ("le", "integer", "number"),
-    "exclusiveMinimum": ("gt", "integer", "number"),
-    "exclusiveMaximum": ("lt", "integer", "number"),
+    "minimum": ("ge", "number"),
+    "maximum": ("le", "number"),
+    "exclusiveMinimum": ("gt", "number"),
+    "exclusiveMaximum": ("lt", "number"),
     "minLength": ("min_length", "string"),
     "maxLength": ("max_length", "string"),
     "pattern": ("pattern", "string"),
     "minItems": ("min_length", "array"),
     "maxItems": ("max_length", "array"),
 }
-"""By keyword: pydantic's name for it, and the JSON types that it applies to."""
+"""By keyword: pydantic's name for it, and the JSON type that it applies to."""
+_JSON_TYPES = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
 FREE_TEXT = "text"
 """The kind of a field that is of no other."""
 
@@ -43,7 +59,7 @@ class Verbatim:
 class Keywords(Payload):
     type: list[JsonType] | None = None
     nullable: bool | None = None
-    enum: Annotated[list[Any], Field(min_length=1)] | None = None
+    enum: SomeItems | None = None
     const: Any = None
     format: str | None = None
     properties: FreeMap | None = None
@@ -51,9 +67,9 @@ class Keywords(Payload):
     additional_properties: Any = None
     items: Any = None
     ref: str | None = Field(None, alias="$ref")
-    all_of: list[Any] | None = None
-    any_of: list[Any] | None = None
-    one_of: list[Any] | None = None
+    all_of: SomeItems | None = None
+    any_of: SomeItems | None = None
+    one_of: SomeItems | None = None
     minimum: float | None = None
     maximum: float | None = None
     exclusive_minimum: float | None = None
@@ -98,3 +114,13 @@ def within(place: str, key: str) -> str:
 def as_list(value: Any) -> list[Any]:
     """For the keywords that take one value or several."""
     return value if type(value) is list else [] if value is None else [value]
+
+
+def json_type(value: object) -> str:
+    """The JSON type of a parsed value. An integer is a "number" too."""
+    return _JSON_TYPES.get(type(value), "null")
+
+
+def identity_of(value: object) -> tuple[str, object]:
+    """Equal for values that JSON Schema takes as equal: 1 and 1.0, but not 1 and true."""
+    return json_type(value), repr(value) if isinstance(value, list | dict) else value

@@ -1,28 +1,22 @@
 """Makes payload models from JSON Schema, of the same kind as the built-in ones."""
 
 import re
-from functools import reduce
-from math import ceil, floor
-from operator import or_
-from typing import Annotated, Any, Literal, Optional
+from typing import Annotated, Any, Optional
 
-from pydantic import Field, PlainValidator, TypeAdapter, create_model
-from pydantic_core import PydanticCustomError, SchemaError
+from pydantic import Field, PlainValidator, create_model
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import Model
 from vance_inspect.protocol.payloads.base import Kind, ObjectReference, Payload, Words
 from vance_inspect.protocol.schema.keywords import (
-    FORMATS,
     FREE_TEXT,
-    LIMITS,
-    SCALARS,
     Schema,
     Verbatim,
     as_list,
     within,
 )
 from vance_inspect.protocol.schema.nodes import Node, SchemaContext
+from vance_inspect.protocol.schema.values import limited, scalar
 from vance_inspect.protocol.schema.writer import SchemaWriter, guess
 from vance_inspect.protocol.summary import TEMPLATE
 from vance_inspect.protocol.text import quote
@@ -30,11 +24,8 @@ from vance_inspect.protocol.text import quote
 MAX_NESTING = 40
 """Objects, arrays and maps within each other, not counting an object's reference to itself."""
 
-_ROUNDING = {"ge": ceil, "gt": floor, "le": floor, "lt": ceil}
-
 # Types are made at run time here, which a type checker cannot follow.
 _Annotated: Any = Annotated
-_Literal: Any = Literal
 _Optional: Any = Optional
 _List: Any = list
 _Dict: Any = dict
@@ -60,6 +51,8 @@ class SchemaReader:
         node = Node.read(schema, place, base, context)
         if node.types not in ([], ["object"]):
             raise InspectError(f"{node.place} must describe an object, since `data` is one")
+        if "enum" in node.keywords or (node.is_map and not node.has_fields):
+            raise InspectError(f"{node.place} must name its fields in properties, or be {{}}")
         if not node.has_fields:
             return None
         model = self._object(node, name, 0).model
@@ -72,6 +65,10 @@ class SchemaReader:
         if node.identity in self._models:
             self._reach(node, depth + self._heights.get(node.identity, 0))
             return self._models[node.identity]
+        if node.is_map:
+            raise InspectError(
+                f"{node.place}.additionalProperties may only be true or false beside named fields"
+            )
         deepest, self._deepest = self._deepest, depth
         # Before its fields, which may hold the model itself.
         reference = self._models[node.identity] = ObjectReference()
@@ -87,7 +84,7 @@ class SchemaReader:
             )
         title = re.sub(r"\W", "", node.name or name)
         model = reference.model = create_model(title, __base__=Payload, **fields)
-        model.shown = _summary(node)
+        model.shown, model.closed = _summary(node), node.closed
         model.in_spec = tuple(node.keywords.get("x-in-spec", ()))
         self._heights[node.identity] = self._deepest - depth
         self._deepest = max(self._deepest, deepest)
@@ -100,71 +97,22 @@ class SchemaReader:
 
     def _annotation(self, node: Node, name: str, depth: int) -> Any:
         self._reach(node, depth)
-        if "enum" in node.keywords:
-            annotation = _enum(node)
+        if "enum" in node.keywords or node.types not in (["object"], ["array"]):
+            annotation = scalar(node)
         elif node.types == ["object"] and node.has_fields:
             reference = self._object(node, name, depth)
             annotation = _Annotated[object, reference, PlainValidator(reference.validate)]
         elif node.types == ["object"]:
             annotation = _Dict[str, self._items(node.child("additionalProperties"), name, depth)]
-        elif node.types == ["array"]:
-            annotation = _limited(_List[self._items(node.child("items"), name, depth)], node)
         else:
-            annotation = _scalar(node)
-        return _Optional[annotation] if node.nullable and annotation is not Any else annotation
+            annotation = _List[self._items(node.child("items"), name, depth)]
+        needs_null = node.nullable and annotation is not Any
+        return _Optional[limited(annotation, node)] if needs_null else limited(annotation, node)
 
     def _items(self, node: Node, name: str, depth: int) -> Any:
         annotation = self._annotation(node, name, depth + 1)
         verbatim = Verbatim(node.keywords)
         return _Annotated[annotation, verbatim] if verbatim.keywords else annotation
-
-
-def _enum(node: Node) -> Any:
-    values = [value for value in node.keywords["enum"] if value is not None]
-    if not values or any(type(value) in (dict, list) for value in values):
-        raise InspectError(f"{node.place}.enum must list strings, numbers or booleans")
-    return _Literal[tuple(values)]
-
-
-def _scalar(node: Node) -> Any:
-    format_ = node.keywords.get("format")
-    # Any other format is only a remark, as in JSON Schema itself.
-    usual_type = "integer" if format_ == "unix-ms" else "string"
-    if format_ == "date-time" or (format_ in FORMATS and node.types in ([], [usual_type])):
-        return FORMATS[format_]
-    if not node.types:
-        return Any
-    if not SCALARS.keys() >= set(node.types):
-        raise InspectError(f"{node.place} mixes an object or array with another type; use {{}}")
-    types = [SCALARS[name] for name in node.types]
-    if len(types) == 1:
-        return _limited(types[0], node)
-
-    def check(value: object) -> object:
-        if type(value) in types or (type(value) is int and float in types):
-            return value
-        raise PydanticCustomError("types", f"It should be of type {' or '.join(node.types)}")
-
-    return _Annotated[reduce(or_, types), PlainValidator(check)]
-
-
-def _limited(annotation: Any, node: Node) -> Any:
-    limits = {
-        name: node.keywords[keyword]
-        for keyword, (name, *types) in LIMITS.items()
-        if keyword in node.keywords and node.types[0] in types
-    }
-    if node.types == ["integer"]:  # Pydantic takes only whole limits for these.
-        limits = {name: _ROUNDING[name](limit) for name, limit in limits.items()}
-    if not limits:
-        return annotation
-    limited = _Annotated[annotation, Field(**limits)]
-    try:
-        TypeAdapter(_Annotated[_List[Any], Field(**limits)] if node.types == ["array"] else limited)
-    except SchemaError as error:
-        reason = str(error).splitlines()[-1].strip()
-        raise InspectError(f"{node.place} has a limit that cannot be used: {reason}") from None
-    return limited
 
 
 def _marks(key: str, node: Node) -> list[Kind | Words]:

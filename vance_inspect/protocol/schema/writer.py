@@ -69,7 +69,8 @@ class SchemaWriter:
             "x-summary": list(model.shown),
             "x-in-spec": list(model.in_spec),
         }
-        given = {keyword: items for keyword, items in lists.items() if items}
+        given: Schema = {keyword: items for keyword, items in lists.items() if items}
+        given |= {"additionalProperties": False} if model.closed else {}
         return {"type": "object", "properties": properties} | given
 
     def _schema(self, annotation: Any, *, show_null: bool = True) -> Schema:
