@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import pty
+import re
 import signal
 import sys
 from xml.etree import ElementTree
@@ -38,6 +39,7 @@ async def test_the_healthy_client_survives_a_cut_an_outage_and_failed_requests(t
         *("--record", tmp_path / "run.jsonl"),
     )
     assert (done.returncode, "warning:" in done.stderr) == (0, False), done.stderr
+    assert re.search(r"cut at #\d+: back in .*bound again, 1 tool registered", done.stderr)
     shown = run("show", tmp_path / "run.jsonl", "--filter", "is:fault").stdout
     for label in ("cut", "outage 800 ms", "fail 503", "fail 401"):
         assert f"[fault: {label}]" in shown
@@ -49,6 +51,8 @@ async def test_a_careless_client_gets_status_1_and_the_right_rule(tmp_path):
     found = json.loads(report.read_text())["files"][0]["findings"]
     assert [f["rule"] for f in found if f["level"] != "note"] == ["session-required"]
     assert done.returncode == 1
+    (interruption,) = json.loads(report.read_text())["files"][0]["interruptions"]
+    assert (interruption["state"], interruption["step"]) == ("failed", "bind")
 
 
 def test_the_command_has_the_variables_stdin_stdout_and_its_status():

@@ -17,7 +17,7 @@ from vance_inspect.errors import explain
 _JOBS = {
     "Watch live traffic": ("demo", "proxy", "inject", "fault", "held"),
     "Read a recording": ("view", "show", "check", "turns", "diff", "export"),
-    "Test a client": ("run", "serve"),
+    "Test a client": ("run", "drill", "serve"),
     "Test a Brain": ("send", "connect", "replay", "reproduce"),
     "Look up and set up": ("rules", "catalog", "learn", "addon", "completion"),
 }

@@ -6,6 +6,7 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import has_terminal
 from vance_inspect.demo.bugs import BUGS, SHORT_CLOCK, TIMING_BUGS
+from vance_inspect.demo.defects import DEFECTS
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.settings import Settings
@@ -30,9 +31,11 @@ _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
 @options.headless
 @click.option(
     "--clients",
-    type=click.Choice(["all", "healthy", "faulty", "careless", *TIMING_BUGS, "lease-lapse"], False),
+    type=click.Choice(["all", "healthy", "faulty", *DEFECTS, *TIMING_BUGS, "lease-lapse"], False),
+    metavar="NAME",
     help="Which scripted clients run. The default is the one that brings about each timing --bug, "
-    "or else 'all': the healthy and the faulty one.",
+    "or else 'all': 'healthy' and 'faulty'. With a defect in their recovery: "
+    f"{', '.join(DEFECTS)}. To bring about a bug: {', '.join(TIMING_BUGS)}, lease-lapse.",
 )
 @click.option(
     "--bug",

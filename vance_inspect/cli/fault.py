@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vance_inspect.cli import options
-from vance_inspect.cli.fault_options import as_flag, fault_options, take_faults
+from vance_inspect.cli.fault_options import fault_options, take_faults
 from vance_inspect.cli.output import print_json
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def command(remove: list[int | None], output: str, control: str | None, **given:
     from vance_inspect.protocol.text import count
     from vance_inspect.proxy.control.client import ControlClient
     from vance_inspect.proxy.control.location import find_proxy
+    from vance_inspect.runner.shell import as_flag
 
     new = take_faults(given)
     client = ControlClient(control or find_proxy())

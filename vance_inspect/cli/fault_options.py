@@ -1,6 +1,5 @@
 """A flag for each fault, shared by `proxy`, `run` and `fault`."""
 
-import shlex
 from typing import Any
 
 import click
@@ -28,14 +27,8 @@ def take_faults(given: dict[str, Any]) -> list[Fault]:
     return [
         Fault(name, value[1], value[0]) if action.argument else Fault(name, value)
         for name, action in ACTIONS.items()
-        for value in given.pop(name)
+        for value in given.pop(name, ())
     ]
-
-
-def as_flag(fault: Fault) -> str:
-    from vance_inspect.protocol.text import visible
-
-    return visible(shlex.join([f"--{fault.action}", *filter(None, [fault.argument]), fault.filter]))
 
 
 def _no_flag_as_filter(_: click.Context, option: click.Parameter, given: Any) -> Any:

@@ -5,9 +5,11 @@ import click
 from vance_inspect.proxy.faults.fault import ACTIONS
 
 _TOPICS = {
-    "Report": "--format --fail-on --ignore --output --headless",
+    "Which runs": "--list --only --slow --tries --jobs --budget",
+    "What fails": "--fail-on --ignore --require --forbid --timeout",
+    "Report": "--format --output --headless",
     "Faults (each may be repeated)": " ".join(f"--{name}" for name in ACTIONS),
-    "Recording": "--record --force --redact --keep-body --webhook",
+    "Recording": "--record --out --force --redact --keep-body --webhook",
     "Reaching the Brain": "--to --header --upstream-proxy --client-cert --ca-cert --insecure "
     "--rewrite-host",
     "Listening": "--listen --allow-remote --tls-cert --tls-key --control",

@@ -56,6 +56,11 @@ def finite(_: click.Context, __: click.Parameter, number: float | None) -> float
     return number
 
 
+def seconds(flag: str, help: str) -> Callable[[F], F]:
+    positive = click.FloatRange(0, min_open=True)
+    return click.option(flag, type=positive, callback=finite, metavar="SECONDS", help=help)
+
+
 def ids(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[int | None]:
     """For an option that takes ID|all; None stands for all."""
     for text in given:

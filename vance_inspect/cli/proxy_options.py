@@ -1,5 +1,7 @@
-"""The options that `proxy` and `run` share, and the settings that they make."""
+"""The options that `proxy`, `run` and `drill` share, and the settings that they make."""
 
+import os
+import shutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +9,7 @@ import click
 
 from vance_inspect.cli import dialing, options
 from vance_inspect.cli.fault_options import fault_options, take_faults
+from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.settings import Settings
@@ -30,24 +33,56 @@ _control = click.option(
 )
 
 
-def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
-    """Pass what they give to `settings_of`."""
+def _runnable(_: click.Context, __: click.Parameter, argv: tuple[str, ...]) -> tuple[str, ...]:
+    if argv and shutil.which(argv[0]) is None:
+        problem = "it is not executable" if os.path.exists(argv[0]) else "no such command"
+        raise InspectError(f"cannot run {argv[0]!r}: {problem}")
+    return argv
+
+
+def brain_and_command(command: dialing.Command) -> dialing.Command:
+    """Gives `to` and `argv`."""
+    return dialing.decorated(
+        command,
+        click.argument(
+            "argv",
+            metavar="-- COMMAND...",
+            nargs=-1,
+            required=True,
+            type=click.UNPROCESSED,
+            callback=_runnable,
+        ),
+        click.option(
+            "--to",
+            default="http://localhost:9990",
+            show_default=True,
+            metavar="URL",
+            help="The Brain.",
+        ),
+    )
+
+
+def relay_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
+    """Those that several proxies of one command can share. Pass them to `settings_of`."""
     every: list[Callable[[Any], Any]] = [
         options.listen(listen),
         options.allow_remote,
         dialing.tls,
-        options.record,
         options.force,
         options.ignore,
         options.redact,
         options.keep_body,
         options.webhook,
-        fault_options,
         dialing.gateway,
         _rewrite_host,
         _jwt_key,
-        _control,
     ]
+    return lambda command: dialing.decorated(command, *every)
+
+
+def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
+    """All options of a single proxy. Pass them to `settings_of`."""
+    every = (options.record, relay_options(listen), fault_options, _control)
     return lambda command: dialing.decorated(command, *every)
 
 

@@ -1,6 +1,7 @@
 import os
-import shutil
 import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,13 +9,21 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.help import CommandWithTopics
 from vance_inspect.cli.output import painter
-from vance_inspect.cli.proxy_options import proxy_options, settings_of
+from vance_inspect.cli.proxy_options import brain_and_command, proxy_options, settings_of
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
+    from vance_inspect.inspection.filter import Filter
     from vance_inspect.inspection.findings import Level
     from vance_inspect.proxy.settings import Settings
+    from vance_inspect.runner.expectations import Expectation
     from vance_inspect.runner.runner import RunResult
+
+
+def _filters(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[Any]:
+    if not all(text.strip() and not text.startswith("--") for text in given):
+        raise click.BadParameter("it takes a FILTER, which is missing")
+    return [options.parse_filter(ctx, option, text) for text in given]
 
 
 @click.command(
@@ -22,15 +31,28 @@ if TYPE_CHECKING:
     context_settings={"allow_interspersed_args": False},
     epilog=options.example(
         "run --to http://localhost:9990 -- foot",
-        "run --cut 'type:chat-message-stream-chunk nth:2' --format junit -o report.xml -- npm test",
+        "run --cut 'is:chunk nth:2' --require type:session-resume -- npm test",
+        "run --format junit -o report.xml -- npm test",
     ),
 )
-@click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
-@click.option(
-    "--to", default="http://localhost:9990", show_default=True, metavar="URL", help="The Brain."
-)
-@options.output_format("text", "json", "junit")
+@brain_and_command
 @options.fail_on
+@click.option(
+    "--require",
+    multiple=True,
+    metavar="FILTER",
+    callback=_filters,
+    help="Fail if no event matches. May be repeated.",
+)
+@click.option(
+    "--forbid",
+    multiple=True,
+    metavar="FILTER",
+    callback=_filters,
+    help="Fail if an event matches. May be repeated.",
+)
+@options.seconds("--timeout", "End the command and its children after this long, with status 124.")
+@options.output_format("text", "json", "junit")
 @click.option(
     "-o",
     "--output",
@@ -45,8 +67,11 @@ if TYPE_CHECKING:
 def command(
     argv: tuple[str, ...],
     to: str,
-    output: str,
     fail_on: "Level",
+    require: list["Filter"],
+    forbid: list["Filter"],
+    timeout: float | None,
+    output: str,
     path: str | None,
     headless: bool,
     **given: Any,
@@ -54,40 +79,43 @@ def command(
     """Run a client through a proxy, and report what went wrong.
 
     COMMAND finds the proxy in VANCE_BRAIN_WSBASE, VANCE_BRAIN_HTTPBASE, BRAIN_PORT and
-    VANCE_INSPECT_URL. The exit status is the command's own if that is not 0; else 1 for findings;
-    else 2 if no traffic came.
+    VANCE_INSPECT_URL. The exit status is the command's own if that is not 0; else 1 for findings,
+    --require or --forbid; else 2 if no traffic came or a fault never struck.
     """
     import asyncio
 
-    from vance_inspect.cli.run_report import report_file, write_report
+    from vance_inspect.cli.run_report import write_report
+    from vance_inspect.recording.writer import OutputFile
 
     settings = settings_of(to, given)
-    if shutil.which(argv[0]) is None:
-        problem = "it is not executable" if os.path.exists(argv[0]) else "no such command"
-        raise InspectError(f"cannot run {argv[0]!r}: {problem}")
     if path and settings.record and os.path.realpath(path) == os.path.realpath(settings.record):
         raise InspectError(f"{path} cannot be both the report and the recording")
-    with report_file(path, force=settings.force) as file:
-        result = asyncio.run(_run(settings, argv, print_events=headless))
-        written = write_report(result, file, output, fail_on)
-    found = any(finding.at_least(fail_on) for finding in result.report.findings)
-    raise SystemExit(
-        result.exit.status or int(found) or (2 if result.problem or not written else 0)
-    )
+    is_device = bool(path and os.path.exists(path) and not os.path.isfile(path))
+    with OutputFile(path, force=settings.force or is_device) if path else nullcontext() as file:
+        result, expected = asyncio.run(_run(settings, argv, timeout, require, forbid, headless))
+        raise SystemExit(write_report(result, expected, file, output, fail_on))
 
 
-async def _run(settings: "Settings", argv: tuple[str, ...], *, print_events: bool) -> "RunResult":
+async def _run(
+    settings: "Settings",
+    argv: Sequence[str],
+    timeout: float | None,
+    require: Sequence["Filter"],
+    forbid: Sequence["Filter"],
+    print_events: bool,
+) -> tuple["RunResult", list["Expectation"]]:
     import asyncio
 
     from vance_inspect.cli.child import run_in_foreground
     from vance_inspect.cli.headless import EventPrinter
+    from vance_inspect.runner.expectations import expectations
     from vance_inspect.runner.runner import Runner
 
-    async with Runner(settings) as runner:
+    async with Runner(settings, argv) as runner:
         journal, warn = runner.proxy.journal.fileno(), runner.warnings.append
         printer = EventPrinter(journal, painter(sys.stderr), warn, lambda: None, 2)
         if print_events:
             printer.start()
-        result = await runner.run(argv, None, run_in_foreground)
+        result = await runner.run(timeout, run_in_foreground)
         await asyncio.to_thread(printer.finish)
-    return result
+        return result, expectations(runner, result, require, forbid)

@@ -18,6 +18,7 @@ from vance_inspect.demo.connection import (
     prompt,
     upgrade,
 )
+from vance_inspect.demo.defects import CARELESS, DEFECTS
 from vance_inspect.demo.foot import connected
 from vance_inspect.demo.sessions import PROJECT
 from vance_inspect.demo.state import now_ms
@@ -46,7 +47,7 @@ async def play(url: str, *names: str, pace: float = 0, stay: bool = False) -> No
         "all": [healthy := partial(foot_conversation, stay=stay), faulty],
         "healthy": [healthy],
         "faulty": [faulty],
-        "careless": [partial(healthy, careless=True)],
+        **{defect: [partial(healthy, defect=defect)] for defect in DEFECTS},
         bugs.LATE_PAUSE: [timed_clients.late_pause],
         bugs.EVICTION: [timed_clients.blocked_by_tool],
         bugs.DEAD_TURN: [timed_clients.dead_turn],
@@ -60,14 +61,14 @@ async def play(url: str, *names: str, pace: float = 0, stay: bool = False) -> No
 
 
 async def foot_conversation(
-    url: str, *, pace: float, stay: bool = False, careless: bool = False
+    url: str, *, pace: float, stay: bool = False, defect: str | None = None
 ) -> None:
     """Log in, bind, register a tool and chat, with all seven block types and no mistake.
 
-    With `stay` it then remains connected, for the user to inject into. With `careless` it steers
-    after a reconnect without binding again, and leaves when that is refused.
+    With `stay` it then remains connected, for the user to inject into. A `defect` shows only
+    after a reconnect. The careless client leaves when its steer is refused.
     """
-    async with connected(url, pace, careless=careless) as foot:
+    async with connected(url, pace, defect) as foot:
         for type_, data in (
             ("process-steer", prompt("What is worth observing tonight?")),
             ("process-steer", prompt(READ_LOGBOOK)),
@@ -78,7 +79,7 @@ async def foot_conversation(
         ):
             stamp = {"clientTimestamp": now_ms()} if type_ == "ping" else {}
             answer = await foot.request(type_, **data, **stamp)
-            if careless and answer and answer.integer("errorCode") == 403:
+            if defect == CARELESS and answer and answer.integer("errorCode") == 403:
                 return
         while stay:
             with contextlib.suppress(ConnectionClosed):

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 from websockets.exceptions import ConnectionClosed
 
+from vance_inspect.demo import defects
 from vance_inspect.demo.connection import (
     FAILURES,
     READ_TOOL,
@@ -28,15 +29,22 @@ _PATIENCE_SECONDS = 60
 _LOOP_SECONDS = 31
 """A third failed upgrade within 30 s would be a reconnect loop."""
 _TRIES = 3
+_POLL_SECONDS = 0.25
+_STUCK_SECONDS = 20
+"""How long a defective client does nothing: longer than the recovery rules wait."""
+
+
+class GaveUpError(Exception):
+    """A defective client ends here, as if all were well."""
 
 
 class Foot:
-    """Stays connected and bound. With `careless`, it forgets to bind again after a reconnect."""
+    """Stays connected and bound. A `defect` makes it get one step of its recovery wrong."""
 
     connection: ScriptedConnection
 
-    def __init__(self, url: str, pace: float, *, careless: bool = False) -> None:
-        self._url, self._pace, self._careless = url, pace, careless
+    def __init__(self, url: str, pace: float, defect: str | None = None) -> None:
+        self._url, self._pace, self._defect = url, pace, defect
         self._numbers = itertools.count(1)
         self._session: str | None = None
         self._failed_upgrades: list[float] = []
@@ -50,11 +58,30 @@ class Foot:
         except ConnectionClosed as closed:
             await self.reconnect(closed)
         # The Brain may have got the request, so sending it again could do the work twice.
-        return await self._insist(type_, **data) if self._careless else None
+        if self._defect in (defects.CARELESS, defects.STEER_REPEATED):
+            return await self._insist(type_, **data)
+        if type_ == "process-steer":
+            await self._catch_up(data["processName"])
+        return None
+
+    async def _catch_up(self, process: str) -> None:
+        """Wait for the end of the interrupted turn, and fetch the answer that may be missing."""
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < give_up:
+            listing = await self.request("process-list")
+            if listing and not _is_running(process, listing):
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        while self._defect != defects.ANSWER_LOST and time.monotonic() < give_up:
+            if await self.request("process-messages", name=process):
+                break
 
     async def reconnect(self, closed: ConnectionClosed) -> None:
         if closed.rcvd and closed.rcvd.reason.startswith(REPLACED):
             raise closed  # Taking the session back would start a tug of war.
+        if self._defect == defects.NEVER_RECONNECTED:
+            await asyncio.sleep(_STUCK_SECONDS / self.clock)
+            raise GaveUpError
         await self.connect()
 
     async def connect(self) -> None:
@@ -103,12 +130,15 @@ class Foot:
             socket, self._pace, lambda type_: f"{type_}_{next(self._numbers)}"
         )
         self.clock = stand_in_clock((await self.connection.expect("welcome")).data)
-        if not (self._careless and self._session):
+        if self._session and self._defect == defects.SESSION_NOT_RESUMED:
+            await self.connection.listen(_STUCK_SECONDS / self.clock)
+            raise GaveUpError
+        if not (self._session and self._defect == defects.CARELESS):
             await self._bind()
 
     async def _bind(self) -> None:
-        answer = None
-        if self._session:
+        answer, is_back = None, self._session is not None
+        if is_back:
             answer = await self._insist("session-resume", sessionId=self._session, takeover=True)
         if answer is None or answer.type == "error":
             answer = await self._insist(
@@ -117,7 +147,8 @@ class Foot:
         if answer.type == "error":
             raise ConnectionError(f"the bind was refused with {answer.integer('errorCode')}")
         self._session = answer.text("sessionId")
-        await self._insist("client-tool-register", tools=[READ_TOOL])
+        if not (is_back and self._defect == defects.TOOLS_NOT_RESTORED):
+            await self._insist("client-tool-register", tools=[READ_TOOL])
         await self.connection.send("exec-list-snapshot", executions=[])
 
     async def _insist(self, type_: str, /, **data: Any) -> Message:
@@ -131,10 +162,18 @@ class Foot:
         return answer
 
 
+def _is_running(process: str, listing: Message) -> bool:
+    processes = listing.data.get("processes") if isinstance(listing.data, dict) else None
+    return any(
+        isinstance(each, dict) and (each.get("name"), each.get("status")) == (process, "RUNNING")
+        for each in (processes if isinstance(processes, list) else ())
+    )
+
+
 @contextlib.asynccontextmanager
-async def connected(url: str, pace: float, *, careless: bool = False) -> AsyncIterator[Foot]:
-    foot = Foot(url, pace, careless=careless)
-    with naming_failures("foot", url):
+async def connected(url: str, pace: float, defect: str | None = None) -> AsyncIterator[Foot]:
+    foot = Foot(url, pace, defect)
+    with naming_failures("foot", url), contextlib.suppress(GaveUpError):
         await foot.connect()
         try:
             yield foot

@@ -150,7 +150,3 @@ class RecordingWriter:
         except OSError as error:
             (self._unused or self._file).close()
             raise InspectError(f"cannot write {self.name}: {cause(error)}") from None
-
-
-def create_private(path: str | Path) -> BinaryIO:
-    return OutputFile(path).stream

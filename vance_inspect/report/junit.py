@@ -12,14 +12,18 @@ from vance_inspect.report.findings import Report, to_text
 
 def to_junit(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) -> str:
     """`unread` gives, by file, why it could not be checked."""
+    return document(suites(reports, fail_on, unread))
+
+
+def suites(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) -> Element:
     root = Element("testsuites", name="vance-inspect")
     for report in reports:
         _add_report(root, report, fail_on)
     for file, reason in unread.items():
         suite = SubElement(root, "testsuite", name=visible(file))
         case = SubElement(suite, "testcase", classname=visible(file), name="readable")
-        SubElement(case, "error", message=visible(reason))
-    return document(root)
+        SubElement(case, "error", message=visible(reason)).text = visible(reason)
+    return root
 
 
 def document(root: Element) -> str:

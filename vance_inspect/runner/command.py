@@ -26,7 +26,7 @@ class CommandExit:
     """128 plus the signal if one ended it."""
     timed_out: bool = False
     output: str = ""
-    """Stdout and stderr, if they were captured. It is not redacted."""
+    """Stdout and stderr, if they were captured."""
 
     @classmethod
     def of(cls, returncode: int | None, output: str = "") -> "CommandExit":

@@ -4,21 +4,20 @@ import asyncio
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.journal import read_journal_line
+from vance_inspect.inspection.journal import JournalItem, read_journal_line
 from vance_inspect.inspection.review import Outcome
-from vance_inspect.proxy.control.messages import ActiveFault, Status
+from vance_inspect.proxy.control.messages import ActiveFault, OpenConnection, Status
 from vance_inspect.proxy.process import ProxyProcess
 from vance_inspect.proxy.settings import Settings
-from vance_inspect.recording.events import Tick
 from vance_inspect.recording.tail import Tail
 from vance_inspect.report.findings import Report
 from vance_inspect.runner.command import CommandExit, Launcher, run_captured
+from vance_inspect.runner.masking import Mask
 
 _LINGER_SECONDS = 3
 """How long the command's connections may take to end after it has."""
@@ -27,9 +26,12 @@ _LINGER_SECONDS = 3
 @dataclass(frozen=True, slots=True)
 class RunResult:
     exit: CommandExit
+    """Its output is redacted."""
     report: Report
     faults: list[ActiveFault]
     """Each with its hits."""
+    still_open: list[OpenConnection]
+    """The connections that outlived the command."""
     warnings: list[str]
     """The proxy's."""
     problem: str | None
@@ -39,7 +41,8 @@ class RunResult:
 class Runner:
     """An async context manager for one run. Entering it starts the proxy."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, argv: Sequence[str]) -> None:
+        self.mask, self._argv = Mask(settings, argv), argv
         self.proxy = ProxyProcess(settings)
         self.warnings: list[str] = []
         self.proxy.on_warning(self.warnings.append)
@@ -52,21 +55,25 @@ class Runner:
     async def __aexit__(self, *_: object) -> None:
         await self.proxy.__aexit__()
 
-    async def run(
-        self, argv: Sequence[str], timeout: float | None = None, launch: Launcher = run_captured
-    ) -> RunResult:
+    async def run(self, timeout: float | None, launch: Launcher = run_captured) -> RunResult:
         """Raises InspectError if the command cannot be started."""
-        exit = await launch(argv, self._environment(), timeout)
-        faults = []
+        exit = await launch(self._argv, self._environment(), timeout)
+        faults, still_open = [], []
         with suppress(InspectError):  # The proxy has died, which is reported below.
-            faults = (await self._final_status()).faults
+            status = await self._final_status()
+            faults, still_open = status.faults, status.connections
         failed = await self.proxy.stop()
         report, problem = self._report(), None
         if failed:
             problem = await self.proxy.wait()
         elif not report.events:
             problem = _why_no_traffic(self.proxy.address)
-        return RunResult(exit, report, faults, self.warnings, problem)
+        exit = replace(exit, output=self.mask.text(exit.output))
+        return RunResult(exit, report, faults, still_open, self.warnings, problem)
+
+    def entries(self) -> Iterator[Entry]:
+        """After `run`: its events, each with its final findings."""
+        return (self._outcome.apply(item) for item in self._journal() if isinstance(item, Entry))
 
     def _environment(self) -> dict[str, str]:
         url = self.proxy.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
@@ -87,7 +94,7 @@ class Runner:
             await asyncio.sleep(0.02)
         return status
 
-    def _journal(self) -> Iterator[Entry | Finding]:
+    def _journal(self) -> Iterator[JournalItem]:
         tail = Tail(self.proxy.journal.fileno())
         while lines := tail.lines():
             yield from filter(None, map(read_journal_line, lines))
@@ -95,10 +102,13 @@ class Runner:
     def _report(self) -> Report:
         events = 0
         for item in self._journal():
-            entry = item if isinstance(item, Entry) else Entry(0, Tick(0), late=[item])
-            events = entry.number or events
-            self._outcome.add(entry)
-        return Report(self.proxy.settings.record or "run", events, self._outcome.findings())
+            if isinstance(item, Entry):
+                events = item.number
+                self._outcome.add(item)
+            else:
+                self._outcome.take(item)
+        name = self.proxy.settings.record or "run"
+        return Report(name, events, self._outcome.findings(), self._outcome.interruptions())
 
 
 def _why_no_traffic(address: str) -> str:

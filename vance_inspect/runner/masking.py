@@ -1,0 +1,39 @@
+"""Taking credentials out of a command's words and its output."""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+
+from vance_inspect.proxy.settings import Settings
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.redaction.echoes import Echoes
+from vance_inspect.recording.redaction.names import is_secret
+from vance_inspect.recording.tokens import REDACTED
+
+_SHORTEST_SECRET = 6
+"""A shorter value would also match ordinary words."""
+
+
+class Mask:
+    """Beyond what a recording loses, it removes the secrets that the command was given."""
+
+    def __init__(self, settings: Settings, argv: Sequence[str]) -> None:
+        self._redactor = Redactor(settings.redact)
+        named = [
+            *os.environ.items(),
+            *(word.partition("=")[::2] for word in argv),
+            *((flag, value) for flag, value in pairwise(argv) if _is_option(flag, value)),
+        ]
+        self._given = {value for name, value in named if is_secret(name, value)} - {""}
+        long = [value for value in self._given if len(value) >= _SHORTEST_SECRET]
+        self._own, self._gateway = Echoes(long), settings.gateway.echoes
+
+    def text(self, text: str) -> str:
+        return self._redactor.text(self._own.without(self._gateway.without(text)))
+
+    def word(self, word: str) -> str:
+        return REDACTED if word in self._given else self.text(word)
+
+
+def _is_option(flag: str, value: str) -> bool:
+    return flag.startswith("-") and not value.startswith("--")
