@@ -21,7 +21,7 @@ from tests.support.interruptions import (
     planted_error,
     strike,
 )
-from vance_inspect.cli import check, show, turns
+from vance_inspect.cli import check, export, show, turns
 from vance_inspect.inspection.journal import journal_lines, read_journal_line
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome
@@ -236,6 +236,15 @@ def another_rule_names_it(talk):
     talk.wait(20)
     line.steer()
     line.refuse(403)
+    talk.wait(20)
+
+
+@story("undecided: its bind has no answer (too early to tell)")
+def it_binds_before_its_welcome(talk):
+    cut(talk.bound())
+    line = talk.upgrade()
+    line.ask("session-resume", {"sessionId": SESSION})
+    line.welcome()
     talk.wait(20)
 
 
@@ -467,10 +476,26 @@ def it_steers_while_the_turn_goes_on(talk):
     line.progress("ENGINE_TURN_START")
 
 
-@story("recovered: the turn ended with no message")
+@story("recovered: no message is due")
 def the_turn_has_no_message(talk):
     line = cut_and_back(mid_turn(talk))
     line.chunk()
+    line.progress("ENGINE_TURN_END")
+    talk.wait(16)
+
+
+@story("recovered: bound again")
+def it_had_paused_the_turn(talk):
+    old = mid_turn(talk)
+    old.ask("process-pause", {})
+    list_processes(cut_and_back(old), "PAUSED")
+    talk.wait(16)
+
+
+@story("recovered: no message is due")
+def it_pauses_the_turn_afterwards(talk):
+    line = cut_and_back(mid_turn(talk))
+    line.ask("process-pause", {"processName": "chat"})
     line.progress("ENGINE_TURN_END")
     talk.wait(16)
 
@@ -652,6 +677,23 @@ def test_a_turn_that_ends_in_an_outage_holds_nothing_up(talk, tmp_path, listed):
     found = json.loads(invoke(turns, path, "--format", "json").stdout)["turns"]
     assert [turn["outcome"] for turn in found] == ["end not seen", "done"]
     assert "behind" not in invoke(turns, path).stdout
+
+
+@pytest.mark.parametrize("kept", ["not kind:http", "not method:GET"])
+def test_an_export_is_not_blamed_for_the_calls_that_it_leaves_out(talk, tmp_path, kept):
+    cut(mid_turn(talk), **OUTAGE)
+    for wait in (2, 4, 8):
+        talk.wait(wait)
+        login(talk)
+        talk.upgrade(status=401, fault="fail 401")
+    line = back(talk)
+    fetch_history(talk)
+    list_processes(line, "BLOCKED")
+    line.steer("Hello?")
+    part = tmp_path / "part.jsonl"
+    invoke(export, talk.save(tmp_path / "a.jsonl"), "--filter", kept, "-o", part)
+    assert invoke(check, part).exit_code == 0
+    assert checked(part)["interruptions"][0]["summary"].endswith("(events are missing)")
 
 
 def test_a_dropped_reply_leaves_its_request_unanswered(talk, tmp_path):

@@ -8,7 +8,16 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.protocol.traits import Trait
 
 Subject = Literal[
-    "anything", "requests", "replies", "reading", "turns", "tools", "transfers", "channels", "pongs"
+    "anything",
+    "requests",
+    "replies",
+    "reading",
+    "turns",
+    "tools",
+    "transfers",
+    "channels",
+    "pongs",
+    "calls",
 ]
 """What a gap may hide. docs/recording-format.md explains each."""
 SUBJECTS: frozenset[str] = frozenset(get_args(Subject))

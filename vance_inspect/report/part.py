@@ -10,7 +10,8 @@ from vance_inspect.conversation.gaps import process_of, subjects_of
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.entry import Entry, LinkedEntry
 from vance_inspect.inspection.filter import Filter
-from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake, Tick
+from vance_inspect.inspection.recovery.clients import shows_recovery
+from vance_inspect.recording.events import Comment, Event, Frame, Gap, Handshake, Http, Tick
 from vance_inspect.recording.imports import is_vancetope
 
 _TICK_MS = 1000
@@ -88,16 +89,21 @@ class _KeptFrames:
             self.newest = linked.number
             if "waits-for-turn" in linked.traits:
                 self._waiting[name := linked.message.text("processName")] = linked
-                if self._oldest.setdefault(name, linked).answered_by:
+                if not _is_open(self._oldest.setdefault(name, linked), linked.number):
                     self._oldest[name] = linked
 
-    def waiting_beside(self, process: str | None) -> list[int]:
+    def waiting_beside(self, process: str | None, now: int) -> list[int]:
         """The requests that wait for a process which is certainly another."""
         others = (each for name, each in self._oldest.items() if name not in (None, process))
-        return [each.number for each in others if process and not each.answered_by]
+        return [each.number for each in others if process and _is_open(each, now)]
 
-    def awaited(self) -> list[str | None]:
-        return [name for name, request in self._waiting.items() if not request.answered_by]
+    def awaited(self, now: int) -> list[str | None]:
+        return [name for name, request in self._waiting.items() if _is_open(request, now)]
+
+
+def _is_open(request: LinkedEvent, now: int) -> bool:
+    """At event `now`. Its links may show a later answer, if the entries were gathered first."""
+    return not 0 < request.answered_by <= now
 
 
 class _Cutter:
@@ -114,6 +120,8 @@ class _Cutter:
         self._early: dict[int, list[Entry]] = defaultdict(list)
         """Comments that stand before their event."""
         self._now = 0.0
+        self._troubled: int | None = None
+        """The latest connection that was interrupted or refused, until a REST call is cut."""
 
     def feed(self, entry: LinkedEntry) -> Iterator[Event]:
         event, linked = entry.event, entry.linked
@@ -128,8 +136,13 @@ class _Cutter:
                 self._early[event.event or 0].append(entry)
             else:
                 yield from self._comment(entry, entry.number)
+        elif self._selection(entry):
+            yield from self._keep(linked)
+            refused = isinstance(event, Handshake) and event.status != 101
+            if refused or (entry.interruptions and event.connection is not None):
+                self._troubled = event.connection
         else:
-            yield from self._keep(linked) if self._selection(entry) else self._cut(linked)
+            yield from self._cut(linked)
         for comment in self._early.pop(entry.number, ()):
             yield from self._comment(comment, entry.number)
 
@@ -163,10 +176,15 @@ class _Cutter:
         event = entry.event
         if isinstance(event, Handshake) and not is_vancetope(event):
             self._foreign[event.connection] = entry
+        if isinstance(event, Http) and self._troubled is not None and shows_recovery(event):
+            yield from self._tick(event.at)
+            yield Gap(self._troubled, hides=["calls"])
+            self._troubled = None
         if event.connection is None or "anything" in self._hidden.get(event.connection, ()):
             return
         kept, fresh = self._kept_frames[event.connection], event.connection not in self._hidden
-        hides = subjects_of(entry, lambda n: bool(self._kept.rank(n)), kept.newest, kept.awaited())
+        awaited = kept.awaited(entry.number)
+        hides = subjects_of(entry, lambda n: bool(self._kept.rank(n)), kept.newest, awaited)
         if entry.number in self._evidence:
             hides.add("anything")
         process = process_of(entry) if "turns" in hides and "anything" not in hides else None
@@ -174,11 +192,13 @@ class _Cutter:
         if not fresh and news <= self._hidden[event.connection]:
             return
         self._hidden[event.connection] |= news
-        # A gap ends the deadlines of what it hides. Those that had passed by then are to fire.
-        arrived = event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0)
-        if self._kept and arrived > self._now + _TICK_MS:
-            self._now = arrived
-            yield Tick(arrived)
-        silent = self._ranks(kept.waiting_beside(process)[:_MAX_SILENT])
+        yield from self._tick(event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0))
+        silent = self._ranks(kept.waiting_beside(process, entry.number)[:_MAX_SILENT])
         listed: list[str] | None = None if "anything" in hides else sorted(hides)
         yield Gap(event.connection, hides=listed, silent=silent)
+
+    def _tick(self, at: float) -> Iterator[Event]:
+        """A gap ends the deadlines of what it hides. Those that had passed by then are to fire."""
+        if self._kept and at > self._now + _TICK_MS:
+            self._now = at
+            yield Tick(at)

@@ -20,7 +20,8 @@ class Answers:
         return [
             each
             for each in self._turns
-            if not (each.delivered or each.turn.paused or (self.fetched and not self._runs(each)))
+            if not (each.delivered or each.stopped or each.turn.paused)
+            and (not self.fetched or self._runs(each))
         ]
 
     @property
@@ -44,12 +45,15 @@ class Answers:
         return None
 
     def add(self, frame: LinkedEvent, bound_since: int) -> None:
-        """Take a frame that the Brain sent on the new connection."""
+        """Take a frame of the new connection."""
         for each in list(self._turns):
             turn, process = each.turn, each.turn.process
             if each.delivered or process is None:
                 continue
-            if frame.turn is turn and "stores-message" in frame.traits:
+            if frame.sender == "client":
+                if "cancels-tools" in frame.traits:
+                    each.heed(frame)
+            elif frame.turn is turn and "stores-message" in frame.traits:
                 each.delivered = self.delivered = True
                 each.steer = None  # The same words are now a new question.
             elif frame.turn is turn and frame.ends and process.last_output > bound_since:

@@ -149,9 +149,9 @@ class Clients:
             for recovery in self._away():
                 recovery.reconnection.stop_timing()
 
-    def lose_sight(self) -> None:
-        """A login or an upgrade may be missing here."""
-        for recovery in self._away():
+    def lose_sight(self, *, of_rest: bool = False) -> None:
+        """A login or an upgrade may be missing here, or with `of_rest` a fetch of the history."""
+        for recovery in self._followed if of_rest else self._away():
             recovery.give_up("events are missing")
             recovery.progress.publish()
 
@@ -192,6 +192,11 @@ class Clients:
 
     def _issue(self, interruption: Interruption) -> None:
         self.changed[interruption.event] = interruption
+
+
+def shows_recovery(http: Http) -> bool:
+    """Whether it is a login, a logout or a fetch of the history."""
+    return bool((route := _ROUTE.match(http.url)) and any(route.groups()))
 
 
 def is_same_client(one: Connection, other: Connection) -> bool:

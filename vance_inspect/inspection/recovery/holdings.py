@@ -20,6 +20,12 @@ class OpenTurn:
     """Its message has reached the client."""
     over: LinkedEvent | None = None
     """The frame that shows that it has ended."""
+    stopped: bool = False
+    """The client has asked to pause or stop it, so it may end with no message."""
+
+    def heed(self, stop: LinkedEvent) -> None:
+        process = self.turn.process
+        self.stopped |= stop.message.text("processName") in (None, process and process.name)
 
 
 class Holdings:
@@ -54,6 +60,9 @@ class Holdings:
                 self.forget()
             elif "ends-session" in traits:
                 self.logout = frame
+            elif "cancels-tools" in traits:
+                for each in self.turns.values():
+                    each.heed(frame)
         elif turn and not frame.transfer:
             self._of_turn(frame, turn)
         elif self.bind and (frame.request is self.bind or "binds" in traits):

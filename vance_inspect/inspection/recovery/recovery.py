@@ -93,7 +93,7 @@ class Recovery:
     def observe(self, frame: LinkedEvent) -> None:
         """Take a frame that the client has sent or received."""
         traits, request = frame.traits, frame.request
-        if frame.sender == "client":
+        if frame.sender == "client" and "cancels-tools" not in traits:
             if "binds" in traits and "bind" in self.progress.open:
                 self._cancel("bind")
                 self.progress.forgive("bind", frame, "sent a bind")
@@ -136,7 +136,8 @@ class Recovery:
 
     def _welcomed(self, welcome: LinkedEvent) -> None:
         if "bind" in self.progress.open:
-            self._expect_bind(welcome, "its new welcome")
+            if self.on and not self.on.bind:  # A client need not wait for its welcome.
+                self._expect_bind(welcome, "its new welcome")
         elif "tools" in self.progress.open and not self._tools_need_bind:
             self._expect_tools(welcome)
 
@@ -154,6 +155,7 @@ class Recovery:
         progress, session = self.progress, self.on.session if self.on else None
         if self._bound or not ("bind" in progress.open or "bind" in progress.done):
             return
+        self._cancel("bind")
         if session is None:  # The Brain has refused. The client may still try again.
             progress.finish("bind", f"bind refused with {reply.message.integer('errorCode')}")
             self._suspended |= progress.drop_open_steps()
@@ -237,7 +239,7 @@ class Recovery:
             self._cancel("answer")
             progress.forgive("answer", event, "got its answer")
         if not answers.awaited:
-            other = "history fetched" if answers.fetched else "the turn ended with no message"
+            other = "history fetched" if answers.fetched else "no message is due"
             progress.finish("answer", "answer delivered" if answers.delivered else other)
         elif not lost:
             progress.begin("answer", "answer not seen")

@@ -42,6 +42,8 @@ class Interruptions(Watcher):
             self._holdings.forget()
         if self.connection.hello is None or "handshakes" in hides:
             self.clients.lose_sight()
+        elif hides == {"calls"}:
+            self.clients.lose_sight(of_rest=True)
         if recovery := self.clients.by_connection.get(self._holdings):
             recovery.give_up("events are missing")
             recovery.progress.publish()
@@ -111,7 +113,8 @@ class Interruptions(Watcher):
             struck = connection.struck
             own = struck and close.fault and faults_of(struck.event) & faults_of(close)
             number = struck.number if struck and own else linked.number
-            planted = bool(close.action or close.fault or self.clock.holding)
+            thawed = close.at - self.report.alterations.thawed_at <= _ALTERED_MS
+            planted = bool(close.action or self.clock.holding or thawed)
             setback = Setback(linked, number, connection.number, _name(close), planted)
             self.clients.lose(holdings, setback)
         else:

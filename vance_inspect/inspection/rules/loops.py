@@ -76,7 +76,8 @@ class Loops(Watcher):
             self._takeover(linked, connection.session)
 
     def gap(self, hides: frozenset[str]) -> None:
-        if self.connection.hello is None or "handshakes" in hides:  # One may have ended a loop.
+        # A handshake may have ended a loop, and a login may have excused it.
+        if self.connection.hello is None or "handshakes" in hides or hides == {"calls"}:
             for key in [key for key in self._loops if isinstance(key, tuple)]:
                 del self._loops[key]
 
