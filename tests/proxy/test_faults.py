@@ -58,7 +58,7 @@ class Lab:
 
     async def struck(self):
         await self.settle()
-        marked = (record for record in recorded(self.tape) if "fault" in record)
+        marked = (r for r in recorded(self.tape) if "fault" in r and r["kind"] != "fault")
         return [(each["kind"], each["fault"], each.get("action")) for each in marked]
 
     async def held(self):
@@ -396,3 +396,25 @@ async def test_an_outage_at_a_rest_call_ends_the_calls_under_way(lab):
                 await call
         await until_closed(peer)
     assert await lab.findings() == []
+
+
+async def test_lines_and_diagrams_show_the_proxys_doings_as_its_own(tape, tmp_path):
+    faults = ("--fail", 409, "type:session-list", "--fail", 503, "kind:http")
+    faults += ("--delay", 50, "type:project-list", "--cut", "type:project-list")
+    async with StandInBrain() as brain, proxy(brain.url, "--record", tape, *faults) as running:
+        async with httpx.AsyncClient(trust_env=False) as http:
+            await http.get(f"{running.url}/brain/acme/projects")
+        async with client(running.url, brain.token()) as peer:
+            await peer.ask("session-list", {})
+            await peer.send("project-list")
+            await until_closed(peer)
+        async with client(running.url, brain.token()):
+            await until(lambda: "c1 cut at #" in running.stdout)
+    assert "[fault: delay 50 ms] project-list from the client waits" in running.stdout
+    for lines in (running.stdout, run("show", tape).stdout):
+        assert "← proxy  [fault: fail 409] error" in lines
+        assert "← proxy  [fault: cut] close 1006 cut by the proxy" in lines
+    assert run("export", tape, "-o", tmp_path / "report.md").returncode == 0
+    diagram = (tmp_path / "report.md").read_text()
+    for arrow in ("participant P as Proxy", "R->>P: 1.", "C1-xP: 4.", "P-->>C1: 5.", "P-xC1: 7."):
+        assert arrow in diagram

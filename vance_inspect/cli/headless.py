@@ -9,6 +9,7 @@ from vance_inspect.errors import explain
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
+from vance_inspect.recording.events import FaultStart
 from vance_inspect.recording.tail import Tail
 from vance_inspect.report.events import EventLines
 from vance_inspect.report.paint import Paint
@@ -62,7 +63,11 @@ class EventPrinter(threading.Thread):
         item = read_journal_line(line)
         if isinstance(item, Entry):
             return self._lines.entry(item)
-        return self._lines.findings([item]) if isinstance(item, Finding) else ""
+        if isinstance(item, Finding):
+            return self._lines.findings([item])
+        if isinstance(item, FaultStart):
+            return self._lines.entry(Entry(0, item))
+        return self._lines.interruption(item) if item else ""
 
 
 class WarningPrinter(threading.Thread):

@@ -1,9 +1,10 @@
 """An entry in a few words. Everything returned here is safe to print."""
 
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from vance_inspect.inspection.entry import Entry
+from vance_inspect.protocol.catalog import OTHER, Side
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.summary import summarize
 from vance_inspect.protocol.text import byte_size, clip, duration, quote
@@ -19,6 +20,8 @@ from vance_inspect.recording.events import (
     faults_of,
 )
 
+Party = Side | Literal["proxy"]
+
 
 def label(entry: Entry) -> str:
     """The message type, with its channel unless that is `session`; or the kind of event."""
@@ -31,8 +34,17 @@ def label(entry: Entry) -> str:
     return "binary" if isinstance(event, Frame) and event.opcode == 2 else event.kind
 
 
+def route(entry: Entry) -> tuple[Party, Party] | None:
+    """Who sent a frame, a ping or a close, and to whom. None for the other events."""
+    if (sender := entry.sender) is None:
+        return None
+    return "proxy" if entry.action == "injected" else sender, OTHER[sender]
+
+
 def alteration(entry: Entry) -> str | None:
     """What the user had done to the event: the planted fault, unless the action says as much."""
+    if isinstance(entry.event, Frame) and entry.event.deliberate:
+        return "deliberate"
     plain = {"hold", "delay", "drop", "edit"}
     if entry.fault is None or (isinstance(entry.event, Frame) and faults_of(entry.event) <= plain):
         return entry.action
@@ -51,6 +63,8 @@ def summary(entry: Entry) -> str:
         case Http():
             outcome = event.status or event.error or "failed"
             return clip(f"{event.method} {clip(_path(event.url), 120)} → {outcome}", 200)
+        case Close(code=code, action="injected") if code == LOST:
+            return f"{LOST} cut by the proxy"
         case Close(code=code) if code == LOST:
             return f"{LOST} connection lost, {clip(event.reason) or 'no close frame'}"
         case Close():

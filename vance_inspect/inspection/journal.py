@@ -14,9 +14,10 @@ from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.recovery.interruption import Interruption
+from vance_inspect.recording.events import FaultStart
 from vance_inspect.recording.format import from_record, to_line
 
-JournalItem = Entry | Finding | Interruption
+JournalItem = Entry | Finding | Interruption | FaultStart
 
 _OPTIONAL = {
     "request": "request",
@@ -67,13 +68,13 @@ def journal_lines(entry: Entry, line: bytes | None = None) -> bytes:
 
 
 def read_journal_line(line: bytes) -> JournalItem | None:
-    """None for the header and the markers."""
+    """None for the header, and for any marker but a `FaultStart`."""
     record = orjson.loads(line)
     if record["kind"] in ("finding", "interruption"):
         return Finding(**record) if record.pop("kind") == "finding" else Interruption(**record)
-    notes = record.get("annotation")
-    if notes is None or (event := from_record(record)) is None:
-        return None
+    event, notes = from_record(record), record.get("annotation")
+    if notes is None or event is None:
+        return event if isinstance(event, FaultStart) else None
     get = notes.get
     return Entry(
         notes["number"],

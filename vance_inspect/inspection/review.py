@@ -41,7 +41,7 @@ class Outcome:
             self.add_findings(item)
         elif isinstance(item, Interruption):
             self._interruptions[item.event] = item
-        else:
+        elif isinstance(item, Finding):
             found = self._by_event.setdefault(item.event, {})
             found[item.id] = item
             if item.withdrawn:

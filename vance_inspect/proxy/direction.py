@@ -38,6 +38,8 @@ class Decision:
     remove: Literal["dropped", "withheld"] | None = None
     wait_ms: float = 0
     """Infinite for a frame that the user must release."""
+    subject: str = "frame"
+    """What to call a frame while it waits."""
     overtakes: bool = False
     """A keep-alive, which does not queue behind held frames."""
     copies: int = 0
@@ -77,6 +79,11 @@ class Direction:
     @property
     def holding(self) -> bool:
         return bool(self.queue or self._frozen_until)
+
+    @property
+    def waiting(self) -> int:
+        """How many frames are queued or frozen."""
+        return len(self.queue) + len(self._backlog)
 
     @property
     def next_due(self) -> float:
@@ -190,8 +197,7 @@ class Direction:
 
     def _count_held(self, segment: Segment, now: float, judge: Judge | None) -> None:
         self._held_bytes += _size(segment)
-        frames = len(self.queue) + len(self._backlog)
-        if frames > MAX_HELD_FRAMES or self._held_bytes > MAX_HELD_BYTES:
+        if self.waiting > MAX_HELD_FRAMES or self._held_bytes > MAX_HELD_BYTES:
             limit = f"{MAX_HELD_FRAMES:,} frames or {byte_size(MAX_HELD_BYTES)}"
             _log.warning("connection %d: over %s were held; released", self._connection, limit)
             self.release_all(now)

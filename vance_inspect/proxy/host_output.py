@@ -89,6 +89,9 @@ class HostOutput:
                 # mitmdump exits if an ERROR is logged while it starts, so errors are warnings too.
                 level = logging.WARNING if finding.at_least("warning") else logging.INFO
                 _log.log(level, "%20s%s", "", text)
+        for interruption in entry.interruptions:
+            if text := self._lines.interruption(interruption).rstrip():
+                _log.info("%s", text)
 
     def _mark_flows(self, entry: Entry) -> None:
         for finding in (*entry.findings, *entry.late):

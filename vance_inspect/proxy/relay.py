@@ -142,8 +142,9 @@ class Relay:
                     direction.freeze(now + fault.ms)
         if waits := label_of([fault for fault in faults if fault.action in WAITING]):
             # Only a known type is named, since redaction does not look at markers.
-            subject = entry.type if entry.type and lookup(entry.channel, entry.type) else "frame"
-            self._emit(FaultStart(now, waits, subject, self.number, frame.sender))
+            if entry.type and lookup(entry.channel, entry.type):
+                decision.subject = entry.type
+            self._emit(FaultStart(now, waits, decision.subject, self.number, frame.sender))
         return decision
 
     def _answer(self, fault: Fault, request: Message, now: float) -> None:

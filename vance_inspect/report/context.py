@@ -69,7 +69,8 @@ class Context:
 
 
 def _is_routine(entry: Entry) -> bool:
-    return (entry.is_keep_alive or isinstance(entry.event, Http)) and not entry.findings
+    ordinary = entry.is_keep_alive or isinstance(entry.event, Http)
+    return ordinary and not (entry.findings or entry.fault)
 
 
 def _is_near(entry: Entry, problem: Finding) -> bool:

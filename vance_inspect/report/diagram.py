@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from vance_inspect.inspection.describe import alteration, label, summary
+from vance_inspect.inspection.describe import alteration, label, route, summary
 from vance_inspect.protocol.text import clip, duration
-from vance_inspect.recording.events import Close
+from vance_inspect.recording.events import Close, Handshake, Http, outcome_is_planted
 from vance_inspect.report.context import Run
 
 _PAUSE_MS = 5000
@@ -19,6 +19,8 @@ def sequence_diagram(runs: Sequence[Run]) -> Iterator[str]:
     for number in connections:
         name = "Client, REST" if number is None else f"Client {number}"
         yield f"    participant {_client(number)} as {name}"
+    if any("P" in _ends(run) for run in runs):
+        yield "    participant P as Proxy"
     yield "    participant B as Brain"
     previous = None
     for run in runs:
@@ -38,12 +40,20 @@ def _client(connection: int | None) -> str:
     return "R" if connection is None else f"C{connection}".replace("-", "_")
 
 
+def _ends(run: Run) -> tuple[str, str]:
+    """Where its arrow begins and ends. What the proxy made, kept or answered has one end there."""
+    entry, event = run.entry, run.entry.event
+    names = {"client": _client(event.connection), "proxy": "P", "brain": "B"}
+    source, target = route(entry) or ("client", "brain")
+    answered = isinstance(event, Handshake | Http) and outcome_is_planted(event)
+    kept = answered or entry.action in ("dropped", "withheld")
+    return names[source], names["proxy" if kept else target]
+
+
 def _arrow(run: Run) -> str:
     entry = run.entry
-    client = _client(entry.event.connection)
-    ends = isinstance(entry.event, Close) or entry.action in ("dropped", "withheld")
-    line = "-x" if ends else "-->>" if entry.request else "->>"
-    return f"B{line}{client}" if entry.sender == "brain" else f"{client}{line}B"
+    stops = isinstance(entry.event, Close) or entry.action in ("dropped", "withheld")
+    return ("-x" if stops else "-->>" if entry.request else "->>").join(_ends(run))
 
 
 def _caption(run: Run) -> str:

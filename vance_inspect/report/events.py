@@ -3,16 +3,24 @@
 from collections.abc import Iterable
 
 from vance_inspect.conversation.window import Window
-from vance_inspect.inspection.describe import alteration, label, summary
+from vance_inspect.inspection.describe import alteration, label, route, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import annotation_of
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol import jsontext
-from vance_inspect.protocol.text import duration, visible
+from vance_inspect.protocol.text import clip, duration, visible
+from vance_inspect.recording.events import FaultStart
 from vance_inspect.recording.format import to_record
 from vance_inspect.report.paint import Paint, plain
 
-_ARROWS = {"client": "client →", "brain": "← brain ", None: " " * 8}
+_ARROWS = {
+    ("client", "brain"): "client →",
+    ("brain", "client"): "← brain ",
+    ("proxy", "brain"): "proxy → ",
+    ("proxy", "client"): "← proxy ",
+    None: " " * 8,
+}
 
 
 class EventLines:
@@ -30,23 +38,30 @@ class EventLines:
         return f"{line}\n{found}" if line else found
 
     def event(self, entry: Entry) -> str:
-        """The event's own line, without a line feed; empty for a marker."""
+        """The event's own line, without a line feed. Of the markers, only a fault's has one."""
+        event, paint, way = entry.event, self._paint, route(entry)
+        if isinstance(event, FaultStart):
+            note = paint("warning", f"[fault: {clip(event.fault, 40)}]")
+            waits = f"{clip(event.subject)} from the {event.sender} waits"
+            return f"{self._place(entry)} {_ARROWS[None]} {note} {waits}"
         if not entry.number:
             return ""
-        event, paint, sender = entry.event, self._paint, entry.sender
-        if self._origin is None:
-            self._origin = event.at
         words = [paint("strong", label(entry)), summary(entry)]
-        if entry.latency_ms is not None:
-            words.append(paint("faint", f"↩ #{entry.request} {duration(entry.latency_ms)}"))
+        if entry.request:
+            latency = "" if entry.latency_ms is None else f" {duration(entry.latency_ms)}"
+            words.append(paint("faint", f"↩ #{entry.request}{latency}"))
         if held := getattr(event, "held_ms", None):
             words.insert(0, f"[held {duration(held)}]")
         if altered := alteration(entry):
             words.insert(0, paint("warning", f"[{altered}]"))
-        connection = f"c{event.connection}" if event.connection is not None else ""
-        place = f"{entry.number:>5} {(event.at - self._origin) / 1000:9.3f} {connection:<3}"
-        arrow = paint(sender or "", _ARROWS[sender])
-        return f"{paint('faint', place)} {arrow} {' '.join(filter(None, words))}"
+        arrow = paint(way[0] if way else "", _ARROWS[way])
+        return f"{self._place(entry)} {arrow} {' '.join(filter(None, words))}"
+
+    def interruption(self, interruption: Interruption) -> str:
+        """Ends with a line feed; empty while the outcome is not known."""
+        if interruption.state == "undecided":
+            return ""
+        return f"{'':20}c{interruption.connection} {interruption.summary}\n"
 
     def findings(self, findings: Iterable[Finding], under: int = 0) -> str:
         """A finding is printed again only if it is withdrawn, or changes its rule or level."""
@@ -63,6 +78,15 @@ class EventLines:
             heading = f"{self._paint(level, level)}: {finding.rule}{place}{former}"
             text += f"{'':20}{heading}: {finding.message}\n"
         return text
+
+    def _place(self, entry: Entry) -> str:
+        """The number, the time and the connection."""
+        event = entry.event
+        if self._origin is None:
+            self._origin = event.at
+        connection = f"c{event.connection}" if event.connection is not None else ""
+        seconds = (event.at - self._origin) / 1000
+        return self._paint("faint", f"{entry.number or '':>5} {seconds:9.3f} {connection:<3}")
 
 
 def to_json_line(entry: Entry) -> str:

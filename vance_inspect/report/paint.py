@@ -12,6 +12,7 @@ _CODES = {
     "note": "36",
     "client": "32",
     "brain": "34",
+    "proxy": "1;35",
     "strong": "1",
     "faint": "2",
 }

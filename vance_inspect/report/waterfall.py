@@ -27,11 +27,13 @@ class Row(NamedTuple):
     end: float | None
     detail: str = ""
     failed: bool = False
+    end_unseen: bool = False
+    """It has no `end`, but is known to be over."""
 
     @property
     def time(self) -> str:
         if self.end is None:
-            return "open"
+            return "?" if self.end_unseen else "open"
         return "" if self.kind in ("first-chunk", "status") else duration(self.end - self.start)
 
 
@@ -50,7 +52,9 @@ class Waterfall:
         left = min(max(math.floor((row.start - self.start) * scale + 0.5), 0), width - 1)
         right = width if row.end is None else round((row.end - self.start) * scale)
         bar = _SIGNS.get(row.kind, _TOOL_SIGN) * max(min(right, width) - left, 1)
-        return " " * left, bar if row.end is not None else bar[:-1] + "▶"
+        return " " * left, bar if row.end is not None else bar[:-1] + (
+            "?" if row.end_unseen else "▶"
+        )
 
     def axis(self, width: int) -> str:
         """An open turn has no end to name."""
@@ -66,7 +70,8 @@ def _rows(turn: TurnTiming, workers: Workers, depth: int) -> Iterator[Row]:
     end = None if turn.total_ms is None else turn.began_at + turn.total_ms
     name = ("worker " if depth else "") + clip(turn.process or "turn", 40)
     outcome = f"{turn.outcome} {clip(turn.error, 200)}".rstrip()
-    yield Row("turn", depth, turn.event, name, turn.began_at, end, outcome, bool(turn.error))
+    failed, unseen = bool(turn.error), turn.outcome == "end not seen"
+    yield Row("turn", depth, turn.event, name, turn.began_at, end, outcome, failed, unseen)
     parts: dict[Span | None, list[Span]] = {}
     for span in turn.spans:
         parts.setdefault(span.part_of, []).append(span)
@@ -114,4 +119,5 @@ def _row(span: Span, turn: TurnTiming, depth: int) -> Row:
             label = name
         case _:
             label = f"{span.kind} {name}".rstrip()
-    return Row(span.kind, depth, span.event, label, span.start, span.end, detail, bool(span.error))
+    failed, unseen = bool(span.error), turn.outcome == "end not seen"
+    return Row(span.kind, depth, span.event, label, span.start, span.end, detail, failed, unseen)

@@ -38,6 +38,7 @@ _ROLES = {
     "link": "underline {blue}",
     "client": "{green}",
     "brain": "{blue}",
+    "proxy": "bold {violet}",
     "good": "bold {green}",
     "error": "bold {red}",
     "warning": "bold {amber}",
@@ -60,7 +61,7 @@ _ROLES = {
     "resting-cursor": "on {panel}",
 }
 _WITHOUT_COLOUR = {
-    **dict.fromkeys(("strong", "heading", "good", "warning", "altered"), "bold"),
+    **dict.fromkeys(("strong", "heading", "good", "warning", "altered", "proxy"), "bold"),
     **dict.fromkeys(("error", "offending", "focused-columns"), "bold underline"),
     **dict.fromkeys(("alarm", "notice", "tab"), "bold reverse"),
     **dict.fromkeys(("link", "columns"), "underline"),

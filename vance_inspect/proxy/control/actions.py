@@ -19,6 +19,7 @@ from vance_inspect.proxy.control.messages import (
     OpenConnection,
     Status,
 )
+from vance_inspect.proxy.control.waits import waits
 from vance_inspect.proxy.core import Proxy
 from vance_inspect.proxy.direction import Direction, QueuedFrame
 from vance_inspect.proxy.faults.fault import CLOSE_CODES, NO_CLOSE_CODE, Fault
@@ -49,6 +50,7 @@ class ControlActions:
                 ActiveFault(id, c.fault, c.hits, c.doubt)
                 for id, c in self._proxy.faults.active.items()
             ],
+            waits(self._proxy),
         )
 
     async def inject(

@@ -1,6 +1,6 @@
 """What the control socket answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.proxy.faults.fault import Fault
@@ -34,6 +34,20 @@ class HeldFrame:
 
 
 @dataclass(frozen=True, slots=True)
+class Wait:
+    """What a delay, a freeze, an outage or the drop of a REST call keeps waiting."""
+
+    connection: int | None
+    subject: str
+    fault: str
+    since: float
+    until: float | None
+    """None for a dropped request, which waits until its client gives up."""
+    behind: int = 0
+    """How many frames wait with it."""
+
+
+@dataclass(frozen=True, slots=True)
 class ActiveFault:
     id: int
     fault: Fault
@@ -51,6 +65,8 @@ class Status:
     held: list[HeldFrame]
     """The first hundred of each direction."""
     faults: list[ActiveFault]
+    waits: list[Wait] = field(default_factory=list)
+    """The longest waiting first; for each direction, only the frame at its head."""
 
 
 @dataclass(frozen=True, slots=True)

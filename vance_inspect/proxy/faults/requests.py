@@ -27,6 +27,8 @@ _DROP = Fault("drop", "")
 class WaitingRequest:
     exchange: Exchange
     event: Handshake | Http
+    fault: str
+    until: float
     held: bool
     """It waits for the user, and not for a time."""
     passes: asyncio.Future[bool]
@@ -47,15 +49,15 @@ class RequestFaults:
         self.waiting: dict[int, WaitingRequest] = {}
         self._table, self._emit, self._on_outage = table, emit, on_outage
         self._outage: Fault | None = None
-        self._outage_ends = 0.0
+        self.outage_ends = 0.0
 
     @property
     def outage(self) -> Fault | None:
         """The outage that is under way."""
-        return self._outage if now() < self._outage_ends else None
+        return self._outage if now() < self.outage_ends else None
 
     def refuse_all(self, outage: Fault) -> None:
-        self._outage, self._outage_ends = outage, max(self._outage_ends, now() + outage.ms)
+        self._outage, self.outage_ends = outage, max(self.outage_ends, now() + outage.ms)
 
     def strike(self, exchange: Exchange, connection: int) -> Awaitable[None] | None:
         """`connection` is what an upgrade would be numbered. The request awaits the result."""
@@ -89,13 +91,12 @@ class RequestFaults:
         if waits:
             # Until the wait is over, the client may leave or the proxy end.
             exchange.fault = label_of([*waits, _DROP])
-            ms = max(fault.ms for fault in waits)
-            if await self._wait(exchange, event, ms, held=ms == math.inf):
+            if await self._wait(exchange, event, max(waits, key=lambda fault: fault.ms)):
                 exchange.fault = label_of(faults)
             else:
                 last = _DROP
         if last.action == "drop" and flow.client_conn.connected:
-            await self._wait(exchange, event, math.inf, held=False)
+            await self._wait(exchange, event, _DROP)
         if last.action in ANSWERING:
             exchange.answer(_response(last))
         elif last.action in ("drop", *ENDING) and flow.killable:
@@ -103,11 +104,11 @@ class RequestFaults:
         if last.action == "outage":
             self._on_outage(last)
 
-    async def _wait(
-        self, exchange: Exchange, event: Handshake | Http, ms: float, *, held: bool
-    ) -> bool:
+    async def _wait(self, exchange: Exchange, event: Handshake | Http, fault: Fault) -> bool:
+        """Returns whether the request is to go on."""
         id, passes = next_held_id(), asyncio.get_running_loop().create_future()
-        self.waiting[id] = WaitingRequest(exchange, event, held, passes)
+        ms, held = math.inf if fault is _DROP else fault.ms, fault.action == "hold"
+        self.waiting[id] = WaitingRequest(exchange, event, fault.label, now() + ms, held, passes)
         try:
             with suppress(TimeoutError):
                 return bool(await asyncio.wait_for(passes, ms / 1000 if ms < math.inf else None))

@@ -15,7 +15,7 @@ from vance_inspect.proxy.control.messages import HeldFrame, OpenConnection
 from vance_inspect.proxy.faults.fault import ACTIONS, Fault
 from vance_inspect.recording.events import LOST
 from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
-from vance_inspect.tui.drawing.lines import DIRECTIONS, SIGNS, sentence
+from vance_inspect.tui.drawing.lines import PARTIES, SIGNS, sentence
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.editor import Editor, verdicts
@@ -96,7 +96,7 @@ class HeldEditor(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         held = self._held
         with Vertical(classes="dialog large") as box:
-            title = f"Held on c{held.connection}: {held.label}, {DIRECTIONS[held.sender]}"
+            title = f"Held on c{held.connection}: {held.label}, from the {PARTIES[held.sender]}"
             box.border_title = Content(title)
             yield self.editor
             yield self.verdict

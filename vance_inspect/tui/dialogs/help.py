@@ -59,8 +59,10 @@ class Help(ModalScreen[None]):
                     yield line((f"{binding.key:>9}  ", "strong"), where, binding.tooltip)
         yield from heading("Signs")
         yield indented(line(*((f"{sign} {level}   ", level) for level, sign in SIGNS.items())))
-        yield indented(line("→ from the client   ← from the Brain   … no reply   ✎ comment"))
-        yield indented(line("×12 a folded run   ◆ first chunk   ▶ not ended"))
+        yield indented(line("→ from the client   ← from the Brain   ⇢ ⇠ from the proxy"))
+        yield indented(
+            line("… no reply   ✎ comment   ×12 a folded run   ◆ first chunk   ▶ not ended")
+        )
         yield from heading("Filters")
         yield from (indented(line((example, "string"))) for example in _FILTERS)
         yield indented(

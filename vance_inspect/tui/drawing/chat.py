@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 
 from vance_inspect.conversation.timings import Span, TurnTiming
+from vance_inspect.inspection.describe import label
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.blocks import find_blocks
 from vance_inspect.protocol.text import clip, count, duration, quote
 from vance_inspect.tui.drawing.blocks import draw_blocks
-from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Hint, indented, line, link, prose
+from vance_inspect.tui.drawing.lines import (
+    SIGNS,
+    Drawing,
+    Hint,
+    in_time,
+    indented,
+    line,
+    link,
+    prose,
+)
 from vance_inspect.tui.model.index import Index
 
 
@@ -45,7 +55,11 @@ class _Transcript:
 
     def _frame(self, entry: Entry) -> Drawing:
         message, traits = entry.message, entry.traits
-        if "streams" in traits:
+        if entry.action == "dropped":
+            yield from self._flush()
+            what = f"◆ {label(entry)} was dropped by the proxy "
+            yield indented(line((what, "altered"), link(entry.number)))
+        elif "streams" in traits:
             yield from self._speak(message.text("processName") or "assistant", "brain", entry)
             self._chunks += 1
             stream = self._thoughts if "thinking" in traits else self._words
@@ -62,7 +76,10 @@ class _Transcript:
             yield from self._tool_call(entry)
         elif "error" in traits:
             yield from self._flush()
-            problem = f"{SIGNS['error']} error {self._index.list_row(entry.number).summary} "
+            source = " from the proxy:" * (entry.action == "injected")
+            problem = (
+                f"{SIGNS['error']} error{source} {self._index.list_row(entry.number).summary} "
+            )
             yield indented(line((problem, "error"), link(entry.number)))
 
     def _appended(self, entry: Entry) -> Drawing:
@@ -110,7 +127,7 @@ class _Transcript:
             yield indented(line(("no result", "warning")), 4)
             return
         result = self._index.entry(number)
-        error, took = result.message.text("error"), f" in {duration(result.latency_ms or 0)} "
+        error, took = result.message.text("error"), f"{in_time(result.latency_ms)} "
         value = quote(result.message.data.get("result"), 300)
         outcome = (f"failed: {clip(error, 300)}", "error") if error else (f"→ {value}", "faint")
         yield indented(line(outcome, took, link(number)), 4)
@@ -120,7 +137,8 @@ class _Transcript:
         if timing.first_chunk_ms is not None:
             words.append(f"first after {duration(timing.first_chunk_ms)}")
         total = timing.total_ms
-        return " · ".join([*words, "not ended" if total is None else f"turn {duration(total)}"])
+        unended = "not ended" if timing.outcome == "open" else timing.outcome
+        return " · ".join([*words, unended if total is None else f"turn {duration(total)}"])
 
 
 def _brain_tool(tool: Span) -> Drawing:

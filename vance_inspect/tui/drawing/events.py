@@ -6,7 +6,7 @@ from itertools import islice
 
 from rich.text import Text
 
-from vance_inspect.inspection.describe import label, summary
+from vance_inspect.inspection.describe import label, route, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import closes, jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT, find_blocks, find_blocks_anywhere
@@ -16,14 +16,15 @@ from vance_inspect.protocol.text import byte_size, clip, duration, quote
 from vance_inspect.recording.events import LOST, Close, Comment, Frame, Handshake, Headers, Http
 from vance_inspect.recording.format import to_record
 from vance_inspect.tui.drawing.blocks import draw_blocks
-from vance_inspect.tui.drawing.findings import draw_finding
+from vance_inspect.tui.drawing.findings import draw_finding, draw_interruption
 from vance_inspect.tui.drawing.jsonview import draw_json, is_json
 from vance_inspect.tui.drawing.lines import (
-    DIRECTIONS,
+    PARTIES,
     Drawing,
     Hint,
     facts,
     heading,
+    in_time,
     indented,
     line,
     link,
@@ -70,7 +71,8 @@ def draw_overview(index: Index, entry: Entry) -> Drawing:
             yield from _http(entry, event)
         case Close() if event.code != LOST:
             yield line((summary(entry), "strong"))
-            yield line(f"This means: {closes.meaning(event.code, event.reason)}.")
+            sent_by = "From a Brain, this would mean" if event.action else "This means"
+            yield line(f"{sent_by}: {closes.meaning(event.code, event.reason)}.")
         case Comment():
             yield from prose(event.text)
             yield line(("On ", "faint"), link(event.event)) if event.event else line()
@@ -118,30 +120,39 @@ def draw_chunks(index: Index, rows: Rows, first: int) -> Drawing:
 
 
 def _circumstances(index: Index, entry: Entry) -> Drawing:
-    event, sender = entry.event, entry.sender
+    event, direction = entry.event, line()
     words = [clock_time(event.at)]
     if connection := index.connections.of(entry.number):
         words.append(clip(f"c{connection.number} {connection.user} {connection.profile}".strip()))
     if isinstance(event, Frame):
         words.append(byte_size(event.byte_count))
         words += [f"held {duration(event.held_ms)}"] if event.held_ms else []
-    direction = line((DIRECTIONS[sender], sender), "  ") if sender else line()
+    if way := route(entry):
+        source, target = way
+        receiver = "both sides" if source == "proxy" and type(event) is Close else PARTIES[target]
+        direction = line((f"{PARTIES[source]} → {receiver}", source), "  ")
     yield line(direction, (" · ".join(words), "faint"), _pairing(index, entry))
     if entry.fault:
         yield line((f"◆ Struck by a fault that you planted: {clip(entry.fault, 80)}.", "altered"))
     if entry.action:
         yield line((f"◆ {_ACTIONS[entry.action]}", "altered"))
+    if isinstance(event, Frame) and event.deliberate:
+        yield line(("◆ Sent on purpose to test the Brain. Only its reaction is judged.", "altered"))
+    if interruption := index.connections.interruptions.get(entry.number):
+        yield draw_interruption(interruption)
     for comment in index.comments.get(entry.number, ()):
         yield from prose(f"✎ {comment}", "note")
 
 
 def _pairing(index: Index, entry: Entry) -> Text:
     if reply := index.replies[entry.number]:
-        latency = duration(index.list_row(reply).latency_ms or 0)
-        return line((" · answered by ", "faint"), link(reply), (f" in {latency}", "faint"))
+        latency = in_time(index.list_row(reply).latency_ms)
+        return line((" · answered by ", "faint"), link(reply), (latency, "faint"))
+    if entry.request and not entry.answers:
+        return line((" · would have answered ", "faint"), link(entry.request))
     if entry.request:
-        latency = duration(entry.latency_ms or 0)
-        return line((" · answers ", "faint"), link(entry.request), (f" in {latency}", "faint"))
+        latency = in_time(entry.latency_ms)
+        return line((" · answers ", "faint"), link(entry.request), (latency, "faint"))
     return line((" · ", "faint"), ("no reply", "warning")) if entry.unanswered else line()
 
 

@@ -1,5 +1,6 @@
 """Lines of styled text. Control characters and markup in it are shown as text."""
 
+import time
 from collections.abc import Iterable, Iterator
 from enum import Enum
 
@@ -9,15 +10,14 @@ from rich.style import Style
 from rich.text import Text
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.text import byte_size, visible
+from vance_inspect.protocol.text import byte_size, duration, visible
 
 Span = tuple[str, str]
 """Text, and its role in `themes`."""
 
 SIGNS = {"error": "✖", "warning": "▲", "drift": "≈", "note": "·"}
-ARROWS = {"client": "→", "brain": "←", None: " "}
-SENDERS = {"client": "client →", "brain": "← brain", None: ""}
-DIRECTIONS = {"client": "client → Brain", "brain": "Brain → client"}
+ARROWS = {"client": "→", "brain": "←"}
+PARTIES = {"client": "client", "brain": "Brain", "proxy": "proxy"}
 
 _PIECE = 2000
 _HEAD, _TAIL = 512 << 10, 64 << 10
@@ -47,6 +47,15 @@ def sentence(error: InspectError) -> str:
     """An error that was worded for the command line."""
     text = str(error).replace("--force", "tick Overwrite")
     return text.replace("--allow-plaintext", "tick Allow plain text").removesuffix(".") + "."
+
+
+def seconds_since(at: float) -> str:
+    return f"{max(time.time() - at / 1000, 0):.0f} s"
+
+
+def in_time(ms: float | None) -> str:
+    """Such as ` in 12 ms`; empty for a source without times."""
+    return "" if ms is None else f" in {duration(ms)}"
 
 
 def link(number: int) -> Text:

@@ -4,8 +4,9 @@ from array import array
 from dataclasses import dataclass, field
 
 from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.handshake import read_hello
-from vance_inspect.recording.events import LOST, Close, Handshake
+from vance_inspect.recording.events import LOST, Close, Handshake, outcome_is_planted
 
 
 @dataclass(slots=True)
@@ -21,6 +22,8 @@ class ConnectionSummary:
     last: int = 0
     events: int = 0
     open_requests: dict[int, None] = field(default_factory=dict)
+    interruptions: dict[int, Interruption] = field(default_factory=dict)
+    """By event."""
 
     @property
     def state(self) -> str:
@@ -33,9 +36,16 @@ class Connections:
         self.by_number: dict[int, ConnectionSummary] = {}
         self.places = array("i", [-1])
         """By event: the place of its connection, or -1."""
+        self.interruptions: dict[int, Interruption] = {}
+        """By event, of all connections."""
 
     def of(self, event: int) -> ConnectionSummary | None:
         return self.all[self.places[event]] if self.places[event] >= 0 else None
+
+    def interrupted(self, interruption: Interruption) -> None:
+        self.interruptions[interruption.event] = interruption
+        if connection := self.by_number.get(interruption.connection):
+            connection.interruptions[interruption.event] = interruption
 
     def add(self, entry: Entry) -> None:
         event = entry.event
@@ -54,13 +64,24 @@ class Connections:
             known.session = entry.session
         if entry.awaits:
             known.open_requests[entry.number] = None
-        if entry.request:
-            known.open_requests.pop(entry.request, None)
+        if entry.answers:
+            known.open_requests.pop(entry.answers, None)
         if type(event) is Handshake:
             hello = read_hello(event.url, event.request_headers)
             known.user, known.profile = hello.user or "", hello.profile if hello.tenant else ""
             if event.status != 101:
-                known.ending = f"refused {event.status}" if event.status else "unreachable"
+                known.ending = _refusal(event)
         elif type(event) is Close and not known.ending:
-            by = "us" if event.action else event.sender
-            known.ending = f"{'lost' if event.code == LOST else 'closed'} {event.code} by {by}"
+            known.ending = _ending(event)
+
+
+def _refusal(event: Handshake) -> str:
+    if outcome_is_planted(event):
+        return f"{event.status or 'refused'} by the proxy"
+    return f"refused {event.status}" if event.status else "unreachable"
+
+
+def _ending(event: Close) -> str:
+    if event.action:
+        return "cut by the proxy" if event.code == LOST else f"closed {event.code} by proxy"
+    return f"{'lost' if event.code == LOST else 'closed'} {event.code} by {event.sender}"

@@ -10,10 +10,11 @@ from functools import lru_cache
 from time import perf_counter
 from typing import NamedTuple
 
-from vance_inspect.inspection.describe import alteration, label, summary
+from vance_inspect.inspection.describe import Party, alteration, label, route, summary
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.journal import read_journal_line
+from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size
 from vance_inspect.recording.events import Comment, Frame, Http
@@ -40,6 +41,7 @@ class ListRow(NamedTuple):
     latency_ms: float | None
     action: str | None
     held_ms: float | None
+    route: tuple[Party, Party] | None
 
 
 class Index:
@@ -89,6 +91,8 @@ class Index:
                 self._add(read, len(line))
             elif isinstance(read, Finding):
                 self._revise(read)
+            elif isinstance(read, Interruption):
+                self.connections.interrupted(read)
             self._offset += len(line) + 1
             self.version += 1
         return True
@@ -159,5 +163,12 @@ def _row_of(entry: Entry) -> ListRow:
     size = event.byte_count if isinstance(event, Frame) and event.text else 0
     words = label(entry), byte_size(size) if size > MAX_PARSED else summary(entry)
     return ListRow(
-        event.at, event.connection, entry.sender, *words, latency, alteration(entry), held
+        event.at,
+        event.connection,
+        entry.sender,
+        *words,
+        latency,
+        alteration(entry),
+        held,
+        route(entry),
     )

@@ -5,11 +5,12 @@ from itertools import islice
 
 from rich.text import Text
 
+from vance_inspect.tui.drawing.findings import draw_interruption, recovery_state
 from vance_inspect.tui.drawing.lines import Drawing, facts, heading, indented, line, link
 from vance_inspect.tui.model.connections import ConnectionSummary
 from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.panes.pane import Narrow, Pane
-from vance_inspect.tui.widgets.table import Cell, Column
+from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
 _MAX_LISTED = 50
 
@@ -25,6 +26,16 @@ class ConnectionsPane(Pane):
         Column("events", 7, right=True),
         Column("open", 4, right=True),
     )
+    COLUMNS_WITH_RECOVERY = (
+        Column("c", 4),
+        Column("user", 12, needs=100),
+        Column("profile", 7),
+        Column("interruption"),
+        Column("state", 21),
+        Column("events", 7, right=True, needs=100),
+        Column("open", 4, right=True),
+    )
+    """Once there has been an interruption, it takes the session's place."""
     EMPTY = "No connections."
 
     def __init__(self, index: Index) -> None:
@@ -36,18 +47,21 @@ class ConnectionsPane(Pane):
         return self._all[self.table.cursor].first if self.table.length else None
 
     def state(self) -> object:
-        return self._index.count
+        return self._index.version
 
     def reload(self) -> None:
+        if self._index.connections.interruptions:
+            self.table.columns = self.COLUMNS_WITH_RECOVERY
         self.table.reload(len(self._all))
 
     def cells(self, row: int) -> list[Cell]:
         connection = self._all[row]
+        session = (connection.session or "", "faint")
         return [
             (f"c{connection.number}", "strong"),
             (connection.user, "plain"),
             (connection.profile, "plain"),
-            (connection.session or "", "faint"),
+            _recovery(connection) if self.table.columns != self.COLUMNS else session,
             (connection.state, _role(connection)),
             (f"{connection.events:,}", "number"),
             (str(len(connection.open_requests) or ""), "warning"),
@@ -56,7 +70,8 @@ class ConnectionsPane(Pane):
     def describe(self) -> None:
         if self.table.length:
             connection = self._all[self.table.cursor]
-            self.reader.show(connection.place, partial(self._draw, connection), connection.events)
+            state = (connection.events, *connection.interruptions.values())
+            self.reader.show(connection.place, partial(self._draw, connection), state)
 
     def on_table_chosen(self) -> None:
         self.post_message(Narrow(f"connection:{self._all[self.table.cursor].number}"))
@@ -64,6 +79,8 @@ class ConnectionsPane(Pane):
     def _draw(self, connection: ConnectionSummary) -> Drawing:
         state = (connection.state, _role(connection))
         yield line((f"Connection {connection.number}  ", "strong"), state)
+        for interruption in islice(reversed(connection.interruptions.values()), _MAX_LISTED):
+            yield indented(draw_interruption(interruption))
         yield from facts(
             [
                 ("session", connection.session or "none"),
@@ -79,6 +96,13 @@ class ConnectionsPane(Pane):
     def _event(self, number: int) -> Text:
         brief = self._index.list_row(number)
         return line(link(number), f" {brief.label} ", (brief.summary, "faint"))
+
+
+def _recovery(connection: ConnectionSummary) -> Cell:
+    """The latest interruption."""
+    if latest := next(reversed(connection.interruptions.values()), None):
+        return [recovery_state(latest), (f": {latest.summary}", "plain")]
+    return BLANK
 
 
 def _role(connection: ConnectionSummary) -> str:

@@ -1,4 +1,4 @@
-"""The frames that the proxy holds, and the faults that are set."""
+"""What the proxy holds or keeps waiting, and the faults that are set."""
 
 import time
 from contextlib import suppress
@@ -9,26 +9,26 @@ from textual.binding import Binding, BindingType
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, count, visible
-from vance_inspect.proxy.control.messages import ActiveFault, HeldFrame
+from vance_inspect.proxy.control.messages import ActiveFault, HeldFrame, Wait
 from vance_inspect.proxy.faults.fault import ACTIONS
 from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.faults import HeldEditor
 from vance_inspect.tui.drawing.events import draw_text
-from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose
+from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose, seconds_since
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.toasts import attempt
 from vance_inspect.tui.widgets.editor import check_size
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
-_Row = HeldFrame | ActiveFault
+_Row = HeldFrame | Wait | ActiveFault
 
 
 class FaultsPane(Pane):
     TITLE = "Faults"
     COLUMNS = (
         Column("", 11),
-        Column("frames"),
+        Column("event or filter"),
         Column("waiting", 7, right=True),
         Column("hits", 6, right=True),
     )
@@ -59,7 +59,11 @@ class FaultsPane(Pane):
 
     def reload(self) -> None:
         status, chosen = self._source.status, self._row
-        self._rows = [*sorted(status.held, key=lambda held: held.since), *status.faults]
+        self._rows = [
+            *sorted(status.held, key=lambda held: held.since),
+            *status.waits,
+            *status.faults,
+        ]
         keys = [_key(row) for row in self._rows]
         # The cursor stays on its row, but goes to the first frame that a fault holds.
         caught = status.held and not self._holding
@@ -69,7 +73,14 @@ class FaultsPane(Pane):
 
     def cells(self, row: int) -> list[Cell]:
         item = self._rows[row]
-        if not isinstance(item, HeldFrame):
+        if isinstance(item, Wait):
+            return [
+                ("‖ waits", "warning"),
+                (_what_waits(item), "plain"),
+                (seconds_since(item.since), "number"),
+                BLANK,
+            ]
+        if isinstance(item, ActiveFault):
             fault = item.fault
             words = [(f"{clip(fault.argument, 30)} ", "number")] if fault.argument else []
             words.append((visible(fault.filter), "plain"))
@@ -81,12 +92,14 @@ class FaultsPane(Pane):
             (item.summary, "plain"),
         ]
         what += [(f" ({item.behind:,} behind)", "faint")] * bool(item.behind)
-        waited = f"{max(time.time() - item.since / 1000, 0):.0f} s"
-        return [("‖ held", "warning"), what, (waited, "number"), BLANK]
+        return [("‖ held", "warning"), what, (seconds_since(item.since), "number"), BLANK]
 
     def describe(self) -> None:
         row = self._row
-        if not isinstance(row, HeldFrame):
+        if isinstance(row, Wait):
+            self._fetched = None
+            self.reader.show(_key(row), partial(_draw_wait, row), self.state())
+        elif not isinstance(row, HeldFrame):
             self._fetched = None
             self.reader.show(row, partial(_draw_fault, row))
         elif self._fetched != row.id:
@@ -102,7 +115,7 @@ class FaultsPane(Pane):
             attempt(self, self._edit(row))
 
     def action_discard(self) -> None:
-        if row := self._row:
+        if isinstance(row := self._row, HeldFrame | ActiveFault):
             attempt(self, self._discard(row))
 
     def on_table_chosen(self) -> None:
@@ -127,7 +140,7 @@ class FaultsPane(Pane):
             raise InspectError("Only a text frame can be edited; release or drop this one")
         self.app.push_screen(HeldEditor(self._source, held, check_size(text)))
 
-    async def _discard(self, row: _Row) -> str:
+    async def _discard(self, row: HeldFrame | ActiveFault) -> str:
         if isinstance(row, HeldFrame):
             await self._source.control.drop(row.id)
         else:
@@ -139,8 +152,23 @@ class FaultsPane(Pane):
         return "Removed the fault." + f" Still held: {count(left, 'frame')}." * bool(left)
 
 
-def _key(row: _Row) -> tuple[bool, int]:
-    return isinstance(row, HeldFrame), row.id
+def _key(row: _Row) -> tuple[type, float]:
+    return type(row), row.since if isinstance(row, Wait) else row.id
+
+
+def _what_waits(wait: Wait) -> str:
+    where = f"c{wait.connection} " if wait.connection else ""
+    others = f" and {count(wait.behind, 'frame')} more" if wait.behind else ""
+    return f"{where}{wait.subject}{others}: {wait.fault}"
+
+
+def _draw_wait(wait: Wait) -> Drawing:
+    yield line((_what_waits(wait), "strong"))
+    left = "It waits until its client gives up."
+    if wait.until is not None:
+        left = f"{max(wait.until / 1000 - time.time(), 0):.0f} s to go."
+    yield line(f"Waiting for {seconds_since(wait.since)}. {left}")
+    yield line(("Removing the fault does not end this wait.", "faint"))
 
 
 def _draw_held(held: HeldFrame, text: str | None) -> Drawing:

@@ -116,7 +116,8 @@ class FramesPane(Pane):
             run = events.draw_calls if index.flags[number] == REST else events.draw_chunks
             draw = partial(run, index, rows, number)
         comments = len(index.comments.get(number, ()))
-        state = (size, index.replies[number], index.findings.revisions(number), comments)
+        recovery = index.connections.interruptions.get(number)
+        state = (size, index.replies[number], index.findings.revisions(number), comments, recovery)
         self.reader.show((number, self.view), draw, state)
 
     def on_filter_bar_changed(self, event: FilterBar.Changed) -> None:

@@ -102,7 +102,7 @@ class TurnsPane(Pane):
             ("└ " * bool(turn.parent) + (turn.process or ""), "strong"),
             words,
             *((_time(ms), "number") for ms in (turn.queued_ms, turn.first_chunk_ms)),
-            ("open", "warning") if turn.total_ms is None else (_time(turn.total_ms), "number"),
+            ("open", "warning") if turn.outcome == "open" else (_time(turn.total_ms), "number"),
             (str(turn.model_calls or ""), "plain"),
             (tokens(turn.tokens_in, turn.tokens_out) if turn.model_calls else "", "plain"),
         ]

@@ -5,7 +5,7 @@ from itertools import islice
 from vance_inspect.protocol.text import duration
 from vance_inspect.recording.events import Http
 from vance_inspect.tui.drawing.events import clock_time
-from vance_inspect.tui.drawing.lines import ARROWS, SENDERS, SIGNS, Span
+from vance_inspect.tui.drawing.lines import SIGNS, Span
 from vance_inspect.tui.model.index import KEEP_ALIVE, Index
 from vance_inspect.tui.model.routes import short_path
 from vance_inspect.tui.model.rows import ListOptions, Rows
@@ -15,6 +15,13 @@ _JOINED = 16
 """How many events of a folded run are quoted in its row."""
 _ALIGNED = 100
 """In a narrower list, the summary begins where the type ends."""
+_ROUTES = {
+    ("client", "brain"): ("→", "client →"),
+    ("brain", "client"): ("←", "← brain"),
+    ("proxy", "brain"): ("⇢", "proxy ⇢"),
+    ("proxy", "client"): ("⇠", "⇠ proxy"),
+    None: (" ", ""),
+}
 
 
 class FrameList(Table):
@@ -132,8 +139,8 @@ class FrameList(Table):
             role, rule = found.level, [(f"{found.rule}: ", found.level)]
             if not brief.summary:
                 rule += [(each.message, "plain") for each in index.findings_of(number)[:1]]
-        wide = self.columns[4].width > 1
-        direction = (SENDERS if wide else ARROWS)[brief.sender]
+        arrow, words = _ROUTES[brief.route]
+        direction = words if self.columns[4].width > 1 else arrow
         latency = "…" if index.unanswered(number) else ""
         if brief.latency_ms is not None and self.rows.run_size(number) == 1:
             latency = duration(brief.latency_ms)
@@ -144,7 +151,7 @@ class FrameList(Table):
             (str(number), "faint"),
             (self._time(brief.at), "faint"),
             ("" if brief.connection is None else f"c{brief.connection}", "plain"),
-            (direction, brief.sender or "plain"),
+            (direction, brief.route[0] if brief.route else "plain"),
             (brief.label, role),
             [*rule, *self._summary(number)],
             (latency, "number"),

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from vance_inspect.inspection.findings import LEVELS
 from vance_inspect.protocol.text import clip, count
-from vance_inspect.tui.drawing.lines import SIGNS, Span
+from vance_inspect.tui.drawing.lines import SIGNS, Span, seconds_since
 from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.frame_list import FrameList
@@ -37,6 +37,12 @@ def _alarms(source: Source) -> list[Span]:
         status = source.status
         if status.held:
             spans.append((f" ‖ {len(status.held)} held ", "notice"))
+        elif status.waits:
+            wait, more = status.waits[0], len(status.waits) - 1
+            action = wait.fault.partition(" ")[0].rstrip(",")
+            what = f"c{wait.connection} " * bool(wait.connection) + clip(wait.subject, 28)
+            words = f"{action}: {what} waits {seconds_since(wait.since)}" + f" +{more}" * bool(more)
+            spans.append((f" ‖ {words} ", "notice"))
         elif status.faults:
             spans.append((f"◆ {count(len(status.faults), 'fault')}", "altered"))
     return spans
