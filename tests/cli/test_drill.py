@@ -68,6 +68,12 @@ async def test_a_client_with_one_defect_fails_with_its_rule(drill, rule, fault):
     assert [found["rule"] for found in run["findings"] if found["level"] != "note"] == [rule]
 
 
+async def test_an_ignored_failure_is_not_recovered(drill):
+    flags = ("--only", "cut at first chunk", "--ignore", "tools-not-restored", "--format", "json")
+    done = await drill(*flags, "--", *DEMO, "tools-not-restored")
+    assert (done.returncode, runs(done)[0]["verdict"]) == (2, "undecided")
+
+
 async def test_the_list_has_the_places_of_the_clean_run_and_slow_faults_on_request(drill):
     done = await drill("--list", "--only", "LOGIN", "--only", "freeze", "--", *DEMO, "healthy")
     assert [re.split(r"  +", line) for line in done.stdout.splitlines()] == [

@@ -25,9 +25,8 @@ from vance_inspect.protocol.closes import REPLACED
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.stand_in import stand_in_clock
 
-_PATIENCE_SECONDS = 60
-_LOOP_SECONDS = 31
-"""A third failed upgrade within 30 s would be a reconnect loop."""
+_PATIENCE_SECONDS = 120
+_LONGEST_WAIT_SECONDS = 8
 _TRIES = 3
 _POLL_SECONDS = 0.25
 _STUCK_SECONDS = 20
@@ -47,7 +46,6 @@ class Foot:
         self._url, self._pace, self._defect = url, pace, defect
         self._numbers = itertools.count(1)
         self._session: str | None = None
-        self._failed_upgrades: list[float] = []
         self.clock = 1
         """How many times as fast as the real Brain's the stand-in's timers run."""
 
@@ -95,7 +93,7 @@ class Foot:
                 await self.close()
                 if self._is_hopeless(error, attempt) or time.monotonic() > give_up:
                     raise
-            await asyncio.sleep(min(0.25 * 2**attempt, 2))
+            await asyncio.sleep(min(0.25 * 2**attempt, _LONGEST_WAIT_SECONDS))
 
     def _is_hopeless(self, error: Exception, attempt: int) -> bool:
         """Nothing has ever listened there, or the login is refused again and again."""
@@ -119,13 +117,7 @@ class Foot:
             "X-Vance-Profile": "foot",
             "X-Vance-Client-Name": "ada",
         }
-        if len(self._failed_upgrades) > 1:
-            await asyncio.sleep(self._failed_upgrades[-2] + _LOOP_SECONDS - time.monotonic())
-        try:
-            socket = await upgrade(self._url, "", headers, deflate=False)
-        except FAILURES:
-            self._failed_upgrades.append(time.monotonic())
-            raise
+        socket = await upgrade(self._url, "", headers, deflate=False)
         self.connection = ScriptedConnection(
             socket, self._pace, lambda type_: f"{type_}_{next(self._numbers)}"
         )

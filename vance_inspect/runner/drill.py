@@ -99,9 +99,12 @@ class Drill:
                 await self._make(run)
                 on_result(run)
 
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(jobs):
-                workers.create_task(work())
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(jobs):
+                    workers.create_task(work())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     async def _make(self, run: DrillRun) -> None:
         try:

@@ -56,8 +56,10 @@ def judge(
     struck = [each.hits > 0 for each in result.faults]
     if not (struck and struck[0]):
         return "undecided", "the fault never struck: this run differed from the clean one"
-    planted = [each for each in result.report.interruptions if each.planted]
-    unfinished = [each.summary for each in planted if each.state != "recovered"][-1:]
+    judged = [
+        each for each in result.report.interruptions if each.planted or each.state == "failed"
+    ]
+    unfinished = [each.summary for each in judged if each.state != "recovered"][-1:]
     if missing := [step for step in clean.steps if step not in (*progress.steps, _ANSWERED)]:
         unfinished.append(f"never {missing[0]}, unlike in the clean run")
     if failures := _broken_rules(result):
@@ -73,7 +75,7 @@ def judge(
     if not progress.since_fault:
         return "undecided", "the command ended with no successful request after the fault"
     steps = [step for step in progress.since_fault if step != _ANSWERED] or [_ANSWERED]
-    return "recovered", "; ".join(each.summary for each in planted) or ", ".join(steps)
+    return "recovered", "; ".join(each.summary for each in judged) or ", ".join(steps)
 
 
 def _broken_rules(result: RunResult) -> list[str]:

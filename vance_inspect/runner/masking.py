@@ -1,7 +1,7 @@
 """Taking credentials out of a command's words and its output."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from vance_inspect.proxy.settings import Settings
@@ -19,20 +19,22 @@ class Mask:
 
     def __init__(self, settings: Settings, argv: Sequence[str]) -> None:
         self._redactor = Redactor(settings.redact)
-        named = [
-            *os.environ.items(),
-            *(word.partition("=")[::2] for word in argv),
-            *((flag, value) for flag, value in pairwise(argv) if _is_option(flag, value)),
-        ]
-        self._given = {value for name, value in named if is_secret(name, value)} - {""}
-        long = [value for value in self._given if len(value) >= _SHORTEST_SECRET]
+        arguments = [word.partition("=")[::2] for word in argv]
+        arguments += [(flag, value) for flag, value in pairwise(argv) if _is_option(flag, value)]
+        self._arguments = _secrets(arguments)
+        given = self._arguments | _secrets(os.environ.items())
+        long = [value for value in given if len(value) >= _SHORTEST_SECRET]
         self._own, self._gateway = Echoes(long), settings.gateway.echoes
 
     def text(self, text: str) -> str:
         return self._redactor.text(self._own.without(self._gateway.without(text)))
 
     def word(self, word: str) -> str:
-        return REDACTED if word in self._given else self.text(word)
+        return REDACTED if word in self._arguments else self.text(word)
+
+
+def _secrets(named: Iterable[tuple[str, str]]) -> set[str]:
+    return {value for name, value in named if value and is_secret(name, value)}
 
 
 def _is_option(flag: str, value: str) -> bool:
