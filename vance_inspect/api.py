@@ -5,14 +5,15 @@ import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vance_inspect.client.brain import Brain, Message
-from vance_inspect.client.client import DEFAULT_PROFILE, Client
+from vance_inspect.client.caller import DEFAULT_PROFILE, Caller
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.log import TrafficLog
-from vance_inspect.client.login import Credentials, Login
+from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
@@ -73,14 +74,15 @@ def connect(
         raise InspectError("give a project for a new session, or a session, but not both")
     gateway = _gateway(headers, upstream_proxy, client_cert, ca_cert, insecure)
     target = Target(url, tenant, gateway, allow_plaintext)
-    credential, types = _credential(token, user, password), load_catalog(catalog)
+    logins = Logins(target, {None: _credential(token, user, password)})
+    types = load_catalog(catalog)
     ignored = rule_names(several(ignore))
     with using(types):
         log = TrafficLog(record, force=force, ignore=ignored, redact=several(redact))
-    client = Client(target, credential, log, profile=profile, timeout=timeout, tools=tools)
-    brain = Brain(client, types)
+    caller = Caller(logins, log, profile=profile, timeout=timeout, tools=tools)
+    brain = Brain(caller, types)
     try:
-        brain._run(client.open(project, session, takeover))
+        brain._run(caller.open(project, session, takeover))
     except BaseException:
         brain.close()
         raise
@@ -100,6 +102,9 @@ def reproduce(
     expect: str | None = None,
     tries: int = 1,
     rest: bool = False,
+    in_place: bool = False,
+    allow_writes: bool = False,
+    keep_sessions: bool = False,
     map: Mapping[str, str] | None = None,
     speed: float | None = None,
     timeout: float = 60,
@@ -127,13 +132,21 @@ def reproduce(
         raise InspectError("the timeout must be above 0, and the speed not below it")
     gateway = _gateway(headers, upstream_proxy, client_cert, ca_cert, insecure)
     target = Target(to, tenant, gateway, allow_plaintext)
-    credentials: Credentials = {None: _credential(token, user, password)}
-    options = Options(speed, timeout, names=map or {}, rest=rest)
+    logins = Logins(target, {None: _credential(token, user, password)})
+    options = Options(
+        speed,
+        timeout,
+        names=map or {},
+        rest=rest,
+        in_place=in_place,
+        allow_writes=allow_writes,
+        keep_sessions=keep_sessions,
+    )
     with using(load_catalog(catalog)):
         symptom = None if expect is None else parse_filter(expect)
         question = Question(rule_names(several(rule)), event, symptom, tries)
-        work = run.reproduce(str(path), read_events(path), target, credentials, options, question)
-        return _complete(work)
+        result = _complete(run.reproduce(str(path), read_events(path), logins, options, question))
+    return replace(result, sessions=sorted(logins.open_sessions))
 
 
 def _complete(work: Coroutine[Any, Any, Reproduction]) -> Reproduction:

@@ -3,7 +3,7 @@ import contextlib
 
 from websockets.asyncio.server import serve
 
-from vance_inspect.client.connection import Connection
+from vance_inspect.client.connection import Connection, Upgrade
 from vance_inspect.client.target import Target
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Close, Control, Frame
@@ -20,8 +20,12 @@ async def connected():
 
     async with serve(handler, "127.0.0.1", 0, ping_interval=None, close_timeout=0.1) as server:
         target = Target(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-        connection = Connection(target, events.put_nowait)
-        await connection.open(target.socket_url("acme"), [])
+        connection = Connection(
+            target,
+            Upgrade(target.socket_url("acme"), []),
+            lambda _, event: events.put_nowait(event),
+        )
+        await connection.open()
         assert (await events.get()).status == 101
         running = asyncio.create_task(connection.run())
         try:

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from websockets.asyncio.server import serve
 
 import vance_inspect
 from tests.support.live import recorded, until
@@ -154,3 +156,36 @@ async def test_what_cannot_be_done_raises_and_leaves_no_thread(brain, monkeypatc
     with pytest.raises(InspectError, match="cannot reach"):
         await using(silent, None)
     assert not [thread for thread in threading.enumerate() if "run_forever" in thread.name]
+
+
+async def test_closing_holds_up_no_other_thread(brain):
+    def work(brain):
+        def read():
+            while brain.session:
+                assert brain.problems == []
+            return brain.problems
+
+        with ThreadPoolExecutor(6) as threads:
+            jobs = [threads.submit(job) for job in (*[read] * 3, *[brain.close] * 3)]
+            assert [job.result(30) for job in jobs] == [[]] * 3 + [None] * 3
+
+    for _ in range(10):
+        await using(brain, work, project="observatory")
+
+
+async def test_the_timeout_covers_sending_to_a_brain_that_has_stopped_reading():
+    async def deaf(socket):
+        socket.transport.pause_reading()
+        await socket.send(encode("welcome", {}))
+        await over.wait()
+        socket.transport.abort()
+
+    def work(brain):
+        with pytest.raises(InspectError, match="no reply came in time"):
+            brain.request("project-list", {"filler": "word " * (6 << 20)}, timeout=0.2)
+
+    over = asyncio.Event()
+    async with serve(deaf, "127.0.0.1", 0, compression=None) as server:
+        server.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        await asyncio.wait_for(using(server, work), 50)
+        over.set()

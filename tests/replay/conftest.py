@@ -7,7 +7,7 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from vance_inspect.client.connection import now
+from vance_inspect.client.clock import now
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.demo.clients import foot_conversation, web_mistakes
 from vance_inspect.recording.events import Close, Frame, Handshake

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.conversation import PROCESS, SESSION, captures, token
 from vance_inspect.client.gateway import Gateway
-from vance_inspect.client.login import Login
+from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.demo.brain import RefusalError, StandInBrain
 from vance_inspect.errors import InspectError
@@ -33,10 +33,9 @@ class Played:
         self.events = []
         self.comparison = await replay(
             events,
-            Target(brain.url),
-            credentials,
+            Logins(Target(brain.url), credentials),
             Options(**{"timeout": 20} | options),
-            on_event=self.events.append,
+            on_entry=lambda entry: self.events.append(entry.event),
         )
         self.differences = [(d.kind, d.message) for d in self.comparison.differences]
         self.notes = [note.message for note in self.comparison.notes]
@@ -191,14 +190,12 @@ async def test_a_session_that_the_target_lacks_is_replaced(talk, brain):
     line.answer("session-resume", data)
     played = await play(brain, talk.events, names={"demo": "sandbox"})
     assert played.differences == []
-    assert f"the target lacks session {SESSION}; created sess_" in played.notes[0]
+    assert f"{SESSION} is not one of this run's (see --in-place); created sess_" in played.notes[0]
     assert played.frames("brain", "session-resume")[0].data["projectId"] == "sandbox"
     assert problems(played.events) == []
     assert compare(talk.events, played.events).same
     async with StandInBrain() as restarted:
         assert (await play(restarted, played.events)).differences == []
-    again = await play(brain, played.events)
-    assert "so the replay goes on in it" in again.notes[0]
 
 
 async def test_an_excerpt_without_its_bind_gets_a_session(healthy, brain):
@@ -417,11 +414,11 @@ async def test_a_dev_certificate(talk, tmp_path):
     async with StandInBrain(ssl=context) as brain:
         for trust in ({"ca_cert": str(path)}, {"insecure": True}):
             assert (
-                await replay(talk.events, Target(brain.url, gateway=Gateway(**trust)), ADA)
+                await replay(talk.events, Logins(Target(brain.url, gateway=Gateway(**trust)), ADA))
             ).connections == 1
         for credentials in (ADA, {None: brain.token()}):
             with pytest.raises(InspectError, match="pass --ca-cert"):
-                await replay(talk.events, Target(brain.url), credentials)
+                await replay(talk.events, Logins(Target(brain.url), credentials))
 
 
 async def test_cancelling_leaves_nothing_running(healthy, brain):
@@ -432,7 +429,9 @@ async def test_cancelling_leaves_nothing_running(healthy, brain):
         if "reply to session-bootstrap" in progress.text:
             waiting.set()
 
-    task = asyncio.create_task(replay(healthy, Target(brain.url), ADA, on_progress=on_progress))
+    task = asyncio.create_task(
+        replay(healthy, Logins(Target(brain.url), ADA), on_progress=on_progress)
+    )
     await waiting.wait()
     task.cancel()
     with pytest.raises(asyncio.CancelledError):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.replay import stories
 from tests.replay.stories import bound, stand_in
-from vance_inspect.client.login import Login
+from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.review import inspect
@@ -23,10 +23,9 @@ async def play(talk, brain, **options):
     async with asyncio.timeout(40):  # Far less than the idle time that is to be skipped.
         comparison = await replay(
             talk.events,
-            Target(brain.url),
-            {None: Login("ada", "any")},
+            Logins(Target(brain.url), {None: Login("ada", "any")}),
             Options(**options),
-            on_event=events.append,
+            on_entry=lambda entry: events.append(entry.event),
             on_progress=progress.append,
         )
     return comparison, events, progress

@@ -9,7 +9,7 @@ import pytest
 from tests.replay import stories
 from tests.replay.stories import bound, broken, stand_in
 from tests.support.conversation import SESSION, Conversation, token
-from vance_inspect.client.login import Login
+from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.demo.state import RefusalError
 from vance_inspect.inspection.filter import parse_filter
@@ -29,7 +29,7 @@ STORIES = {
 
 async def ask(talk, brain, question=None, password="any", **options):
     events = talk.events if isinstance(talk, Conversation) else talk
-    given = Target(brain.url), {None: Login("ada", password)}, Options(**options)
+    given = Logins(Target(brain.url), {None: Login("ada", password)}), Options(**options)
     return await reproduce("bug.jsonl", events, *given, question or Question())
 
 
@@ -265,10 +265,10 @@ async def test_a_scrubbed_prompt_may_have_lost_the_trigger():
         bind = next(e.text for e in events if "session-create" in getattr(e, "text", ""))
         alias = bind.partition('"projectId":"')[2].partition('"')[0]
         asked = Question(["turn-stalled"])
-        target, login = Target(brain.url, "acme"), {None: Login("ada", "any")}
+        logins = Logins(Target(brain.url, "acme"), {None: Login("ada", "any")})
         options = Options(names={alias: "observatory"})
         talk = [*events[:-2], *_pings(events[-3].at), *later]
-        result = await reproduce("bug", talk, target, login, options, asked)
+        result = await reproduce("bug", talk, logins, options, asked)
     assert_undecided(result, "scrubbed", "--keep")
 
 

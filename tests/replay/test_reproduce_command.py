@@ -172,7 +172,7 @@ async def test_stopping_early_keeps_the_best_so_far(how, tmp_path):
             COMMAND, "reproduce", bug, "--to", brain.url, *options, stdout=-1, stderr=-1
         )
         if how == "interrupt":
-            await until(out.exists)
+            await until(lambda: out.exists() and out.stat().st_size)
             process.send_signal(signal.SIGINT)
         stdout, _ = await process.communicate()
     assert process.returncode == 1

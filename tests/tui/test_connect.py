@@ -6,8 +6,9 @@ from tests.support.live import recorded
 from tests.tui.driver import User
 from tests.tui.terminal import Terminal
 from vance_inspect import check
-from vance_inspect.client.client import Client
+from vance_inspect.client.caller import Caller
 from vance_inspect.client.log import TrafficLog
+from vance_inspect.client.login import Logins
 from vance_inspect.client.target import Target
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.tui.app import InspectApp
@@ -19,7 +20,7 @@ STEER = '{"type": "process-steer", "data": {"processName": "chat", "content": "H
 @contextlib.asynccontextmanager
 async def connected(tape):
     async with StandInBrain() as brain:
-        client = Client(Target(brain.url), brain.token(), TrafficLog(tape))
+        client = Caller(Logins(Target(brain.url), {None: brain.token()}), TrafficLog(tape))
         app = InspectApp(ClientSource(client), ClientScreen)
         await client.open("observatory")
         async with app.run_test(size=(120, 50), notifications=True) as pilot:

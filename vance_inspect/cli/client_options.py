@@ -8,11 +8,11 @@ import click
 from vance_inspect.cli import dialing, options
 
 if TYPE_CHECKING:
-    from vance_inspect.client.client import Client
+    from vance_inspect.client.caller import Caller
 
 
 def client_options(command: dialing.Command) -> dialing.Command:
-    """For `client_of`, and for `Client.open`."""
+    """For `caller_of`, and for `Caller.open`."""
     return dialing.decorated(
         command,
         dialing.one_login,
@@ -35,17 +35,18 @@ def client_options(command: dialing.Command) -> dialing.Command:
     )
 
 
-def client_of(url: str, given: Mapping[str, Any], timeout: float | None = None) -> "Client":
+def caller_of(url: str, given: Mapping[str, Any], timeout: float | None = None) -> "Caller":
     """It creates the recording, so close its log."""
-    from vance_inspect.client.client import Client
+    from vance_inspect.client.caller import Caller
     from vance_inspect.client.log import TrafficLog
+    from vance_inspect.client.login import Logins
 
     if given["project"] is not None and given["session"] is not None:
         raise click.UsageError("give --project for a new session, or --session, but not both")
     if given["takeover"] and given["session"] is None:
         raise click.UsageError("--takeover needs --session")
-    target, credential = dialing.target(url, given), dialing.credential(given)
+    logins = Logins(dialing.target(url, given), {None: dialing.credential(given)})
     log = TrafficLog(
         given["record"], **{name: given[name] for name in ("force", "ignore", "redact")}
     )
-    return Client(target, credential, log, profile=given["profile"], timeout=timeout)
+    return Caller(logins, log, profile=given["profile"], timeout=timeout)

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vance_inspect.cli import options
-from vance_inspect.cli.client_options import client_of, client_options
+from vance_inspect.cli.client_options import caller_of, client_options
 from vance_inspect.cli.output import has_terminal
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
-    from vance_inspect.client.client import Client
+    from vance_inspect.client.caller import Caller
 
 
 @click.command(
@@ -28,21 +28,21 @@ def command(url: str, **given: Any) -> None:
 
     if not has_terminal():
         raise InspectError("connect needs a terminal; `send` does without one")
-    client = client_of(url, given)
+    caller = caller_of(url, given)
     try:
-        asyncio.run(_connect(client, given))
+        asyncio.run(_connect(caller, given))
     finally:
-        client.log.close()
+        caller.log.close()
 
 
-async def _connect(client: "Client", given: dict[str, Any]) -> None:
+async def _connect(caller: "Caller", given: dict[str, Any]) -> None:
     from vance_inspect.signals import stop_on_signals
     from vance_inspect.tui.connected import ClientScreen, ClientSource
     from vance_inspect.tui.launch import run_app
 
-    source = ClientSource(client)
+    source = ClientSource(caller)
     try:
-        await client.open(given["project"], given["session"], given["takeover"])
+        await caller.open(given["project"], given["session"], given["takeover"])
         await run_app(source, stop_on_signals(), ClientScreen)
     finally:
-        await client.close()
+        await caller.close()

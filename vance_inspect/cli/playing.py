@@ -3,9 +3,10 @@
 import contextlib
 import os
 import shutil
+import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -13,14 +14,16 @@ from vance_inspect.cli import dialing, options
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
-    from vance_inspect.recording.events import Event
+    from vance_inspect.client.login import Logins
+    from vance_inspect.inspection.entry import Entry
     from vance_inspect.replay.client.options import Options
 
 Command = Callable[..., Any]
+T = TypeVar("T")
 
 
 def replay_options(command: Command) -> Command:
-    """For `options_of` and `recorder`, and for `dialing.target` and `dialing.credentials`."""
+    """For `options_of`, `logins` and `recorder`."""
     every = (
         click.option("--to", required=True, metavar="URL", help="The Brain to play against."),
         dialing.login,
@@ -31,8 +34,8 @@ def replay_options(command: Command) -> Command:
             type=click.FloatRange(min=0),
             metavar="FACTOR",
             callback=options.finite,
-            help="1 keeps the recorded pace; 0 never pauses. By default, only the time that the "
-            "Brain can feel is kept.",
+            help="1 keeps the recorded pace; 0 never pauses. By default, only the delays that can "
+            "trigger the Brain's timeouts are kept.",
         ),
         click.option(
             "--timeout",
@@ -44,6 +47,21 @@ def replay_options(command: Command) -> Command:
             help="Give up a wait after so long a silence.",
         ),
         click.option("--rest", is_flag=True, help="Send the recorded REST writes too."),
+        click.option(
+            "--allow-writes",
+            is_flag=True,
+            help="Send the frames that reach beyond the run's own sessions, such as inbox-answer.",
+        ),
+        click.option(
+            "--in-place",
+            is_flag=True,
+            help="Go on in the recorded sessions where the Brain has them, not in new ones.",
+        ),
+        click.option(
+            "--keep-sessions",
+            is_flag=True,
+            help="Leave the sessions that the run creates open, and print their ids.",
+        ),
         options.record,
         options.force,
         options.keep_body,
@@ -54,9 +72,50 @@ def replay_options(command: Command) -> Command:
 def options_of(given: Mapping[str, Any]) -> "Options":
     from vance_inspect.replay.client.options import Options
 
-    same = ("speed", "timeout", "connections", "names", "rest", "exact", "ignore_paths")
+    same: tuple[str, ...] = (
+        "speed",
+        "timeout",
+        "connections",
+        "names",
+        "rest",
+        "exact",
+        "ignore_paths",
+    )
+    same += ("allow_writes", "in_place", "keep_sessions")
     chosen = {name: given[name] for name in same if name in given}
     return Options(only=given["filter_"], keep_bodies=given["keep_body"], **chosen)
+
+
+@contextlib.contextmanager
+def logins(given: Mapping[str, Any]) -> Iterator["Logins"]:
+    """Those of the whole command. In the end it names the sessions that are left open."""
+    from vance_inspect.client.login import Logins
+    from vance_inspect.protocol.text import visible
+
+    made = Logins(dialing.target(given["to"], given), dialing.credentials(given))
+    try:
+        yield made
+    finally:
+        what = "kept" if given["keep_sessions"] else "warning: the Brain did not confirm the end of"
+        for session in sorted(made.open_sessions):
+            click.echo(f"vance-inspect: {what} session {visible(session)}", err=True)
+
+
+def complete(work: Coroutine[Any, Any, T]) -> T:
+    """Run it. SIGTERM and SIGHUP interrupt it as Ctrl-C does, so that it closes its sessions."""
+    import asyncio
+
+    async def interruptible() -> T:
+        task = asyncio.ensure_future(work)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    try:
+        return asyncio.run(interruptible())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def refuse_to_overwrite(option: str, path: str, source: str) -> None:
@@ -65,21 +124,19 @@ def refuse_to_overwrite(option: str, path: str, source: str) -> None:
 
 
 @contextlib.contextmanager
-def recorder(source: str, given: Mapping[str, Any]) -> Iterator[Callable[["Event"], None]]:
+def recorder(source: str, given: Mapping[str, Any]) -> Iterator[Callable[["Entry"], None]]:
     """Writes to the file of `--record`, if there is one."""
-    from vance_inspect.recording.redaction import Redactor
     from vance_inspect.recording.writer import RecordingWriter
 
     if (path := given["record"]) is None:
-        yield lambda event: None
+        yield lambda entry: None
         return
     refuse_to_overwrite("--record", path, source)
 
-    def record(event: "Event") -> None:
-        writer.write(redact(event))
+    def record(entry: "Entry") -> None:
+        writer.write(entry.event)
         writer.flush()
 
-    redact = Redactor((), given["keep_body"])
     with RecordingWriter.create(path, force=given["force"]) as writer:
         yield record
 

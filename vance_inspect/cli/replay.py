@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from vance_inspect.cli import dialing, options, playing
+from vance_inspect.cli import options, playing
 from vance_inspect.cli.diff import comparison_options, conclude
 
 
@@ -18,24 +18,25 @@ from vance_inspect.cli.diff import comparison_options, conclude
 def command(file: str, output: str, **given: Any) -> None:
     """Play the client's side of a recording against a Brain, and compare the two runs.
 
-    The Brain really does what is asked: it creates sessions and runs turns. Tool calls get their
+    The Brain really does what is asked: it runs turns, in sessions of its own that
+    are closed in the end. Tool calls get their
     recorded results; nothing is executed here. Exit status: 0 same behaviour, 1 it differs.
     """
-    import asyncio
-
     from vance_inspect.recording.sources import read_events
     from vance_inspect.replay.client.run import replay
 
-    target, credentials = dialing.target(given["to"], given), dialing.credentials(given)
-    with playing.recorder(file, given) as record, playing.status_line() as show:
-        comparison = asyncio.run(
+    with (
+        playing.logins(given) as logins,
+        playing.recorder(file, given) as record,
+        playing.status_line() as show,
+    ):
+        comparison = playing.complete(
             replay(
                 read_events(file, keep_bodies=given["keep_body"]),
-                target,
-                credentials,
+                logins,
                 playing.options_of(given),
-                on_event=record,
+                on_entry=record,
                 on_progress=lambda progress: show(str(progress), progress.waiting),
             )
         )
-    conclude(comparison, output, ("recorded", "live"), a=file, b=target.base)
+    conclude(comparison, output, ("recorded", "live"), a=file, b=logins.target.base)

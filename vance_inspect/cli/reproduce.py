@@ -3,18 +3,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vance_inspect.cli import dialing, options, playing
+from vance_inspect.cli import options, playing
 from vance_inspect.cli.diff import map_option
 from vance_inspect.errors import InspectError, cause
 
 if TYPE_CHECKING:
-    from vance_inspect.client.login import Credentials
-    from vance_inspect.client.target import Target
+    from vance_inspect.client.login import Logins
     from vance_inspect.replay.reproduce.question import Question
     from vance_inspect.replay.reproduce.verdict import Reproduction
 
 _SKIP = 125
 """To `git bisect run`, this commit cannot be tested."""
+_ABORT = 128
+"""To `git bisect run`, no commit can be tested."""
 _SUFFIXES = (".jsonl", ".har", ".mitm")
 _SHRINK_JOBS, _SHRINK_SECONDS = 4, 600
 
@@ -81,7 +82,8 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
     is_eager=True,
     expose_value=False,
     callback=_bisect,
-    help=f"Exit with {_SKIP} in place of 2, so that `git bisect run` skips the commit.",
+    help=f"Exit with {_SKIP} in place of 2, so that `git bisect run` skips the commit; "
+    f"with {_ABORT}, which stops it, if the login is refused.",
 )
 @options.output_format("text", "json", "junit")
 @playing.replay_options
@@ -100,23 +102,25 @@ def command(files: tuple[str, ...], output: str, **given: Any) -> None:
     paths = [path for file in files for path in _recordings(file)]
     _check(paths, given)
     question = Question(given["rules"], given["event"], given["expect"], given["tries"])
-    target, credentials = dialing.target(given["to"], given), dialing.credentials(given)
     meta, results, shrunk = click.get_current_context().meta, [], None
     statuses = {"gone": 0, "reproduced": 1, "undecided": meta.get("trouble", 2)}
     meta["status"] = statuses["undecided"]  # For a reader that leaves before the last verdict.
-    for path in paths:
-        if given["shrink"]:
-            from vance_inspect.cli.shrinking import shrink
+    with playing.logins(given) as logins:
+        for path in paths:
+            if given["shrink"]:
+                from vance_inspect.cli.shrinking import shrink
 
-            limits = given["jobs"] or _SHRINK_JOBS, given["budget"] or _SHRINK_SECONDS
-            result, shrunk = shrink(path, target, credentials, question, *limits, given)
-        else:
-            result = _reproduce(path, target, credentials, question, given, several=len(paths) > 1)
-        results.append(result)
-        if len(results) == len(paths) or result.verdict == "reproduced":
-            meta["status"] = statuses[gravest(each.verdict for each in results)]
-        if output == "text":
-            verdicts.print_text(result, shrunk)
+                limits = given["jobs"] or _SHRINK_JOBS, given["budget"] or _SHRINK_SECONDS
+                result, shrunk = shrink(path, logins, question, *limits, given)
+            else:
+                result = _reproduce(path, logins, question, given, several=len(paths) > 1)
+            results.append(result)
+            if logins.refusal and statuses["undecided"] == _SKIP:
+                meta["status"] = _ABORT
+            elif len(results) == len(paths) or result.verdict == "reproduced":
+                meta["status"] = statuses[gravest(each.verdict for each in results)]
+            if output == "text":
+                verdicts.print_text(result, shrunk)
     verdicts.print_summary(results, shrunk, output)
     raise SystemExit(meta["status"])
 
@@ -148,15 +152,12 @@ def _check(paths: list[str], given: dict[str, Any]) -> None:
 
 def _reproduce(
     path: str,
-    target: "Target",
-    credentials: "Credentials",
+    logins: "Logins",
     question: "Question",
     given: dict[str, Any],
     *,
     several: bool,
 ) -> "Reproduction":
-    import asyncio
-
     from vance_inspect.protocol.text import clip
     from vance_inspect.recording.sources import read_events
     from vance_inspect.replay.reproduce.run import reproduce, undecided
@@ -164,16 +165,15 @@ def _reproduce(
     name = f"{clip(Path(path).name, 30)} " if several else ""
     with playing.recorder(path, given) as record, playing.status_line() as show:
         try:
-            return asyncio.run(
+            return playing.complete(
                 reproduce(
                     path,
                     read_events(path, keep_bodies=given["keep_body"]),
-                    target,
-                    credentials,
+                    logins,
                     playing.options_of(given),
                     question,
                     jobs=given["jobs"] or 1,
-                    on_event=record,
+                    on_entry=record,
                     on_progress=lambda progress: show(f"{name}{progress}", progress.waiting),
                 )
             )

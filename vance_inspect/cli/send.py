@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from vance_inspect.cli import options
-from vance_inspect.cli.client_options import client_of, client_options
+from vance_inspect.cli.client_options import caller_of, client_options
 from vance_inspect.cli.options import finite
 from vance_inspect.errors import InspectError
 
@@ -48,8 +48,8 @@ def command(frames: tuple[str, ...], to: str, raw: bool, output: str, **given: A
     texts = [text for frame in frames for text in (_read(raw) if frame == "-" else [frame])]
     for number, text in enumerate(texts, 1):
         _check(text, f"frame {number}", raw)
-    client = client_of(to, given, given["timeout"])
-    raise SystemExit(Sending(client, output).run(texts, raw, given))
+    caller = caller_of(to, given, given["timeout"])
+    raise SystemExit(Sending(caller, output).run(texts, raw, given))
 
 
 def _read(raw: bool) -> list[str]:

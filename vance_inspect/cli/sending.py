@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from vance_inspect.cli.output import painter
-from vance_inspect.client.client import BindError, Client
+from vance_inspect.client.caller import BindError, Caller
 from vance_inspect.client.loop_thread import LoopThread
 from vance_inspect.inspection.describe import summary
 from vance_inspect.inspection.entry import Entry
@@ -24,14 +24,14 @@ _MARGIN = " " * 20
 
 
 class Sending:
-    def __init__(self, client: Client, output: str) -> None:
-        self._client, self._as_json = client, output == "jsonl"
+    def __init__(self, caller: Caller, output: str) -> None:
+        self._caller, self._as_json = caller, output == "jsonl"
         self._lines = EventLines(painter())
         self._entries: asyncio.Queue[Entry | None] = asyncio.Queue()
         self._texts: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._failures: list[str] = []
         self._refused = False
-        client.log.on_entry = self._entries.put_nowait
+        caller.log.pipeline.sinks.append(self._entries.put_nowait)
 
     def run(self, frames: list[str], raw: bool, given: Mapping[str, Any]) -> int:
         """Returns the exit status."""
@@ -46,8 +46,8 @@ class Sending:
             talking.result()
         finally:
             thread.stop()
-            self._client.log.close()
-            problems = [f for f in self._client.log.outcome.findings() if f.at_least("warning")]
+            self._caller.log.close()
+            problems = [f for f in self._caller.log.outcome.findings() if f.at_least("warning")]
             status = int(bool(self._refused or self._failures or problems))
             click.get_current_context().meta["status"] = status
         for found in problems if self._as_json else ():
@@ -61,28 +61,28 @@ class Sending:
     ) -> None:
         rendering = asyncio.create_task(self._render())
         try:
-            await self._client.open(given["project"], given["session"], given["takeover"])
+            await self._caller.open(given["project"], given["session"], given["takeover"])
             await self._talk(frames, raw)
-            await self._client.wait(lambda: False, given["wait"])
+            await self._caller.wait(lambda: False, given["wait"])
         except BindError as error:
             self._failures.append(str(error))
         finally:
             try:
-                await self._client.close()
+                await self._caller.close()
             finally:
                 self._entries.put_nowait(None)
                 await rendering
 
     async def _talk(self, frames: list[str], raw: bool) -> None:
-        client = self._client
+        caller = self._caller
         for done, text in enumerate(frames):
-            sent = await client.exchange(text, raw=raw)
+            sent = await caller.exchange(text, raw=raw)
             if sent.entry is None:
                 left = count(len(frames) - done, "frame")
-                self._failures.append(f"{left} not sent: {client.ending}")
+                self._failures.append(f"{left} not sent: {caller.ending}")
                 return
             if sent.entry.awaits and sent.reply is None:
-                self._failures.append(f"#{sent.entry.number} is unanswered: {client.explain(sent)}")
+                self._failures.append(f"#{sent.entry.number} is unanswered: {caller.explain(sent)}")
             self._refused |= sent.refused
 
     async def _render(self) -> None:
@@ -90,8 +90,8 @@ class Sending:
             if not self._as_json:
                 self._texts.put(self._lines.entry(entry) + _in_full(entry))
             elif entry.number:
-                await self._client.settled(entry.number, _HOLD_SECONDS)
-                self._texts.put(to_json_line(self._client.log.outcome.apply(entry)))
+                await self._caller.settled(entry.number, _HOLD_SECONDS)
+                self._texts.put(to_json_line(self._caller.log.outcome.apply(entry)))
 
 
 def _in_full(entry: Entry) -> str:

@@ -1,6 +1,5 @@
 """`reproduce --shrink`: its notice, its progress, and the file that always holds the best run."""
 
-import asyncio
 import os
 import time
 from collections.abc import Mapping
@@ -10,8 +9,7 @@ import click
 
 from vance_inspect.cli import playing
 from vance_inspect.cli.verdicts import Shrunk
-from vance_inspect.client.login import Credentials
-from vance_inspect.client.target import Target
+from vance_inspect.client.login import Logins
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import count, duration, visible
 from vance_inspect.recording.format import HEADER, to_line
@@ -27,17 +25,17 @@ from vance_inspect.replay.reproduce.verdict import Reproduction
 
 def shrink(
     path: str,
-    target: Target,
-    credentials: Credentials,
+    logins: Logins,
     question: Question,
     jobs: int,
     budget: float,
     given: Mapping[str, Any],
 ) -> tuple[Reproduction, Shrunk | None]:
     out, began = given["shrink"], time.monotonic()
+    options = playing.options_of(given)
     _check_writable(out, path, force=given["force"])
     click.echo(
-        f"Shrinking replays {visible(path)} many times, {jobs} at a time, for up to "
+        f"Shrinking replays {visible(path)} many times, up to {jobs} at a time, for up to "
         f"{duration(1000 * budget)}. Each run may cost model calls. Ctrl-C keeps the best so far.",
         err=True,
     )
@@ -51,10 +49,10 @@ def shrink(
         def status(text: str, fleeting: bool) -> None:
             show(f"[{time.monotonic() - began:.0f} s] {text}", fleeting)
 
-        search = Shrink(path, playing.options_of(given), question, jobs, keep, status)
+        search = Shrink(path, options, question, jobs, keep, status)
         try:
             events = read_events(path, keep_bodies=given["keep_body"])
-            asyncio.run(search.run(events, target, credentials, budget))
+            playing.complete(search.run(events, logins, budget))
         except KeyboardInterrupt:
             if search.best is None:
                 raise

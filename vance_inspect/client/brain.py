@@ -1,12 +1,13 @@
-"""The Python API's connection: `Client`, without async."""
+"""The Python API's connection: `Caller`, without async."""
 
+import threading
 from collections import deque
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from vance_inspect.client.client import REPLY_SECONDS, Client
+from vance_inspect.client.caller import REPLY_SECONDS, Caller
 from vance_inspect.client.loop_thread import LoopThread
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
@@ -38,10 +39,11 @@ def _message(frame: envelope.Message, pushes: list[envelope.Message]) -> Message
 class Brain:
     """An open connection, from `connect`. Use it in a `with` block, or `close` it."""
 
-    def __init__(self, client: Client, catalog: Catalog) -> None:
-        self._client, self._catalog, self._thread = client, catalog, LoopThread()
+    def __init__(self, caller: Caller, catalog: Catalog) -> None:
+        self._caller, self._catalog, self._thread = caller, catalog, LoopThread()
         self._pushes: deque[envelope.Message] = deque(maxlen=PUSHES_KEPT)
-        client.on_push = self._pushes.append
+        self._closing = threading.Lock()
+        caller.on_push = self._pushes.append
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +54,7 @@ class Brain:
     @property
     def session(self) -> str | None:
         """The id of the bound session."""
-        return self._client.session
+        return self._caller.session
 
     @property
     def findings(self) -> list[Finding]:
@@ -61,8 +63,13 @@ class Brain:
         async def findings() -> list[Finding]:
             return outcome.findings()
 
-        outcome = self._client.log.outcome
-        return outcome.findings() if self._thread.stopped else self._run(findings())
+        outcome = self._caller.log.outcome
+        try:
+            with using(self._catalog):
+                return self._thread.run(findings())
+        except CancelledError:
+            with self._closing:
+                return outcome.findings()
 
     @property
     def problems(self) -> list[Finding]:
@@ -76,10 +83,10 @@ class Brain:
 
         Raises InspectError if none comes.
         """
-        sent = self._run(self._client.exchange(_frame(type, data, None), timeout=timeout))
+        sent = self._run(self._caller.exchange(_frame(type, data, None), timeout=timeout))
         if sent.reply is None:
             notice = sent.entry and not sent.entry.awaits
-            why = "its type has none; use send()" if notice else self._client.explain(sent)
+            why = "its type has none; use send()" if notice else self._caller.explain(sent)
             raise InspectError(f"{type} got no reply: {why}")
         return _message(sent.reply, sent.pushes)
 
@@ -87,8 +94,8 @@ class Brain:
         self, type: str, data: Mapping[str, Any] | None = None, *, channel: str | None = None
     ) -> None:
         """Send a frame without waiting; `receive` gets any reply. The catalog knows its channel."""
-        if not self._run(self._client.post(_frame(type, data, channel))):
-            raise InspectError(f"cannot send {type}: {self._client.ending}")
+        if not self._run(self._caller.post(_frame(type, data, channel))):
+            raise InspectError(f"cannot send {type}: {self._caller.ending}")
 
     def receive(self, type: str | None = None, *, timeout: float = REPLY_SECONDS) -> Message:
         """Take the oldest frame, of this type if given, that `request` has not had as its reply.
@@ -99,32 +106,31 @@ class Brain:
 
     def close(self) -> None:
         """Close the connection and the recording. The session lives on, unless it was ended."""
-        if not self._thread.stopped:
+        with self._closing:
+            if self._thread.stopped:
+                return
             try:
-                self._run(self._client.close())
+                self._run(self._caller.close())
             finally:
                 self._thread.stop()
-                self._client.log.close()
+                self._caller.log.close()
 
     async def _receive(self, type: str | None, timeout: float) -> Message:
         def oldest() -> envelope.Message | None:
             return next((push for push in self._pushes if type in (None, push.type)), None)
 
-        await self._client.wait(oldest, timeout)
+        await self._caller.wait(oldest, timeout)
         if (push := oldest()) is None:
-            why = f" within {timeout:g} s" if self._client.is_open else f": {self._client.ending}"
+            why = f" within {timeout:g} s" if self._caller.is_open else f": {self._caller.ending}"
             raise InspectError(f"no {type or 'frame'} came{why}")
         self._pushes.remove(push)
         return _message(push, [])
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        if self._thread.stopped:
-            work.close()
-            raise InspectError("the connection is closed")
         try:
             with using(self._catalog):
                 return self._thread.run(work)
-        except CancelledError:  # Another thread has closed it.
+        except CancelledError:
             raise InspectError("the connection is closed") from None
 
 

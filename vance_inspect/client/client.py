@@ -1,279 +1,144 @@
-"""A client of our own, behind `send`, `connect` and the Python API.
+"""The one client, behind the Player, `send`, `connect` and the Python API.
 
-It sends what it is given, and beyond that only what the Brain would otherwise wait for: pings,
-pongs, an answer to each tool call and a refusal of each file transfer.
+It holds any number of connections, whose events go through one pipeline. By itself it sends only
+what the Brain would otherwise wait for: pings, pongs, an answer to each tool call and a refusal of
+each file transfer.
 """
 
 import asyncio
 import contextlib
-import time
-from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
-from importlib.metadata import version
+from collections.abc import Callable, Coroutine
+from functools import partial
+from secrets import token_hex
 from typing import Any
 
-from vance_inspect.client.connection import Connection, now
-from vance_inspect.client.log import TrafficLog
-from vance_inspect.client.login import Login, sign_in
-from vance_inspect.client.target import Target
-from vance_inspect.errors import InspectError
-from vance_inspect.inspection.entry import Entry
-from vance_inspect.protocol import compose, jsontext
-from vance_inspect.protocol.envelope import Message, decode
-from vance_inspect.protocol.handshake import SHIPPED_PREFIX
-from vance_inspect.protocol.text import clip, quote
-from vance_inspect.recording.events import Close, Event, Frame, Handshake, Tick
+from vance_inspect.client.clock import Clock
+from vance_inspect.client.connection import Connection, Upgrade
+from vance_inspect.client.login import Logins
+from vance_inspect.client.sessions import Sessions
+from vance_inspect.inspection.entry import LinkedEntry
+from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.protocol import compose
+from vance_inspect.protocol.envelope import Message, decode, encode
+from vance_inspect.recording.events import Close, Event, Frame
 
-Tool = Callable[[dict[str, Any]], Mapping[str, Any]]
+Listener = Callable[[Connection, LinkedEntry, Message | None], bool | None]
+"""Gets each event of a connection, with the Brain's frame as it came, not redacted.
 
-DEFAULT_PROFILE = "foot"
-REPLY_SECONDS = 60
-TURN_SECONDS = 900
-"""The Brain lets a model call be silent for so long."""
-_REFUSAL_SECONDS = 5.5
-"""For a frame that has no reply. By then a `logout` that left the socket open is a finding."""
+It returns True if it has seen to a tool call or transfer, which the client would else refuse.
+"""
+
+UNRECORDED = 0
+"""The number of a connection whose events stay out of the pipeline."""
 _TICK_SECONDS = 0.25
-
-
-@dataclass(eq=False)
-class Sent:
-    """A frame of ours, and what has become of it."""
-
-    text: str
-    entry: Entry | None = None
-    """None if the connection had ended."""
-    reply: Message | None = None
-    """As it came, not redacted."""
-    reply_entry: Entry | None = None
-    pushes: list[Message] = field(default_factory=list)
-    """What else the Brain sent before the reply, if the client keeps pushes."""
-
-    @property
-    def refused(self) -> bool:
-        return self.reply_entry is not None and "error" in self.reply_entry.traits
+_BIND_SECONDS = 2
+"""At the end, a bind gets so long to say which session it has created."""
+_CLOSING_SECONDS, _CLOSING_SECONDS_EACH, _CLOSING_AT_ONCE = 5, 0.1, 8
+_LOGOUT_SECONDS, _RETRY_SECONDS = 1, 0.2
+_NO_SUCH_SESSION = (404, 501)
+"""A mock answers with 501, and has no sessions."""
 
 
 class Client:
-    """`timeout` replaces REPLY_SECONDS and TURN_SECONDS."""
+    """`close` it in the end. The ids of its own requests begin with `prefix`."""
 
     def __init__(
         self,
-        target: Target,
-        credential: str | Login,
-        log: TrafficLog,
+        logins: Logins,
+        pipeline: Pipeline,
+        listener: Listener,
         *,
-        profile: str = DEFAULT_PROFILE,
-        timeout: float | None = None,
-        tools: Mapping[str, Tool] | None = None,
+        timeout: float,
+        prefix: str = "",
+        clock: Clock | None = None,
     ) -> None:
-        self.target, self.log, self.profile = target, log, profile
-        self.on_push: Callable[[Message], None] | None = None
-        """Gets the Brain's frames but the awaited replies. Only with it is `Sent.pushes` kept."""
-        self.token: str | None = None
-        self.user: str | None = None
-        self.number = 0
-        """Of the latest connection."""
+        self.logins, self.pipeline, self.clock = logins, pipeline, clock or Clock()
+        self.sessions = Sessions(logins.open_sessions)
         self.failure: BaseException | None = None
-        """What has ended the connection on our side, such as a full disk."""
-        self._credential, self._timeout = credential, timeout
-        self._tools = dict(tools or {})
-        self._connection: Connection | None = None
+        """What has ended the connections on our side, such as a full disk."""
+        self._listener, self._timeout, self._prefix = listener, timeout, prefix
+        self._connections: set[Connection] = set()
+        self._numbered: dict[int, Connection] = {}
+        self._highest = 0
+        self._replies: dict[str | None, Message | None] = {}
+        """By id, for the requests of `ask`."""
         self._tasks: set[asyncio.Task[object]] = set()
-        self._waiting: dict[int, Sent] = {}
-        self._latest: Entry | None = None
-        self._ending: Close | None = None
-        self._last_sign = 0.0
-        """When the Brain last sent more than a keep-alive."""
+        self._ticking: asyncio.Task[object] | None = None
         self._news = asyncio.Event()
+        self._closing = False
 
     @property
-    def is_open(self) -> bool:
-        return self._connection is not None and self._connection.is_open
+    def connections(self) -> list[Connection]:
+        """Those that are open and recorded."""
+        return [each for each in self._numbered.values() if each.is_open]
 
-    @property
-    def session(self) -> str | None:
-        known = self.log.inspector.conversation.connections.get(self.number)
-        return known.session.id if known and self.is_open else None
+    def connection(self, number: int | None) -> Connection | None:
+        """While it is open."""
+        connection = self._numbered.get(number or UNRECORDED)
+        return connection if connection and connection.is_open else None
 
-    @property
-    def ending(self) -> str:
-        """How the connection ended, for a message."""
-        if (close := self._ending) is None or close.sender == "client":
-            return "the connection is closed"
-        reason = f" ({quote(close.reason, 120)})" if close.reason else ""
-        return f"the Brain's side has ended the connection with {close.code}{reason}"
-
-    async def open(
-        self, project: str | None = None, session: str | None = None, takeover: bool = False
-    ) -> None:
-        """Log in, connect, await `welcome` and bind, if asked. After an end, it connects anew."""
-        if not (self.profile.isascii() and self.profile.isprintable()):
-            raise InspectError(f"no header can carry the profile {quote(self.profile)}")
-        seconds = self._timeout or REPLY_SECONDS
-        async with self.target.http_client(seconds) as http:
-            identity = await sign_in(self.target, http, self._credential, None)
-        self.token, self.user, self.number = identity.token, identity.user, self.number + 1
-        self._ending, self._last_sign, self.failure = None, 0, None
-        self._connection = Connection(
-            self.target, self._arrive, number=self.number, timeout=seconds
+    async def open(self, upgrade: Upgrade, number: int | None = None) -> Connection:
+        """By default it gets the next number. If it is not open, its `handshake` says why."""
+        number = self._highest + 1 if number is None else number
+        self._highest = max(self._highest, number)
+        for ended in [each for each in self._connections if each.has_ended]:
+            self._forget(ended)
+        connection = Connection(
+            self.logins.target,
+            upgrade,
+            self._arrive,
+            number=number,
+            timeout=self._timeout,
+            ping_prefix=f"{self._prefix}ping-",
+            clock=self.clock,
         )
-        headers = [
-            ("Authorization", f"Bearer {identity.token}"),
-            (f"{SHIPPED_PREFIX}Client-Version", version("vance-inspect")),
-            (f"{SHIPPED_PREFIX}Client-Name", "vance-inspect"),
-            (f"{SHIPPED_PREFIX}Profile", self.profile),
-        ]
-        handshake = await self._connection.open(self.target.socket_url(identity.tenant), headers)
-        if not self.is_open:
-            raise self._refusal(handshake)
-        self._spawn(self._connection.run())
-        self._spawn(self._watch_deadlines(self._connection))
-        if not await self.wait(lambda: self._last_sign > 0, seconds):
-            why = f"nothing came within {seconds:g} s" if self.is_open else self.ending
-            raise InspectError(f"{self.target.base} sent no welcome: {why}")
-        if project is None and session is None:
-            return
-        sent = await self.exchange(jsontext.dumps(compose.bind(project, session, takeover)))
-        if sent.reply is None or sent.refused:
-            what = f"project {quote(project)}" if session is None else f"session {quote(session)}"
-            raise BindError(f"cannot bind to {what}: {self.explain(sent)}")
+        self._connections.add(connection)
+        if number != UNRECORDED:
+            self._numbered[number] = connection
+        await connection.open()
+        if connection.is_open:
+            self.spawn(connection.run())
+            if self._ticking not in self._tasks:
+                self._ticking = self.spawn(self._tick())
+        return connection
 
-    async def exchange(self, text: str, *, raw: bool = False, timeout: float | None = None) -> Sent:
-        """Send a frame, completed unless `raw`, and wait until the Brain has dealt with it."""
-        sent = Sent(text if raw else compose.compose(text, "brain", self.session))
-        if not (self._connection and self.is_open):
-            return sent
-        number = self.log.inspector.count + 1  # `send` reports it before anything is awaited.
-        self._waiting[number] = sent
+    async def ask(self, connection: Connection, type: str, data: object = None) -> Message | None:
+        """Send a request of our own. Returns its reply or error, or None if neither comes."""
+        id = f"{self._prefix}setup-{token_hex(4)}"
+        self._replies[id] = None
         try:
-            await self._connection.send(sent.text)
-            if (entry := sent.entry) is None:
-                raise self.failure or InspectError(self.ending)
-            await self._await_reply(sent, entry, timeout or self._timeout)
+            await connection.send(encode(type, data, session_id=connection.session, id=id))
+            await self.wait(lambda: self._replies[id] or not connection.is_open, self._timeout)
+            return self._replies[id]
         finally:
-            del self._waiting[number]
-            self._news.set()
-        if self._tools and sent.reply and not sent.refused and "binds" in entry.traits:
-            about = {name: (tool.__doc__ or name).strip() for name, tool in self._tools.items()}
-            await self.exchange(jsontext.dumps(compose.register_tools(about)))
-        return sent
-
-    async def post(self, text: str) -> bool:
-        """Send a frame, completed, and wait for nothing. False if the connection has ended."""
-        if not (self._connection and self.is_open):
-            return False
-        await self._connection.send(compose.compose(text, "brain", self.session))
-        return True
-
-    async def settled(self, number: int, seconds: float) -> None:
-        """Wait, for so long at most, until no exchange waits for the answer to this event."""
-        await self.wait(lambda: number not in self._waiting, seconds)
-
-    def explain(self, sent: Sent) -> str:
-        """Why a frame did not succeed."""
-        if sent.reply is None:
-            return "no reply came in time" if self.is_open else self.ending
-        text = self.log.redact(sent.reply.text("errorMessage") or "")
-        taken = sent.reply.text("reason") == "session_bound_elsewhere"
-        advice = "; --takeover closes that connection" if taken else ""
-        return f"error {sent.reply.integer('errorCode')}, {clip(text, 300)}{advice}"
+            del self._replies[id]
 
     async def wait(self, condition: Callable[[], object], seconds: float) -> bool:
-        """False if the time or the connection ends first."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self.is_open and not condition():
-                    self._news.clear()
-                    await self._news.wait()
-        if self.failure:
+        """False if the time ends first. Raises `failure`."""
+        end = self.clock.now() + 1000 * seconds
+        while True:
+            self.check()
+            if (met := bool(condition())) or (left := end - self.clock.now()) <= 0:
+                return met
+            await self.news(left / 1000)
+
+    def check(self) -> None:
+        if self.failure and not self._closing:
             raise self.failure
-        return bool(condition())
 
-    async def close(self, code: int = 1000, reason: str = "") -> None:
-        try:
-            if self._connection and self.is_open:
-                await self._connection.close(code, reason)
-                if self.failure:
-                    raise self.failure
-        finally:
-            if self._connection:
-                self._connection.abort()
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+    async def news(self, seconds: float) -> None:
+        """Wait for the next event, for so long at most. Raises `failure`."""
+        self.check()
+        self._news.clear()
+        await self.clock.wait(self._news, seconds)
 
-    async def _await_reply(self, sent: Sent, entry: Entry, timeout: float | None) -> None:
-        if "ends-session" in entry.traits:
-            await self.wait(lambda: sent.reply, timeout or _REFUSAL_SECONDS)
-        elif not entry.awaits:
-            # The Brain reads in order, so by its pong it has refused the frame if it ever will.
-            ping = jsontext.dumps(compose.ping(now()))
-            await self.exchange(ping, timeout=timeout or _REFUSAL_SECONDS)
-        elif entry.traits.isdisjoint({"waits-for-turn", "blocks-reading"}):
-            await self.wait(lambda: sent.reply, timeout or REPLY_SECONDS)
-        else:
-            left = silence = timeout or TURN_SECONDS
-            while left > 0 and not await self.wait(lambda: sent.reply, left) and self.is_open:
-                left = self._last_sign + silence - time.monotonic()
-
-    def _arrive(self, event: Event) -> None:
+    def wake(self) -> None:
+        """Have every `wait` look at its condition again."""
         self._news.set()
-        if isinstance(event, Close):
-            self._ending = event
-        try:
-            self._latest = entry = self.log.add(event)
-        except Exception as error:
-            self._fail(error)
-            return
-        if sent := self._waiting.get(entry.number):
-            sent.entry = entry
-        elif isinstance(event, Frame) and event.sender == "brain":
-            self._from_brain(entry, decode(event.text or ""))
 
-    def _from_brain(self, entry: Entry, message: Message) -> None:
-        if entry.is_keep_alive and entry.request not in self._waiting:
-            return
-        self._last_sign = time.monotonic()
-        if sent := self._waiting.get(entry.request or 0):
-            sent.reply, sent.reply_entry = message, entry
-        elif self.on_push:
-            for each in self._waiting.values():
-                if each.reply is None:
-                    each.pushes.append(message)
-            self.on_push(message)
-        if "calls-tool" in entry.traits:
-            self._spawn(self._answer_tool(message))
-        elif refusal := compose.decline_transfer(message):
-            self._spawn(self.post(jsontext.dumps(refusal)))
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        """It runs until `close` at most. An exception in it becomes `failure`."""
 
-    async def _answer_tool(self, invoke: Message) -> None:
-        name, params = invoke.text("name") or "", invoke.data.get("params")
-        try:
-            if name not in self._tools:
-                raise InspectError(f"vance-inspect executes nothing, and has no answer for {name}")
-            # In a thread, for the Brain evicts a client that stops answering its pings.
-            result = await asyncio.to_thread(self._tools[name], params or {})
-            text = jsontext.dumps(compose.tool_result(invoke, result=dict(result)))
-        except Exception as error:
-            text = jsontext.dumps(compose.tool_result(invoke, error=str(error) or repr(error)))
-        await self.post(text)
-
-    async def _watch_deadlines(self, connection: Connection) -> None:
-        while connection.is_open:
-            if self.log.inspector.next_deadline < now():
-                self.log.add(Tick(now()))
-            await asyncio.sleep(_TICK_SECONDS)
-
-    def _refusal(self, handshake: Handshake) -> BaseException:
-        if self.failure:
-            return self.failure
-        if handshake.status is None:
-            return self.target.unreachable(handshake.error or "")
-        found = self.log.outcome.of(self._latest.number) if self._latest else []
-        fallback = f"{self.target.base} refused the upgrade with {handshake.status}"
-        return InspectError(found[0].message if found else fallback)
-
-    def _spawn(self, work: Coroutine[Any, Any, object]) -> None:
         def done(task: asyncio.Task[object]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
@@ -281,13 +146,125 @@ class Client:
 
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(done)
+        return task
+
+    async def close(self, *, end_sessions: bool = False) -> None:
+        """Cut what is still open, and if asked end the sessions that this client has created.
+
+        Nothing of that reaches the pipeline. It takes a bounded time, so cancelling waits for it.
+        """
+        closing = asyncio.create_task(self._close(end_sessions))
+        cancelled = None
+        while not closing.done():
+            try:
+                await asyncio.wait([closing])
+            except asyncio.CancelledError as error:
+                cancelled = error
+        if cancelled:
+            raise cancelled
+        closing.result()
+
+    async def _close(self, end_sessions: bool) -> None:
+        self._closing = True
+        try:
+            for connection in self._connections:
+                connection.resume()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_BIND_SECONDS):
+                    await self.wait(lambda: not self.sessions.awaits_a_bind, _BIND_SECONDS)
+            await self._stop()
+            sessions = self.sessions.still_open if end_sessions else []
+            free = asyncio.Semaphore(_CLOSING_AT_ONCE)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(
+                    _CLOSING_SECONDS + _CLOSING_SECONDS_EACH * len(sessions)
+                ):
+                    await asyncio.gather(*map(partial(self._end_session, free), sessions))
+        finally:
+            await self._stop()
+            self._closing = False
+
+    async def _stop(self) -> None:
+        for connection in list(self._connections):
+            self._forget(connection)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _end_session(self, free: asyncio.Semaphore, session: str) -> None:
+        """On a connection of its own, since the Brain may have stopped reading the others."""
+        upgrade = self.sessions.created[session]
+        async with free:
+            connection = await self.open(upgrade, UNRECORDED)
+            reply = await self.ask(connection, "session-resume", {"sessionId": session})
+            if reply and reply.integer("errorCode") == 409:
+                await asyncio.sleep(_RETRY_SECONDS)
+                data = {"sessionId": session, "takeover": self.sessions.may_be_held(session)}
+                reply = await self.ask(connection, "session-resume", data)
+            if connection.session == session:
+                await connection.send(encode("logout", session_id=session))
+                if not await self.wait(lambda: not connection.is_open, _LOGOUT_SECONDS):
+                    # Through another pod the socket stays open, and only a resume shows the end.
+                    connection = await self.open(upgrade, UNRECORDED)
+                    reply = await self.ask(connection, "session-resume", {"sessionId": session})
+            if reply and reply.integer("errorCode") in _NO_SUCH_SESSION:
+                self.sessions.ended(session)
+            await connection.close()
+
+    def _forget(self, connection: Connection) -> None:
+        self.sessions.forget(connection)
+        connection.abort()
+        self._news.set()
+        self._connections.discard(connection)
+        if self._numbered.get(connection.number) is connection:
+            del self._numbered[connection.number]
+
+    def _arrive(self, connection: Connection, event: Event) -> None:
+        self._news.set()
+        try:
+            recorded = connection.number != UNRECORDED and not self._closing
+            entry = self.pipeline.feed(event) if recorded else None
+            message = self._follow(connection, event, entry)
+            if entry and not self._listener(connection, entry, message) and message:
+                self._refuse(connection, entry, message)
+        except Exception as error:
+            self._fail(error)
+
+    def _follow(
+        self, connection: Connection, event: Event, entry: LinkedEntry | None
+    ) -> Message | None:
+        """Keep track of sessions and replies. Returns the frame, if it is the Brain's."""
+        if isinstance(event, Close):
+            self.sessions.closed(connection, event.code if event.sender == "brain" else None)
+        if not isinstance(event, Frame):
+            return None
+        message = entry.message if entry and entry.event is event else decode(event.text or "")
+        if event.sender == "client":
+            self.sessions.sent(connection, message)
+            return None
+        self.sessions.received(connection, message)
+        if message.reply_to in self._replies:
+            self._replies[message.reply_to] = message
+        return message
+
+    def _refuse(self, connection: Connection, entry: LinkedEntry, push: Message) -> None:
+        if "calls-tool" in entry.traits:
+            error = f"vance-inspect executes nothing, and has no result for {push.text('name')}"
+            self.spawn(connection.post(compose.tool_result(push, error=error)))
+        elif refusal := compose.decline_transfer(push):
+            self.spawn(connection.post(refusal))
+
+    async def _tick(self) -> None:
+        """Let the rules see their deadlines pass, also while nothing comes."""
+        while self.connections and not self._closing:
+            if self.pipeline.next_deadline < self.clock.now():
+                self.pipeline.tick(self.clock.now())
+                self._news.set()
+            await self.clock.sleep(_TICK_SECONDS)
 
     def _fail(self, error: BaseException) -> None:
         self.failure = self.failure or error
-        if self._connection:
-            self._connection.abort()
+        if not self._closing:
+            for connection in self._connections:
+                connection.abort()
         self._news.set()
-
-
-class BindError(InspectError):
-    """The Brain did not bind the connection to the session."""

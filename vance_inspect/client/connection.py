@@ -5,8 +5,9 @@ import base64
 import contextlib
 import itertools
 import math
-import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
 
 from websockets import frames
@@ -15,10 +16,13 @@ from websockets.client import ClientProtocol
 from websockets.exceptions import ConnectionClosed, InvalidStatus, ProtocolError, WebSocketException
 from websockets.protocol import State
 
+from vance_inspect.client.clock import Clock
 from vance_inspect.client.target import CLOSE_SECONDS, Target
 from vance_inspect.errors import cause
+from vance_inspect.protocol import compose
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import decode, encode
+from vance_inspect.protocol.handshake import SHIPPED_PREFIX
 from vance_inspect.recording.events import (
     LOST,
     MAX_REFUSAL_BYTES,
@@ -36,9 +40,23 @@ _NO_CODE = 1005
 _REASON_BYTES = 123
 
 
-def now() -> float:
-    """Unix milliseconds, as events have them."""
-    return round(time.time() * 1000, 3)
+@dataclass(frozen=True)
+class Upgrade:
+    """The request with which a connection begins."""
+
+    url: str
+    headers: Headers = field(repr=False)
+    deflate: bool = False
+    user: str | None = None
+    """Whose token it has."""
+
+
+def own_headers(profile: str) -> Headers:
+    return [
+        (f"{SHIPPED_PREFIX}Client-Version", version("vance-inspect")),
+        (f"{SHIPPED_PREFIX}Client-Name", "vance-inspect"),
+        (f"{SHIPPED_PREFIX}Profile", profile),
+    ]
 
 
 def close_arguments(code: int, reason: str) -> tuple[int | None, str] | None:
@@ -85,13 +103,19 @@ class Connection:
     def __init__(
         self,
         target: Target,
-        on_event: Callable[[Event], None],
+        upgrade: Upgrade,
+        on_event: Callable[["Connection", Event], None],
         *,
         number: int = 1,
         timeout: float = 60,
         ping_prefix: str = "ping-",
+        clock: Clock | None = None,
     ) -> None:
-        self.number, self.is_open = number, False
+        self.number, self.upgrade, self.is_open = number, upgrade, False
+        self.handshake: Handshake | None = None
+        self.session: str | None = None
+        """The bound one, which our own frames name. Whoever follows the binds sets it."""
+        self._clock = clock or Clock()
         self._target, self._on_event, self._timeout = target, on_event, timeout
         self._echoes = target.gateway.echoes
         self._ping_ids = (f"{ping_prefix}{count}" for count in itertools.count(1))
@@ -101,9 +125,19 @@ class Connection:
         self._bytes_to_read = math.inf
         self._resumed = asyncio.Event()
 
-    async def open(self, url: str, headers: Headers, *, deflate: bool = False) -> Handshake:
+    @property
+    def has_ended(self) -> bool:
+        return self.handshake is not None and not self.is_open
+
+    @property
+    def brain_has_closed(self) -> bool:
+        """Whether the Brain has sent a close frame, of its own or in answer to ours."""
+        return hasattr(self, "_socket") and self._socket.protocol.close_rcvd is not None
+
+    async def open(self) -> None:
         """Ask for the upgrade. A failure is not raised: the handshake has its status or error."""
-        handshake = Handshake(now(), self.number, url, headers)
+        url, headers, deflate = self.upgrade.url, self.upgrade.headers, self.upgrade.deflate
+        handshake = Handshake(self._clock.now(), self.number, url, headers)
         try:
             socket = await self._target.open_socket(
                 url, headers, self._timeout, deflate=deflate, socket_class=_Socket
@@ -124,17 +158,16 @@ class Connection:
             handshake.response_headers = list(socket.response.headers.raw_items())
             handshake.status, self.is_open = 101, True
             self._socket, socket.on_ping = socket, self._on_control_ping
-        handshake.at = now()
-        handshake = self._target.gateway.conceal(handshake)
-        self._on_event(handshake)
-        return handshake
+        handshake.at = self._clock.now()
+        self.handshake = self._target.gateway.conceal(handshake)
+        self._on_event(self, self.handshake)
 
     async def run(self) -> None:
         """Read until the connection ends, and send `ping` as often as `welcome` asks for."""
         pinging = None
         try:
             while True:
-                frame = _frame(self.number, "brain", await self._socket.recv())
+                frame = self._frame("brain", await self._socket.recv())
                 self._report(frame)
                 if pinging is None:
                     pinging = asyncio.create_task(
@@ -155,11 +188,14 @@ class Connection:
             if pinging:
                 pinging.cancel()
 
-    async def send(self, message: str | bytes, as_text: bool = False) -> None:
+    async def send(
+        self, message: str | bytes, *, as_text: bool = False, deliberate: bool = False
+    ) -> None:
         """It is reported before anything is awaited. `as_text` puts bytes in a text frame."""
         if not self.is_open:
             return
-        frame = _frame(self.number, "client", message)
+        frame = self._frame("client", message)
+        frame.deliberate = deliberate
         if as_text:
             frame.opcode = 1
         self._report(frame)
@@ -172,7 +208,12 @@ class Connection:
             await self.close(LOST)
 
     async def ping(self) -> None:
-        await self.send(encode("ping", {"clientTimestamp": int(now())}, id=next(self._ping_ids)))
+        data = {"clientTimestamp": int(self._clock.now())}
+        await self.send(encode("ping", data, session_id=self.session, id=next(self._ping_ids)))
+
+    async def post(self, frame: compose.Inner) -> None:
+        """Send a frame of our own that awaits no reply."""
+        await self.send(encode(frame["type"], frame["data"], session_id=self.session))
 
     async def close(self, code: int = 1000, reason: str = "") -> None:
         if not self.is_open:
@@ -194,7 +235,7 @@ class Connection:
 
     def withhold_pings(self, seconds: float) -> None:
         """Send no keep-alive for so long from now on. It replaces an earlier call."""
-        self._no_ping_before = time.monotonic() + seconds
+        self._no_ping_before = self._clock.now() + 1000 * seconds
 
     def withhold_pongs(self) -> None:
         """Answer no control ping until `resume`. The pings are still reported."""
@@ -218,13 +259,13 @@ class Connection:
 
     async def _keep_alive(self, interval: float) -> None:
         while self.is_open:
-            await asyncio.sleep(interval)
-            while (left := self._no_ping_before - time.monotonic()) > 0:
-                await asyncio.sleep(min(left, interval))
+            await self._clock.sleep(interval)
+            while (left := (self._no_ping_before - self._clock.now()) / 1000) > 0:
+                await self._clock.sleep(min(left, interval))
             await self.ping()
 
     def _on_control_ping(self, data: bytes) -> None:
-        self._report(Control(now(), self.number, "brain", "ping"))
+        self._report(Control(self._clock.now(), self.number, "brain", "ping"))
         if self._withheld_pongs is None:
             self._pong(data)
         else:
@@ -233,22 +274,25 @@ class Connection:
     def _pong(self, data: bytes) -> None:
         if self.is_open:
             self._socket.send_pong(data)
-            self._report(Control(now(), self.number, "client", "pong"))
+            self._report(Control(self._clock.now(), self.number, "client", "pong"))
 
     def _report(self, event: Event) -> None:
         if self.is_open:
-            self._on_event(without_echoes(event, self._echoes) if self._echoes else event)
+            self._on_event(self, without_echoes(event, self._echoes) if self._echoes else event)
 
     def _end(self, sender: Side, code: int, reason: str = "") -> None:
         if self.is_open:
             self.is_open = False
-            self._on_event(Close(now(), self.number, sender, code, self._echoes.without(reason)))
+            self._on_event(
+                self,
+                Close(self._clock.now(), self.number, sender, code, self._echoes.without(reason)),
+            )
 
-
-def _frame(number: int, sender: Side, message: str | bytes) -> Frame:
-    if isinstance(message, str):
-        return Frame(now(), number, sender, message)
-    return Frame(now(), number, sender, base64=base64.b64encode(message).decode(), opcode=2)
+    def _frame(self, sender: Side, message: str | bytes) -> Frame:
+        if isinstance(message, str):
+            return Frame(self._clock.now(), self.number, sender, message)
+        encoded = base64.b64encode(message).decode()
+        return Frame(self._clock.now(), self.number, sender, base64=encoded, opcode=2)
 
 
 def ping_interval(welcome: dict[str, Any]) -> int:

@@ -1,5 +1,6 @@
 """Credentials, and turning them into a token for a target."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,13 @@ from vance_inspect.errors import InspectError, cause
 from vance_inspect.inspection.rules.gateways import cause_named_in
 from vance_inspect.protocol.handshake import claims_of
 from vance_inspect.protocol.text import clip, visible
+
+_REFUSALS = (403, 423, 429)
+"""Besides the Brain's own 401."""
+
+
+class LoginRefusedError(InspectError):
+    """The credentials are wrong, and trying them again would not help."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +54,51 @@ def check_users(credentials: Mapping[str | None, object], users: Iterable[str | 
         raise InspectError("no credentials; give --token (or VANCE_TOKEN), or --user")
 
 
-async def sign_in(
-    target: Target, http: httpx.AsyncClient, credential: str | Login, default_tenant: str | None
+class Logins:
+    """Those of one command. Each user is logged in once, and after a refusal nobody is.
+
+    A few wrong passwords lock an account.
+    """
+
+    def __init__(self, target: Target, credentials: Credentials) -> None:
+        self.target, self.credentials = target, credentials
+        self.refusal: LoginRefusedError | None = None
+        self.open_sessions: set[str] = set()
+        """Those that clients have created with these logins, and have not seen end."""
+        self._known: dict[tuple[str | Login, str | None], Identity] = {}
+        self._one_at_a_time = asyncio.Lock()
+
+    async def identity(self, user: str | None, tenant: str | None, timeout: float) -> Identity:
+        """For a key of the credentials. `tenant` counts if neither target nor token names one."""
+        credential = self.credentials[user if user in self.credentials else None]
+        key = credential, self.target.named_tenant or tenant
+        async with self._one_at_a_time:
+            if self.refusal:
+                raise self.refusal
+            if key not in self._known:
+                try:
+                    self._known[key] = await _sign_in(self.target, *key, timeout)
+                except LoginRefusedError as refusal:
+                    self.refusal = refusal
+                    raise
+            return self._known[key]
+
+    def forget(self) -> None:
+        """Log in anew next time."""
+        self._known.clear()
+
+
+async def _sign_in(
+    target: Target, credential: str | Login, default_tenant: str | None, timeout: float
 ) -> Identity:
-    """The tenant is the target's, else the token's, else `default_tenant`."""
     claims = (claims_of(credential) if isinstance(credential, str) else None) or {}
     tenant = target.named_tenant or claims.get("tid") or default_tenant
     if not isinstance(tenant, str):
         raise InspectError("no tenant is named; give --tenant")
     if isinstance(credential, Login):
-        return Identity(await _log_in(target, http, credential, tenant), credential.name, tenant)
+        async with target.http_client(timeout) as http:
+            token = await _log_in(target, http, credential, tenant)
+        return Identity(token, credential.name, tenant)
     if not re.fullmatch(r"[!-~]+", credential):
         raise InspectError("the token is empty, or has spaces or other characters that none has")
     user = claims.get("sub")
@@ -74,7 +117,7 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
     if "www-authenticate" in response.headers or response.is_redirect:
         if location := response.headers.get("location", "").partition("?")[0]:
             answered += f" and the Location {visible(clip(echoes.without(location), 200))}"
-        raise InspectError(
+        raise LoginRefusedError(
             f"{answered}; check the URL, and give the gateway's credentials with --header"
         )
     is_a_page = "html" in response.headers.get("content-type", "")
@@ -83,13 +126,14 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
     if response.status_code == 407:
         raise target.unreachable("407 from the proxy")
     if response.status_code == 401:
-        raise InspectError(f"{target.base} refused the login of {who} (401)")
+        raise LoginRefusedError(f"{target.base} refused the login of {who} (401)")
     try:
         token = response.json()["token"] if response.is_success else None
     except (ValueError, LookupError, TypeError):
         token = None
     if not isinstance(token, str):
-        raise InspectError(
+        failure = LoginRefusedError if response.status_code in _REFUSALS else InspectError
+        raise failure(
             f"{target.base} gave no token for {who} (status {response.status_code}); "
             "is that a Brain? A gateway before one may want a path, --header or --client-cert"
         )

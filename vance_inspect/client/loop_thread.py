@@ -3,24 +3,28 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 class LoopThread:
+    """Any thread may give it work. What `stop` cuts short or refuses raises CancelledError."""
+
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._accepting = threading.Lock()
+        self.stopped = False
         self._thread.start()
 
-    @property
-    def stopped(self) -> bool:
-        return self._loop.is_closed()
-
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+        with self._accepting:
+            if self.stopped:
+                work.close()
+                raise CancelledError
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         future = self.start(work)
@@ -30,7 +34,9 @@ class LoopThread:
             future.cancel()  # After Ctrl-C.
 
     def stop(self) -> None:
-        self.run(_end_other_tasks())
+        with self._accepting:
+            self.stopped = True
+        asyncio.run_coroutine_threadsafe(_end_other_tasks(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

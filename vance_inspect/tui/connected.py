@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterator
 
-from vance_inspect.client.client import Client
-from vance_inspect.client.connection import now
+from vance_inspect.client.caller import Caller
+from vance_inspect.client.clock import now
 from vance_inspect.errors import InspectError, explain
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.journal import journal_lines
@@ -30,13 +30,13 @@ class ClientSource(Source):
 
     grows = True
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Caller) -> None:
         file = create_journal()
         super().__init__(file.fileno())
         self.client, self.brain, self.gateway = client, client.target.base, client.target.gateway
         self.name = f"connect → {self.brain}"
         self._journal = RecordingWriter(file, "the journal")
-        client.log.on_entry = self._write
+        client.log.pipeline.sinks.append(self._write)
 
     @property
     def recording(self) -> str | None:
@@ -76,11 +76,11 @@ class ClientSource(Source):
         return {user: token} if own and user and token else {}
 
     async def comment(self, text: str, event: int) -> None:
-        self.client.log.add(Comment(now(), text, event))
+        self.client.log.pipeline.feed(Comment(now(), text, event))
         self.unsaved_comments += not self.recording
 
     async def snapshot(self, on_progress: Callable[[float], None]) -> Iterator[Event]:
-        self.client.log.add(Tick(now()))
+        self.client.log.pipeline.feed(Tick(now()))
         return await super().snapshot(on_progress)
 
     def _write(self, entry: Entry) -> None:

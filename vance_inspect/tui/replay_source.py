@@ -1,15 +1,15 @@
-"""A replay as a source: its events are inspected and journalled as they arrive."""
+"""A replay as a source: its entries are journalled as they arrive."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
+from vance_inspect.client.login import Logins
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.inspector import Inspector
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.text import clip
-from vance_inspect.recording.events import Event, Frame
-from vance_inspect.recording.redaction import Redactor
+from vance_inspect.recording.events import Frame
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.replay.client.options import Progress
@@ -17,27 +17,29 @@ from vance_inspect.tui.drawing.lines import sentence
 from vance_inspect.tui.sources import Source, Warn
 
 T = TypeVar("T")
-Play = Callable[[Callable[[Event], None], Callable[[Progress], None]], Awaitable[T]]
+Play = Callable[[Callable[[Entry], None], Callable[[Progress], None]], Awaitable[T]]
 
 
 class ReplaySource(Source, Generic[T]):
     grows = True
 
-    def __init__(self, url: str, play: Play[T]) -> None:
+    def __init__(self, logins: Logins, play: Play[T]) -> None:
         file = create_journal()
         super().__init__(file.fileno())
-        self.name, self.activity = f"replay → {url}", "replaying"
+        self.name, self.activity = f"replay → {logins.target.base}", "replaying"
+        self._logins = logins
         self.result: T | None = None
         self.begun = asyncio.Event()
         """Something has arrived, or it is over."""
-        self._journal, self._inspector = RecordingWriter(file, "the journal"), Inspector()
-        self._redact = Redactor()
+        self._journal = RecordingWriter(file, "the journal")
         self._playing = asyncio.create_task(self._play(play))
 
     async def watch(self, warn: Warn) -> None:
         await asyncio.wait([self._playing])
         if self.trouble:
             warn(self.trouble)
+        if sessions := self._logins.open_sessions:
+            warn(f"the replay has left open: {', '.join(sorted(sessions))}")
 
     def cancel(self) -> None:
         self._playing.cancel()
@@ -59,10 +61,10 @@ class ReplaySource(Source, Generic[T]):
             self.activity, self.grows = "", False
             self.begun.set()
 
-    def _arrive(self, event: Event) -> None:
-        self._journal.write_line(journal_lines(self._inspector.feed(self._redact(event))))
+    def _arrive(self, entry: Entry) -> None:
+        self._journal.write_line(journal_lines(entry))
         self._journal.flush()
-        if isinstance(event, Frame):
+        if isinstance(entry.event, Frame):
             self.begun.set()
 
     def _progress(self, progress: Progress) -> None:

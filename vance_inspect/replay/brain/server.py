@@ -9,7 +9,7 @@ from dataclasses import replace
 from ssl import SSLContext
 from typing import Self
 
-from vance_inspect.client.connection import now
+from vance_inspect.client.clock import now
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.origins import cors_headers, is_preflight, remote_header
 from vance_inspect.protocol.envelope import Message, decode, tenant_of

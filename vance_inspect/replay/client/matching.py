@@ -1,15 +1,14 @@
 """Matching the frames of a live run to the recorded ones, and learning the new ids from them."""
 
 import asyncio
-import contextlib
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 
+from vance_inspect.client.client import Client
 from vance_inspect.client.connection import Connection
-from vance_inspect.recording.events import Event
-from vance_inspect.recording.redaction import redact_for_display
+from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.replay.client.activities import Activity
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Observer
@@ -40,25 +39,22 @@ class _Numbers:
 class LiveRun:
     """A recorded event's twin is the live one that took its place."""
 
-    def __init__(self, script: Script, ids: IdMap, on_event: Callable[[Event], None]) -> None:
-        self.transcript, self.observer = Transcript(), Observer()
+    def __init__(self, script: Script, ids: IdMap, client: Client, observer: Observer) -> None:
+        self.transcript, self.observer = Transcript(), observer
         self.numbers = _Numbers()
         """Of each recorded event's twin."""
-        self.bound: dict[int, str | None] = {}
-        """Each open connection's session."""
         self.heard_at = 0.0
         """When the Brain last sent more than a keep-alive, by the loop's clock."""
-        self.ids, self._on_event, self._script = ids, on_event, script
+        self.ids, self.news, self._script = ids, client.news, script
         self._playing = 0
         self._recorded = _Numbers()
         self._expected: _Waiting = defaultdict(partial(deque, maxlen=_UNMATCHED))
         self._arrived: _Waiting = defaultdict(partial(deque, maxlen=_UNMATCHED))
-        self._news = asyncio.Event()
 
     @property
     def count(self) -> int:
         """The number of the latest event."""
-        return self.observer.inspector.count
+        return self.observer.pipeline.count
 
     async def send(
         self,
@@ -66,28 +62,22 @@ class LiveRun:
         message: str | bytes,
         as_text: bool = False,
         recorded: Transmission | None = None,
+        deliberate: bool = False,
     ) -> Transmission | None:
         """Send a frame in the place of `recorded`. Returns it, unless the connection has ended."""
         if not connection.is_open:
             return None
         self._playing, number = recorded.number if recorded else 0, self.count + 1
-        await connection.send(message, as_text)
+        await connection.send(message, as_text=as_text, deliberate=deliberate)
         return self.transcript.item(number)
 
-    def add(self, event: Event) -> Transmission | None:
+    def add(self, entry: LinkedEntry) -> Transmission | None:
         recorded, self._playing = self._playing, 0
-        event = redact_for_display(event)
-        self._on_event(event)
-        step = self.transcript.add(self.observer.inspector.feed(event))
-        self._news.set()
+        step = self.transcript.add(entry)
         if recorded:
             self.pair(recorded, self.count)
         if step is None:
             return None
-        if step.role == "close":
-            self.bound.pop(step.connection.number, None)
-        elif step.role in ("reply", "push") and step.message.channel == "session":
-            self.bound[step.connection.number] = step.message.session_id
         if step.by_client or step.aside:
             return step
         self.heard_at = asyncio.get_running_loop().time()
@@ -176,13 +166,6 @@ class LiveRun:
         cause = step.cause
         unanswered = cause is not None and cause.answer is None
         return (unanswered or step.within_request) and self.is_answered(cause)
-
-    async def news(self, seconds: float) -> None:
-        """Wait for the next event, for so long at most."""
-        self._news.clear()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._news.wait()
 
     def _learn_from_reply(self, reply: Transmission) -> None:
         number = self._recorded[reply.cause.number] if reply.cause else 0

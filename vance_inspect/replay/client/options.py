@@ -1,4 +1,4 @@
-"""How a replay is to go, and how it tells of its progress."""
+"""The options of a replay, and its reports of progress."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from vance_inspect.inspection.filter import Filter
 @dataclass(frozen=True)
 class Options:
     speed: float | None = None
-    """1 keeps the recorded pace; 0 never pauses. None keeps the time that the Brain can feel."""
+    """1 keeps the recorded pace; 0 never pauses. None keeps only what can cause timeouts."""
     timeout: float = 60
     """Seconds of silence after which a wait is given up."""
     connections: Collection[int] = ()
@@ -26,8 +26,16 @@ class Options:
     ignore_paths: Sequence[str] = ()
     keep_bodies: Sequence[str] = ()
     """The routes whose REST bodies stay whole in what is kept of the new run."""
-    new_sessions: bool = False
-    """Go on in no session that the target has already."""
+    in_place: bool = False
+    """Go on in the recorded sessions, where the target has them."""
+    allow_writes: bool = False
+    """Send the frames that reach beyond the run's own sessions."""
+    keep_sessions: bool = False
+    """Leave the run's own sessions open."""
+
+    def uses_existing(self, sessions: Collection[str]) -> bool:
+        """Whether runs would share one of these recorded sessions, if played side by side."""
+        return any(self.in_place or session in self.names for session in sessions)
 
     @property
     def pace(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from vance_inspect.client.connection import now
+from vance_inspect.client.clock import now
 from vance_inspect.replay.client.activities import LONGEST_WAIT_MS, Activity, Sign
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.periods import Period

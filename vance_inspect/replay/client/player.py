@@ -3,15 +3,23 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Container, Coroutine
+from collections.abc import Awaitable, Callable, Container
+from functools import partial
 from secrets import token_hex
-from typing import Any
 
-from vance_inspect.client.connection import Connection, now
-from vance_inspect.client.login import Identity
-from vance_inspect.client.target import Target
-from vance_inspect.protocol.text import duration
-from vance_inspect.recording.events import Close, Control, Event, Handshake, Http, Tick
+import httpx
+
+from vance_inspect.client.client import Client
+from vance_inspect.client.clock import now
+from vance_inspect.client.connection import Connection
+from vance_inspect.client.login import Identity, Logins
+from vance_inspect.inspection.entry import LinkedEntry
+from vance_inspect.inspection.pipeline import Sink
+from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.text import clip, duration
+from vance_inspect.recording.events import Close, Control, Handshake, Http, Tick
+from vance_inspect.recording.redaction import Redactor
+from vance_inspect.replay.client.guard import Guard, SkippedError
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.pacing import Pacer
@@ -19,16 +27,18 @@ from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.reactions import Reactions
 from vance_inspect.replay.client.rest import RestCaller
 from vance_inspect.replay.client.script import RestRead, Script
-from vance_inspect.replay.client.sessions import Sessions
 from vance_inspect.replay.client.sockets import PING_ID, Sockets
+from vance_inspect.replay.client.staging import Staging
+from vance_inspect.replay.client.survey import Observer
 from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
 from vance_inspect.replay.compare.comparison import Difference, Kind
 from vance_inspect.replay.frames import content, with_field
+from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_alive
 
 TIMEOUTS_IN_A_ROW = 3
 """After so many, a connection is given up."""
-_SETTLE_SECONDS, _TICK_SECONDS = 0.1, 0.25
+_SETTLE_SECONDS = 0.1
 _NOTES = 1000
 """So many of each kind are kept."""
 
@@ -39,44 +49,48 @@ class Player:
     def __init__(
         self,
         script: Script,
-        target: Target,
+        logins: Logins,
         identities: dict[str | None, Identity],
-        rest: RestCaller,
-        live: LiveRun,
+        http: httpx.AsyncClient,
+        ids: IdMap,
         options: Options,
+        on_entry: Sink,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self.notes: list[Difference] = []
+        self.altered: dict[int, str] = {}
+        """Why a frame was not sent as it was recorded."""
+        observer = Observer(Redactor((), options.keep_bodies))
+        self._client = client = Client(
+            logins, observer.pipeline, self._receive, timeout=options.timeout, prefix="replay-"
+        )
+        live = LiveRun(script, ids, client, observer)
+        observer.pipeline.sinks += [live.add, on_entry]
         self.script, self.live, self.options = script, live, options
         self._probes: dict[int, int] = {}
         """By recorded step: the live `ping` that was sent behind it."""
         self._recorded, self._identities = script.transcript, identities
-        self.rest, self._on_progress = rest, on_progress
-        self.sockets = Sockets(target, options.timeout, self._receive)
+        self._guard, self._on_progress = Guard(client, ids, options), on_progress
+        self.rest = RestCaller(logins.target, http, identities, live, self._guard)
+        self.sockets, self._spawn = Sockets(client), client.spawn
         self._waiter = Waiter(live, options.timeout, self.sockets)
-        self.sessions = Sessions(script, live, self._waiter, self._note, options.new_sessions)
+        self.sessions = Staging(client, self._guard, ids, options, script.sessions.any_project)
         self.pacer = Pacer(script, live, self._waiter, self.sockets, options.pace, self._progress)
         self._reactions = Reactions(script, live, options.pace)
         self._passed: list[Transmission] = []
         """The tool calls and closes of the recorded Brain since the client's last step."""
         self._noted: Counter[Kind] = Counter()
         self._timeouts: Counter[int] = Counter()
-        self._tasks: set[asyncio.Task[object]] = set()
-        self._failure: asyncio.Future[object] = asyncio.Future()
         self._done = 0
         self._total = len(script.pings()) + sum(step.by_client for step in script.traffic())
 
     async def play(self, probed: Container[int] = (), linger: Linger | None = None) -> None:
         """A `ping` follows each step in `probed`. `linger` runs before the connections close."""
-        playing = self._spawn(self._play_all(probed, linger))
         try:
-            await asyncio.wait([playing, self._failure], return_when=asyncio.FIRST_COMPLETED)
-            (self._failure if self._failure.done() else playing).result()
+            await self._play_all(probed, linger)
+            self._client.check()
         finally:
-            for task in self._tasks:
-                task.cancel()
-            self.sockets.abort()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._client.close(end_sessions=not self.options.keep_sessions)
 
     async def wait_for(
         self, request: Transmission, over: Callable[[], bool], seconds: float
@@ -84,23 +98,10 @@ class Player:
         """Wait until `over`, or until the Brain has been silent for well over `seconds`."""
         if not over():
             self._progress(f"waiting for the outcome of {request.label}", request.connection.number)
-            ticking = self._spawn(self._tick())
             await self._waiter.until(over, recorded=seconds)
-            ticking.cancel()
 
     def probe_behind(self, step: Transmission) -> Transmission | None:
         return self.live.transcript.item(self._probes.get(step.number, 0))
-
-    def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        def finished(task: asyncio.Task[object]) -> None:
-            self._tasks.discard(task)
-            if not (task.cancelled() or self._failure.done()) and (error := task.exception()):
-                self._failure.set_exception(error)
-
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-        return task
 
     async def _play_all(self, probed: Container[int], linger: Linger | None) -> None:
         previous, played_at = self._recorded.traffic[0], 0.0
@@ -141,16 +142,9 @@ class Player:
         await self._reach(math.inf, previous)
         if linger:
             await linger(self)
-        self.live.add(Tick(now()))
+        self._client.pipeline.feed(Tick(now()))
         for number in self.sockets.numbers():
             await self.sockets.close(number)
-
-    async def _tick(self) -> None:
-        """Let the rules see their deadlines pass, also while nothing comes."""
-        while True:
-            if self.live.observer.inspector.next_deadline < now():
-                self.live.add(Tick(now()))
-            await asyncio.sleep(_TICK_SECONDS)
 
     async def _begin(self, what: Period | RestRead) -> None:
         if isinstance(what, RestRead):
@@ -225,7 +219,7 @@ class Player:
         else:
             if step.binds:
                 await self._close_vanished(step)
-            await self.sessions.play(step, connection)
+            await self._send(step, connection)
 
     async def _ping(self, step: Transmission, connection: Connection) -> None:
         text = str(content(step, self.live.ids)[0])
@@ -249,11 +243,9 @@ class Player:
         connection = await self.sockets.open(log, identity)
         if log.opening:
             self.live.pair(log.opening.number, self.live.count)
-        if connection.is_open:
-            self._spawn(connection.run())
-            if log.gaps and log.welcome is None:
-                opened = self.live.transcript.connections[log.number]
-                await self._waiter.until(lambda: bool(opened.welcome) or not connection.is_open)
+        if connection.is_open and log.gaps and log.welcome is None:
+            opened = self.live.transcript.connections[log.number]
+            await self._waiter.until(lambda: bool(opened.welcome) or not connection.is_open)
 
     async def _close_vanished(self, bind: Transmission) -> None:
         """A HAR shows no closes, but a connection that never speaks again has left its session."""
@@ -263,13 +255,38 @@ class Player:
                 await self.sockets.close(number)
                 await asyncio.sleep(_SETTLE_SECONDS)
 
-    def _receive(self, event: Event) -> None:
-        step = self.live.add(event)
-        if isinstance(event, Control) and event.op == "ping":
+    async def _send(self, step: Transmission, connection: Connection) -> None:
+        send, note = self.script.send(step), partial(self._note, "session", step=step)
+        try:
+            prepared = await self.sessions.prepare(send, connection, note)
+            text, change = await self._guard.admit(prepared, connection)
+        except SkippedError as reason:
+            self._note("skipped", f"skipped {step.label}: {reason}", step)
+            self._progress(f"skipped {step.label}: {reason}", 0)
+            return
+        if prepared is not send and send.reply is None:
+            change = "it was given a project, so that it would not resume the latest session"
+        if change:
+            self.altered[step.number] = change
+            note(f"{step.label} was not sent as recorded: {change}")
+        await self.live.send(connection, text, send.as_text, step, send.deliberate)
+
+    def _receive(self, connection: Connection, entry: LinkedEntry, push: Message | None) -> bool:
+        if isinstance(event := entry.event, Control) and event.op == "ping":
             self.pacer.saw_ping(event.connection, event.at)
-        connection = self.sockets.get(event.connection) if step and step.role == "push" else None
-        if step and connection and (reaction := self._reactions.on_push(step, connection)):
-            self._spawn(reaction)
+        if push is None or (step := self.live.transcript.item(entry.number)) is None:
+            return False
+        self._guard.see(push)
+        if (session := connection.session) and not self._guard.may_use(session):
+            connection.session = None
+            self._spawn(connection.close(1000, "not the replay's session"))
+            message = (
+                f"the Brain bound the connection to session {clip(session)}, which is not one of "
+                "this run's, so it was closed; see --in-place"
+            )
+            self.notes.append(Difference("session", message, connection.number))
+        reaction = step.role == "push" and self._reactions.on_push(step, connection)
+        return reaction if isinstance(reaction, bool) else bool(self._spawn(reaction))
 
     def _progress(
         self, text: str, connection: int, left: float | None = None, waiting: bool = False

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from vance_inspect.client.connection import Connection
-from vance_inspect.protocol.envelope import encode
+from vance_inspect.protocol import compose
 from vance_inspect.protocol.transfers import REFUSALS
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.script import Script
@@ -42,17 +42,13 @@ class Reactions:
 
     def on_push(
         self, push: Transmission, connection: Connection
-    ) -> Coroutine[Any, Any, object] | None:
-        """What the client has to do about a live push, if anything."""
+    ) -> Coroutine[Any, Any, object] | bool:
+        """What to do about a live push; else whether the recording sees to it."""
         if "calls-tool" in push.traits:
-            return self._on_invoke(push, connection)
+            return self._on_invoke(push, connection) or True
         if push.type in REFUSALS:
             self._transfers[connection.number, push.type] -= 1
-            if self._transfers[connection.number, push.type] < 0:
-                error = "vance-inspect replay: the recording holds no such transfer"
-                data = {"transferId": push.message.text("transferId"), "ok": False, "error": error}
-                return connection.send(encode(REFUSALS[push.type], data))
-        return None
+        return self._transfers[connection.number, push.type] >= 0
 
     def pass_over(self, invoke: Transmission) -> None:
         """The replay has gone by: a later call is more likely a later invoke's twin."""
@@ -106,9 +102,7 @@ class Reactions:
         correlation = invoke.message.text("correlationId") or ""
         if result is None:
             error = "vance-inspect replay: the recording holds no result for this call"
-            await connection.send(
-                encode("client-tool-result", {"correlationId": correlation, "error": error})
-            )
+            await connection.post(compose.tool_result(invoke.message, error=error))
         else:
             played = result if self._live.twin(result.opener) is invoke else None
             self._live.ids.ids[result.message.text("correlationId") or ""] = correlation

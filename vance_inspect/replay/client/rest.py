@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from vance_inspect.client.connection import now
+from vance_inspect.client.clock import now
 from vance_inspect.client.login import Identity
 from vance_inspect.client.target import Target
 from vance_inspect.errors import cause
@@ -13,6 +13,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import MAX_BODY_BYTES, Http
 from vance_inspect.recording.tokens import REDACTED
+from vance_inspect.replay.client.guard import Guard, SkippedError
 from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.ids import GENERATED
 
@@ -28,8 +29,10 @@ class RestCaller:
         http: httpx.AsyncClient,
         identities: dict[str | None, Identity],
         live: LiveRun,
+        guard: Guard,
     ) -> None:
         self._target, self._http, self._identities, self._live = target, http, identities, live
+        self._guard = guard
         self.failures: dict[int, int | None] = {}
         """The status of each recorded call that has failed this time."""
         self._unclaimed: str | None = None
@@ -46,6 +49,11 @@ class RestCaller:
         self._claim(route)
         url = self._target.rest_url(identity.tenant, ids.rewrite_url(route))
         body = recorded.request_body and ids.rewrite(recorded.request_body)
+        try:
+            if recorded.method not in ("GET", "HEAD"):
+                self._guard.admit_call(unquote(url), body or "")
+        except SkippedError as reason:
+            return str(reason)
         headers = [("Authorization", f"Bearer {identity.token}")]
         headers += [("Content-Type", "application/json")] if body else []
         headers += [
@@ -64,7 +72,7 @@ class RestCaller:
             event.response_headers = response.headers.multi_items()
             self._learn(recorded, event, response)
         event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
-        self._live.add(self._target.gateway.conceal(event))
+        self._live.observer.pipeline.feed(self._target.gateway.conceal(event))
         if event.status is None or event.status >= 300:
             self.failures[number] = event.status
         self._live.pair(number, self._live.count)

@@ -1,7 +1,6 @@
 """Replaying the client's side of a recording against a Brain: the entry point."""
 
 import asyncio
-import gc
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -10,58 +9,47 @@ from itertools import chain
 
 import httpx
 
-from vance_inspect.client.login import Credentials, Identity, check_users, sign_in
-from vance_inspect.client.target import Target
+from vance_inspect.client.login import Identity, Logins, check_users
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event, Http
-from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.player import Player
-from vance_inspect.replay.client.rest import RestCaller, user_of
+from vance_inspect.replay.client.rest import user_of
 from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.client.spool import Spool
 from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.compare.comparer import Criteria, Run, compare_runs
 from vance_inspect.replay.compare.comparison import Comparison, Difference
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.transcript import Transcript
+from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.transcript import SETUP_ID, Transcript
 
 Identities = dict[str | None, Identity]
 
 
 async def replay(
     events: Iterable[Event],
-    target: Target,
-    credentials: Credentials,
+    logins: Logins,
     options: Options | None = None,
     *,
-    on_event: Callable[[Event], None] = lambda event: None,
+    on_entry: Sink = lambda entry: None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Comparison:
     """Play `events`, and compare the new run (B) with them (A).
 
-    `on_event` gets each event of the new run, redacted; connections keep their recorded numbers.
+    `on_entry` gets each entry of the new run, redacted; connections keep their recorded numbers.
     `events` is read in a thread. Cancelling cuts the connections. Raises InspectError if there is
     nothing to play, or the target cannot be reached or refuses the credentials.
     """
     options = options or Options()
-    script, spool = await asyncio.to_thread(_script_of, events, options), Spool(options.keep_bodies)
-
-    def keep(event: Event) -> None:
-        spool.write(event)
-        on_event(event)
-
-    async with signed_in(script, target, credentials, options) as brain:
-        player = brain.player(script, options, keep, on_progress)
+    script = await asyncio.to_thread(_script_of, events, options)
+    async with signed_in(script, logins, options) as brain:
+        player = brain.player(script, options, on_entry, on_progress)
         await player.play()
-    notes = player.notes
-    # What it took to follow the live run would stay in memory beside the comparison.
-    del player
-    gc.collect()
-    return await asyncio.to_thread(_compare, script, spool, options, brain.identities, notes)
+    return await asyncio.to_thread(_compare, player, brain.identities)
 
 
 def _script_of(events: Iterable[Event], options: Options) -> Script:
@@ -73,7 +61,7 @@ def _script_of(events: Iterable[Event], options: Options) -> Script:
 class SignedIn:
     """A Brain, with a token for each recorded user."""
 
-    target: Target
+    logins: Logins
     http: httpx.AsyncClient
     identities: Identities
 
@@ -81,20 +69,18 @@ class SignedIn:
         self,
         script: Script,
         options: Options,
-        on_event: Callable[[Event], None],
+        on_entry: Sink,
         on_progress: Callable[[Progress], None],
     ) -> Player:
         ids = IdMap(options.names, _renamed(script.transcript, self.identities))
-        live = LiveRun(script, ids, on_event)
-        rest = RestCaller(self.target, self.http, self.identities, live)
-        return Player(script, self.target, self.identities, rest, live, options, on_progress)
+        given = self.logins, self.identities, self.http, ids, options, on_entry, on_progress
+        return Player(script, *given)
 
 
 @asynccontextmanager
-async def signed_in(
-    script: Script, target: Target, credentials: Credentials, options: Options
-) -> AsyncIterator[SignedIn]:
+async def signed_in(script: Script, logins: Logins, options: Options) -> AsyncIterator[SignedIn]:
     """Whoever has a connection needs credentials. One who only made REST calls may have them."""
+    credentials = logins.credentials
     logs = script.transcript.connections.values()
     tenants = {log.user: log.hello.tenant for log in logs if log.status != 401}
     check_users(credentials, tenants)
@@ -103,15 +89,12 @@ async def signed_in(
     for call in chain(writes, (read.event for read in script.reads)):
         if isinstance(call, Http) and (user_of(call) in credentials or None in credentials):
             tenants.setdefault(user_of(call), anywhere)
-    known: dict[object, Identity] = {}
-    identities: Identities = {}
-    async with target.http_client(options.timeout) as http:
-        for user, tenant in tenants.items():
-            key = (credentials.get(user) or credentials[None], tenant or anywhere)
-            if key not in known:
-                known[key] = await sign_in(target, http, *key)
-            identities[user] = known[key]
-        yield SignedIn(target, http, identities)
+    identities = {
+        user: await logins.identity(user, tenant or anywhere, options.timeout)
+        for user, tenant in tenants.items()
+    }
+    async with logins.target.http_client(options.timeout) as http:
+        yield SignedIn(logins, http, identities)
 
 
 def _shared_logins(recorded: Transcript, identities: Identities) -> list[Difference]:
@@ -138,13 +121,17 @@ def _renamed(recorded: Transcript, identities: Identities) -> dict[str, str]:
     return {old: new for old, new in pairs.items() if old and new and old != new}
 
 
-def _compare(
-    script: Script,
-    events: Iterable[Event],
-    options: Options,
-    identities: Identities,
-    notes: list[Difference],
-) -> Comparison:
+def _is_setup(item: Transmission | None) -> bool:
+    """Whether it is a request that the replay has added, or the answer to one."""
+    return item is not None and ((item.cause or item).message.id or "").startswith(SETUP_ID)
+
+
+def _compare(player: Player, identities: Identities) -> Comparison:
+    script, options, notes = player.script, player.options, player.notes
+    skipped = {note.a for note in notes if note.kind == "skipped"}
+    script.transcript.leave_out(
+        lambda item: (item.cause or item).number in skipped and (item.cause or item).role != "write"
+    )
     recorded = Run(script.transcript, script.survey.problems)
     people = _renamed(script.transcript, identities)
     shared = _shared_logins(recorded.transcript, identities)
@@ -152,7 +139,11 @@ def _compare(
     # What the replay brings on itself says nothing of the Brain.
     own_doing = [BOUND_TWICE] if shared else []
     own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
-    live = Run.of(events)
+    player.live.transcript.finish()
+    found = player.live.observer.outcome.findings()
+    grave = (each for each in found if each.at_least("warning"))
+    transcript = player.live.transcript
+    live = Run(transcript, [each for each in grave if not _is_setup(transcript.item(each.event))])
 
     def was_accepted(finding: Finding) -> bool:
         """A token that the target took is good enough, whatever the rules make of it."""

@@ -14,10 +14,12 @@ from vance_inspect.replay.client.activities import Activity
 from vance_inspect.replay.client.faults import Fault, ping_behind, wait_of
 from vance_inspect.replay.client.options import Options
 from vance_inspect.replay.client.periods import INSTANT_MS, Period
+from vance_inspect.replay.client.recorded_sessions import RecordedSessions
 from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.frames import content
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.part import drop_unplayable, keep_chosen, keep_connections
+from vance_inspect.replay.plan import Send
 from vance_inspect.replay.traffic import Transmission
 
 _AT = attrgetter("at")
@@ -53,6 +55,7 @@ class Script:
         if (chosen := survey.chosen if options.chosen is None else options.chosen) is not None:
             keep_chosen(transcript, set(chosen))
         self.notes = drop_unplayable(transcript)
+        self.sessions = RecordedSessions(transcript)
 
     def __iter__(self) -> Iterator[Transmission | Period | RestRead]:
         """In the order of time. A period follows the event with which it begins."""
@@ -98,6 +101,18 @@ class Script:
         if (text := self._texts.get(step.number)) is None:
             return content(step, ids)
         return ids.rewrite(text), False
+
+    def send(self, step: Transmission) -> Send:
+        text, as_text = self.content(step, IdMap())
+        reply = step.answer.message.data if step.answer and not step.failed else None
+        deliberate = getattr(step.event, "deliberate", False)
+        return Send(text, deliberate, reply, self.sessions.of(step), as_text)
+
+    @property
+    def older_sessions(self) -> set[str]:
+        """Those that it binds, and that began before the recording."""
+        bound = filter(None, map(self.sessions.of, (s for s in self.traffic() if s.by_client)))
+        return {each.id for each in bound} - self.transcript.created
 
     def up_to(self, faults: Sequence[Fault]) -> Self:
         """Without what came once these had shown, but for the outcome of what came before."""

@@ -10,6 +10,7 @@ from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome, review
 from vance_inspect.recording.events import Event, Frame
+from vance_inspect.recording.redaction import Redactor
 from vance_inspect.replay.client.activities import Activities
 from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.silences import Silences
@@ -23,10 +24,12 @@ MAX_SYMPTOMS = 100
 class Observer:
     """The findings and activities of a run, recorded or live."""
 
-    def __init__(self) -> None:
+    def __init__(self, redactor: Redactor | None = None) -> None:
         self.outcome, self.activities = Outcome(), Activities()
-        self.inspector = Pipeline(
-            self.outcome.add_findings, lambda entry: self.activities.add(entry.linked)
+        self.pipeline = Pipeline(
+            self.outcome.add_findings,
+            lambda entry: self.activities.add(entry.linked),
+            redactor=redactor,
         )
 
 
@@ -53,7 +56,7 @@ class Survey:
         if only or symptom:
             events = self._filter(events, only, symptom)
         self.transcript = Transcript()
-        observer.inspector.sinks.append(self.transcript.add)
+        observer.pipeline.sinks.append(self.transcript.add)
         self._watch(events, observer, silences)
         self.transcript.finish()
         self.activities, self.evictions = observer.activities, silences.evictions
@@ -95,7 +98,7 @@ class Survey:
     def _watch(self, events: Iterable[Event], observer: Observer, silences: Silences) -> None:
         recent: Window[int, Event] = Window(100)
         for event in events:
-            entry = observer.inspector.feed(event)
+            entry = observer.pipeline.feed(event)
             self._end = max(self._end, event.at)
             silences.add(entry.linked)
             self._follow(entry.linked)

@@ -5,15 +5,17 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
+from vance_inspect.recording.spool import Spool
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.client.run import SignedIn
 from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.client.spool import Spool
 from vance_inspect.replay.client.survey import MAX_SYMPTOMS, SYMPTOM, symptom_at
 from vance_inspect.replay.reproduce.evidence import Evidence, causes_of, has_logout
 from vance_inspect.replay.reproduce.judge import Judge
@@ -33,7 +35,7 @@ class Attempt:
     """The errors and warnings of the new run."""
     new: list[Finding]
     """Those of them that the recording does not have."""
-    events: Spool
+    events: Iterable[Event]
 
     @property
     def reproduced(self) -> bool:
@@ -47,15 +49,15 @@ async def attempt(
     expect: Filter | None,
     *,
     thorough: bool = True,
-    on_event: Callable[[Event], None] = lambda event: None,
+    on_entry: Sink = lambda entry: None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Attempt:
     """A `thorough` one does what it takes to tell `gone` from `undecided`."""
-    spool = Spool(options.keep_bodies)
+    spool = Spool()
 
-    def keep(event: Event) -> None:
-        spool.write(event)
-        on_event(event)
+    def keep(entry: LinkedEntry) -> None:
+        spool.append(entry.event)
+        on_entry(entry)
 
     player = brain.player(script, options, keep, on_progress)
     survey = script.survey
@@ -122,6 +124,7 @@ def _replayed(
         speed=player.options.speed,
         sends_rest_writes=player.options.rest,
         skipped={note.a: note.message for note in notes if note.kind == "skipped" and note.a},
+        altered=player.altered,
         mistimed={number: why for number, why in mistimed.items() if why},
         failed_calls=player.rest.failures,
         without_history=player.sessions.replaced,

@@ -41,6 +41,8 @@ class Replayed:
     sends_rest_writes: bool
     skipped: Mapping[int, str]
     """Why a step was not sent."""
+    altered: Mapping[int, str]
+    """Why a step was not sent as it was recorded."""
     mistimed: Mapping[int, str]
     """Why a step missed its recorded place in a turn, tool call or transfer."""
     failed_calls: Mapping[int, int | None]

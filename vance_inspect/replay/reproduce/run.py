@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from vance_inspect.client.login import Credentials
-from vance_inspect.client.target import Target
+from vance_inspect.client.login import Logins
 from vance_inspect.errors import InspectError
+from vance_inspect.inspection.pipeline import Pipeline, Sink
 from vance_inspect.protocol.text import visible
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.client.options import Options, Progress
@@ -22,35 +22,35 @@ from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction, sum_u
 async def reproduce(
     file: str,
     events: Iterable[Event],
-    target: Target,
-    credentials: Credentials,
+    logins: Logins,
     options: Options,
     question: Question,
     *,
     jobs: int = 1,
-    on_event: Callable[[Event], None] = lambda event: None,
+    on_entry: Sink = lambda entry: None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Reproduction:
     """Play `events` up to their faults, and say whether those came back. `file` only names them.
 
-    `on_event` gets the new run; of several tries, the one that decided. Raises InspectError only
+    `on_entry` gets the new run; of several tries, the one that decided. Raises InspectError only
     if `events` cannot be read: whatever else is in the way makes the verdict `undecided`.
     """
     survey = await asyncio.to_thread(Survey, events, options.only, question.expect)
     try:
         script = await asyncio.to_thread(script_of, survey, question, options)
-        async with signed_in(script, target, credentials, options) as brain:
+        async with signed_in(script, logins, options) as brain:
             if question.tries == 1:
                 expect = question.expect
                 only = attempt(
-                    brain, script, options, expect, on_event=on_event, on_progress=on_progress
+                    brain, script, options, expect, on_entry=on_entry, on_progress=on_progress
                 )
                 return conclude(file, [await only])
             attempts = await _try_often(brain, script, options, question, jobs, on_progress)
     except (InspectError, NoFaultError) as error:
         return undecided(file, error)
+    pipeline = Pipeline(on_entry)
     for event in _deciding(attempts).events:
-        on_event(event)
+        pipeline.feed(event)
     return conclude(file, attempts)
 
 
@@ -71,7 +71,8 @@ async def _try_often(
     jobs: int,
     on_progress: Callable[[Progress], None],
 ) -> list[Attempt]:
-    options, turns = replace(options, new_sessions=jobs > 1), iter(range(1, question.tries + 1))
+    jobs = 1 if options.uses_existing(script.older_sessions) else jobs
+    turns = iter(range(1, question.tries + 1))
     attempts: list[Attempt] = []
 
     async def work() -> None:
@@ -88,9 +89,7 @@ async def _try_often(
                 raise
             attempts.append(done)
             deciding = _deciding(attempts)
-            for each in attempts:
-                if each is not deciding:
-                    each.events.close()
+            attempts[:] = [a if a is deciding else replace(a, events=()) for a in attempts]
 
     workers = [asyncio.create_task(work()) for _ in range(min(jobs, question.tries))]
     try:

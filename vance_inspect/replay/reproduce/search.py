@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import SignedIn
@@ -50,11 +50,6 @@ class Search:
         self._question, self._on_best, self._on_run = question, on_best, on_run
         self._works: dict[int, bool] = {}
 
-    def one_at_a_time(self) -> None:
-        """Go on in the sessions that the Brain has, which runs cannot share."""
-        self.jobs = 1
-        self._works = {key: True for key, works in self._works.items() if works}
-
     async def confirm(self) -> bool:
         """Run the best with no other beside it. If that fails, forget all and go on one at a time.
 
@@ -91,7 +86,6 @@ class Search:
         script, options = self._script, self._options
         if not is_whole:
             script = script.only(candidate.connections, candidate.steps, candidate.texts)
-            options = replace(options, new_sessions=self.jobs > 1)
         works = False
         async with free:
             await asyncio.sleep(0)  # The round may just have been decided.

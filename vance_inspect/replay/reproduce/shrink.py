@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from vance_inspect.client.login import Credentials
-from vance_inspect.client.target import Target
+from vance_inspect.client.login import Logins
 from vance_inspect.conversation.causes import Causes
 from vance_inspect.conversation.dependencies import Dependencies
 from vance_inspect.conversation.linked import LinkedEvent
@@ -68,9 +67,7 @@ class Shrink:
             return undecided(self._file, self._error or late)
         return conclude(self._file, self._failed)
 
-    async def run(
-        self, events: Iterable[Event], target: Target, credentials: Credentials, budget: float
-    ) -> None:
+    async def run(self, events: Iterable[Event], logins: Logins, budget: float) -> None:
         """`budget` is in seconds. Raises InspectError only if `events` cannot be read."""
         causes, dependencies = Causes(), Dependencies()
 
@@ -84,13 +81,12 @@ class Shrink:
             whole = script_of(survey, question, options)
             async with (
                 asyncio.timeout(budget),
-                signed_in(whole, target, credentials, options) as brain,
+                signed_in(whole, logins, options) as brain,
             ):
                 for fault in _likeliest([each for each in whole.faults if each.asked]):
                     script = whole.up_to([fault, *evidence.causes_of(fault, whole.faults)])
-                    search = Search(
-                        brain, script, options, question, self._jobs, self._keep, self._show
-                    )
+                    jobs = 1 if options.uses_existing(script.older_sessions) else self._jobs
+                    search = Search(brain, script, options, question, jobs, self._keep, self._show)
                     await _Reduction(script, fault, dependencies, search, self._begin).run()
                     self._failed += search.whole
                     if self.best:
@@ -164,9 +160,6 @@ class _Reduction:
         self._begin(f"trying what {self._fault} depends on")
         if await search.first([*guesses, whole], whole) is None:
             return
-        if self._best.steps == whole.steps and search.jobs > 1 and self._has_a_past():
-            search.one_at_a_time()
-            await search.first(guesses)
         await self._connections()
         await self._steps()
         texts = self._texts()
@@ -273,14 +266,6 @@ class _Reduction:
         return {
             (n, path): s for n, text in texts for path, s in trimming.long_strings(text).items()
         }
-
-    def _has_a_past(self) -> bool:
-        """Whether it goes on in a session that is older than the recording."""
-        answers = (step.answer for step in self._script.traffic() if step.binds)
-        sessions = {answer.message.text("sessionId") for answer in answers if answer}
-        return any(
-            session not in self._script.transcript.created for session in filter(None, sessions)
-        )
 
 
 def _with_strings(base: Candidate, strings: dict[tuple[int, trimming.Path], str]) -> Candidate:

@@ -106,6 +106,8 @@ class StateCheck:
             return
         if trigger.binds and (reason := self._other_session(trigger)):
             yield reason
+        if change := self._replayed.altered.get(trigger.number):
+            yield f"{name_of(trigger)} was not sent as recorded: {change}"
         twin = self._replayed.twin(trigger)
         text = (twin.event.text or "") if twin and isinstance(twin.event, Frame) else ""
         if _SCRUBBED.search(text) or REDACTED in text:
@@ -212,7 +214,9 @@ def unplanned_end(log: ConnectionLog | None) -> str | None:
 
 
 def _sessions(evidence: Evidence) -> set[str]:
-    return {each.session for each in evidence.involved if each.session}
+    binds = (each for each in evidence.involved if "binds" in each.traits)
+    named = (each.message.text("sessionId") for each in binds)
+    return set(filter(None, (*named, *(each.session for each in evidence.involved))))
 
 
 def _session(step: Transmission) -> str | None:
@@ -223,5 +227,5 @@ def _session(step: Transmission) -> str | None:
 def _without_history(session: str) -> str:
     return (
         f"the replay ran in a new session, without the history of {clip(session)}; "
-        f"--map {clip(session)}=ID names one that has it"
+        f"--in-place uses the recorded one, and --map {clip(session)}=ID another that has it"
     )

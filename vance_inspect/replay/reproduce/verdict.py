@@ -37,6 +37,8 @@ class Reproduction:
     tries: int = 0
     hits: int = 0
     """In how many of the tries it was reproduced."""
+    sessions: list[str] = field(default_factory=list)
+    """Those that the run has created and left open."""
 
     def to_json(self) -> dict[str, Any]:
         faults = [

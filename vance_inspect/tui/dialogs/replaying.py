@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from vance_inspect.client.gateway import Gateway
-from vance_inspect.client.login import Login
+from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
+from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.settings import parse_brain
 from vance_inspect.recording.events import Event
@@ -26,10 +27,11 @@ from vance_inspect.tui.replay_source import ReplaySource
 from vance_inspect.tui.sources import Source
 
 Credentials = dict[str | None, str | Login]
-OnEvent = Callable[[Event], None]
+OnEntry = Callable[[Entry], None]
 OnProgress = Callable[[Progress], None]
 
 _FILES = ("ca_cert", "client_cert")
+_PERMISSIONS = ("rest", "allow_writes", "in_place", "keep_sessions")
 
 
 class ReplayScreen(MainScreen):
@@ -59,21 +61,19 @@ def replay_form(main: MainScreen) -> Form:
     source = main.source
 
     async def submit(answers: Answers) -> None:
-        events, target, credentials = await _prepare(source, answers)
-        options = Options(speed=answers["speed"], connections=answers["part"], rest=answers["rest"])
+        events, logins = await _prepare(source, answers)
+        options = replace(_options(answers), speed=answers["speed"], connections=answers["part"])
 
-        async def play(on_event: OnEvent, on_progress: OnProgress) -> Comparison:
-            return await replay(
-                events, target, credentials, options, on_event=on_event, on_progress=on_progress
-            )
+        async def play(on_entry: OnEntry, on_progress: OnProgress) -> Comparison:
+            return await replay(events, logins, options, on_entry=on_entry, on_progress=on_progress)
 
-        run = ReplaySource(target.base, play)
+        run = ReplaySource(logins, play)
         await _show(main, run, DifferencesPane(run, source.index), answers)
 
     parts: list[tuple[str, tuple[int, ...]]] = [("Every connection", ())]
     if (event := main.pane.event) and (chosen := source.index.connections.of(event)):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
-    paces = [("What the Brain can feel", None), ("As recorded", 1), ("No pauses", 0)]
+    paces = [("Only delays that can cause timeouts", None), ("As recorded", 1), ("No pauses", 0)]
     own = [Field("part", "Play", parts), Field("speed", "Pace", paces)]
     return _form(main, "Replay", own, submit, "The client's side is sent again, for real.")
 
@@ -85,18 +85,18 @@ def reproduce_form(main: MainScreen, event: int, rule: str | None) -> Form:
         old, _, new = answers["map"].strip().partition("=")
         if bool(old) != bool(new):
             raise InspectError("a name is mapped as OLD=NEW")
-        events, target, credentials = await _prepare(main.source, answers)
-        options = Options(rest=answers["rest"], names={old: new} if old else {})
+        events, logins = await _prepare(main.source, answers)
+        options = replace(_options(answers), names={old: new} if old else {})
         question = Question([rule] if rule else [], event)
 
-        async def play(on_event: OnEvent, on_progress: OnProgress) -> Reproduction:
-            given = main.source.name, events, target, credentials, options, question
-            result = await reproduce(*given, on_event=on_event, on_progress=on_progress)
+        async def play(on_entry: OnEntry, on_progress: OnProgress) -> Reproduction:
+            given = main.source.name, events, logins, options, question
+            result = await reproduce(*given, on_entry=on_entry, on_progress=on_progress)
             if not result.tries:
                 raise InspectError(result.reason)
             return result
 
-        run = ReplaySource(target.base, play)
+        run = ReplaySource(logins, play)
         await _show(main, run, VerdictPane(run), answers)
 
     own = [
@@ -132,16 +132,23 @@ def _form(
         Field("insecure", "Do not verify the certificate", False),
         Field("plaintext", "Allow plain text beyond this machine", False),
         Field("rest", "Send the recorded REST writes too", False),
+        Field("allow_writes", "Send frames that reach beyond its sessions", False),
+        Field("in_place", "Go on in the recorded sessions, not in new ones", False),
+        Field("keep_sessions", "Leave its new sessions open", False),
     ]
     if main.source.brain:
         note += " For this run's own Brain, its tokens and options will do."
     return Form(verb, fields, verb, submit, note)
 
 
-async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], Target, Credentials]:
+def _options(answers: Answers) -> Options:
+    return Options(**{name: answers[name] for name in _PERMISSIONS})
+
+
+async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], Logins]:
     target = _target(source, answers)
     credentials = await _credentials(source, target, answers)
-    return await source.snapshot(lambda _: None), target, credentials
+    return await source.snapshot(lambda _: None), Logins(target, credentials)
 
 
 async def _show(main: MainScreen, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
