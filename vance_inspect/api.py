@@ -124,7 +124,7 @@ def reproduce(
     """
     # `check` should not wait for all of replay to load.
     from vance_inspect.inspection.filter import parse_filter
-    from vance_inspect.replay.client.options import Options
+    from vance_inspect.replay.options import Options
     from vance_inspect.replay.reproduce import run
     from vance_inspect.replay.reproduce.question import Question
 

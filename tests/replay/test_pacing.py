@@ -12,10 +12,10 @@ from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Control, Frame
-from vance_inspect.replay.client.activities import Activities
-from vance_inspect.replay.client.options import Options
+from vance_inspect.replay.activities import Activities
 from vance_inspect.replay.client.run import replay
 from vance_inspect.replay.client.survey import Survey
+from vance_inspect.replay.options import Options
 
 
 async def play(talk, brain, **options):

@@ -16,7 +16,7 @@ from vance_inspect.inspection.filter import parse_filter
 from vance_inspect.recording.events import Http
 from vance_inspect.recording.scrubbing import scrubbed
 from vance_inspect.replay.brain.server import RecordedBrain
-from vance_inspect.replay.client.options import Options
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 

@@ -16,7 +16,7 @@ from vance_inspect.errors import InspectError
 if TYPE_CHECKING:
     from vance_inspect.client.login import Logins
     from vance_inspect.inspection.entry import Entry
-    from vance_inspect.replay.client.options import Options
+    from vance_inspect.replay.options import Options
 
 Command = Callable[..., Any]
 T = TypeVar("T")
@@ -70,7 +70,7 @@ def replay_options(command: Command) -> Command:
 
 
 def options_of(given: Mapping[str, Any]) -> "Options":
-    from vance_inspect.replay.client.options import Options
+    from vance_inspect.replay.options import Options
 
     same: tuple[str, ...] = (
         "speed",

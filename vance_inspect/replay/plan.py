@@ -1,8 +1,30 @@
-"""A Plan is plain data: what a client does, step by step."""
+"""A Plan is plain data: what a client does, step by step, and what it waits for.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+A recording gives one, `explore` generates them, shrinking makes smaller ones, and the Player plays
+them all. Steps without waits go out back to back. A wait for a step that was not played is over at
+once, and so is one whose connection has ended. After a wait that timed out, the play goes on.
+"""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal
+
+from vance_inspect.client.caller import DEFAULT_PROFILE
+from vance_inspect.recording.events import Handshake, Http
+from vance_inspect.replay.activities import Activity, Sign
+from vance_inspect.replay.periods import Period
+
+
+@dataclass(frozen=True, slots=True)
+class Connect:
+    user: str | None = None
+    """A key of the credentials."""
+    profile: str = DEFAULT_PROFILE
+    recorded: Handshake | None = None
+    """The upgrade request to repeat, with its own profile."""
+    awaits_welcome: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +47,142 @@ class RecordedSession:
 @dataclass(frozen=True, slots=True)
 class Send:
     text: str | bytes
-    """Bytes go in a binary frame, unless `as_text`."""
+    """The whole frame. Bytes go in a binary frame, unless `as_text`."""
     deliberate: bool = False
     """It is sent to test the Brain, so what is wrong with it is nobody's fault."""
     reply: Mapping[str, Any] | None = None
     """A sample of its reply's data. In later texts, each id of the sample becomes the live one."""
     session: RecordedSession | None = None
     as_text: bool = False
+    opener: int | None = None
+    """The `Push` that began its transfer. If that has not come, it is not sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Disconnect:
+    code: int = 1000
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Sends the result of a `ToolCall`, if the call has come and has had none."""
+
+    call: int
+
+
+Action = Connect | Send | Disconnect | Answer | Http
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Waits for the reply to a step, until the Brain has been silent for the timeout."""
+
+    step: int
+    seconds: float | None = None
+    """For a reply that may well not come: wait only so long after the step was sent."""
+    silence: float = 0
+    """How long the Brain was silent before it, in the recording. That extends the timeout."""
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """Waits for a frame of the Brain, which then takes the number of the waiting step."""
+
+    kind: str
+    """See `traffic.kind_of`."""
+    turn_mark: str | None = None
+    seconds: float | None = None
+    """None for one that the client cannot go on without: it is awaited as a reply is."""
+    silence: float = 0
+    sample: Mapping[str, Any] | None = None
+    """Of its data, as for `Send.reply`."""
+    varies: bool = False
+    """How many of its kind come is chance."""
+    opener: int | None = None
+    """The `Push` that began its transfer."""
+    request: int | None = None
+    """It comes before the reply to this step, or not at all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    """Waits for the Brain's close. If that does not come, the Player closes before it goes on."""
+
+    connection: int
+    seconds: float | None = None
+    """By default, the timeout."""
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """Waits until the turn that a step began has got so far, or is over."""
+
+    step: int
+    sign: Sign | Literal["end"]
+
+
+@dataclass(frozen=True, slots=True)
+class Within:
+    """Waits for the place that the step had in a recorded turn, tool call or transfer."""
+
+    activity: Activity
+    matters: bool = True
+    """It ran in the step's own session, so the step has missed its place if it is over."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Waits for so long, once the other waits are over."""
+
+    seconds: float
+
+
+Wait = Reply | Push | Closed | Moment | Within | Pause
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    """Unique among the plan's steps. That of its event, if it has one in a recording."""
+    connection: int
+    """From 1; 0 for a REST call."""
+    action: Action | None
+    """A step without one only waits."""
+    after: tuple[Wait, ...] = ()
+    needs: tuple[int, ...] = ()
+    """The steps without which it makes no sense. Its connection's `Connect` goes without saying."""
+    part_of: int | None = None
+    """Shrinking keeps it for just as long as it keeps that step."""
+    at: float = 0
+    """When it was recorded."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """What to do when the Brain calls a tool. Further calls get the tool's last result at once."""
+
+    number: int
+    tool: str | None
+    result: Mapping[str, Any] | Send | None
+    """The result, or the whole frame that carries it. None answers with an error."""
+    delay: float | None = 0
+    """Seconds until it is answered, unless an `Answer` step comes first. None: only by that."""
+    parameters: int | None = None
+    """A hash of the recorded call's parameters, to tell calls of one tool apart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    steps: Sequence[Step]
+    calls: Sequence[ToolCall] = ()
+    periods: Sequence[Period] = ()
+    """The recorded silences and waits whose length is kept, in the order of time."""
+    tenants: Mapping[str | None, str | None] = field(default_factory=dict)
+    """By recorded user."""
+    project: str | None = None
+    """For a new session, where a frame names none."""
+
+    def __iter__(self) -> Iterator[Step | Period]:
+        """In the order of play. A period follows the step with which it begins."""
+        return heapq.merge(self.steps, self.periods, key=attrgetter("at"))

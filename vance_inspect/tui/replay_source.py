@@ -12,7 +12,7 @@ from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
-from vance_inspect.replay.client.options import Progress
+from vance_inspect.replay.options import Progress
 from vance_inspect.tui.drawing.lines import sentence
 from vance_inspect.tui.sources import Source, Warn
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
-from vance_inspect.replay.client.periods import CONTROL_PING_MS, INSTANT_MS, Period
+from vance_inspect.replay.activities import LONGEST_WAIT_MS
+from vance_inspect.replay.periods import CONTROL_PING_MS, INSTANT_MS, Period
 from vance_inspect.replay.traffic import Transmission, is_keep_alive
 from vance_inspect.replay.transcript import Transcript
 

@@ -17,8 +17,8 @@ from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.fields import field_in, fields_of
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import clip
-from vance_inspect.replay.client.options import Options
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.plan import Send
 
 _SESSION = re.compile(r"\bsess_[\w-]+")

@@ -9,7 +9,7 @@ from functools import partial
 from vance_inspect.client.client import Client
 from vance_inspect.client.connection import Connection
 from vance_inspect.inspection.entry import LinkedEntry
-from vance_inspect.replay.client.activities import Activity
+from vance_inspect.replay.activities import Activity
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Observer
 from vance_inspect.replay.ids import IdMap

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from vance_inspect.client.clock import now
-from vance_inspect.replay.client.activities import LONGEST_WAIT_MS, Activity, Sign
+from vance_inspect.replay.activities import LONGEST_WAIT_MS, Activity, Sign
 from vance_inspect.replay.client.matching import LiveRun
-from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.sockets import Sockets
 from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
+from vance_inspect.replay.periods import Period
 from vance_inspect.replay.traffic import Transmission
 
 Announce = Callable[[str, int, float | None, bool], None]

@@ -21,9 +21,7 @@ from vance_inspect.recording.events import Close, Control, Handshake, Http, Tick
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.replay.client.guard import Guard, SkippedError
 from vance_inspect.replay.client.matching import LiveRun
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.pacing import Pacer
-from vance_inspect.replay.client.periods import Period
 from vance_inspect.replay.client.reactions import Reactions
 from vance_inspect.replay.client.rest import RestCaller
 from vance_inspect.replay.client.script import RestRead, Script
@@ -34,6 +32,8 @@ from vance_inspect.replay.client.waiting import PUSH_SECONDS, Waiter
 from vance_inspect.replay.compare.comparison import Difference, Kind
 from vance_inspect.replay.frames import content, with_field
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.periods import Period
 from vance_inspect.replay.traffic import ConnectionLog, Transmission, is_keep_alive
 
 TIMEOUTS_IN_A_ROW = 3

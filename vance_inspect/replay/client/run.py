@@ -16,7 +16,6 @@ from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.sessions import BOUND_TWICE
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Event, Http
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.client.rest import user_of
 from vance_inspect.replay.client.script import Script
@@ -24,6 +23,7 @@ from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.compare.comparer import Criteria, Run, compare_runs
 from vance_inspect.replay.compare.comparison import Comparison, Difference
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import SETUP_ID, Transcript
 

@@ -10,15 +10,15 @@ from typing import Self
 
 from vance_inspect.protocol.closes import NORMAL
 from vance_inspect.recording.events import Close, Http
-from vance_inspect.replay.client.activities import Activity
+from vance_inspect.replay.activities import Activity
 from vance_inspect.replay.client.faults import Fault, ping_behind, wait_of
-from vance_inspect.replay.client.options import Options
-from vance_inspect.replay.client.periods import INSTANT_MS, Period
 from vance_inspect.replay.client.recorded_sessions import RecordedSessions
 from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.frames import content
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.part import drop_unplayable, keep_chosen, keep_connections
+from vance_inspect.replay.periods import INSTANT_MS, Period
 from vance_inspect.replay.plan import Send
 from vance_inspect.replay.traffic import Transmission
 

@@ -8,8 +8,8 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.protocol.closes import EVICTED, POLICY, REPLACED
 from vance_inspect.recording.events import Close, Control, Damage, Frame, Gap
-from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
-from vance_inspect.replay.client.periods import CONTROL_PING_MS, INSTANT_MS, Period
+from vance_inspect.replay.activities import LONGEST_WAIT_MS
+from vance_inspect.replay.periods import CONTROL_PING_MS, INSTANT_MS, Period
 
 _LATE_PONG_MS = 1000
 _PING_GRACE_MS = 10_000

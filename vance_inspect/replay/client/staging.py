@@ -11,8 +11,8 @@ from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.text import clip
 from vance_inspect.replay.client.guard import Guard, SkippedError, with_data
-from vance_inspect.replay.client.options import Options
 from vance_inspect.replay.ids import IdMap
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.plan import RecordedSession, Send
 
 Note = Callable[[str], None]

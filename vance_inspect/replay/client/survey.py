@@ -11,7 +11,7 @@ from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome, review
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.recording.redaction import Redactor
-from vance_inspect.replay.client.activities import Activities
+from vance_inspect.replay.activities import Activities
 from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.client.silences import Silences
 from vance_inspect.replay.transcript import Transcript

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from vance_inspect.replay.client.activities import LONGEST_WAIT_MS
+from vance_inspect.replay.activities import LONGEST_WAIT_MS
 from vance_inspect.replay.client.matching import LiveRun, varies
 from vance_inspect.replay.client.sockets import Sockets
 from vance_inspect.replay.traffic import Transmission

@@ -12,11 +12,11 @@ from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.spool import Spool
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.player import Player
 from vance_inspect.replay.client.run import SignedIn
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import MAX_SYMPTOMS, SYMPTOM, symptom_at
+from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce.evidence import Evidence, causes_of, has_logout
 from vance_inspect.replay.reproduce.judge import Judge
 from vance_inspect.replay.reproduce.recurrence import Recurrences

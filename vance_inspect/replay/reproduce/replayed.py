@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.replay.client.activities import Activities, Activity
+from vance_inspect.replay.activities import Activities, Activity
 from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.periods import Period
+from vance_inspect.replay.periods import Period
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 

@@ -9,10 +9,10 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.pipeline import Pipeline, Sink
 from vance_inspect.protocol.text import visible
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import SignedIn, signed_in
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Survey
+from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
 from vance_inspect.replay.reproduce.evidence import causes_of
 from vance_inspect.replay.reproduce.question import NoFaultError, Question

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import SignedIn
 from vance_inspect.replay.client.script import Script
+from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
 from vance_inspect.replay.reproduce.question import Question
 

@@ -13,10 +13,10 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.options import Options, Progress
 from vance_inspect.replay.client.run import signed_in
 from vance_inspect.replay.client.script import Script
 from vance_inspect.replay.client.survey import Survey
+from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce import evidence, trimming
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.reproduce.minimising import minimise

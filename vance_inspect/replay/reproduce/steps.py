@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.protocol.text import clip, duration, quote
 from vance_inspect.recording.events import Close, Frame
-from vance_inspect.replay.client.options import Options
-from vance_inspect.replay.client.periods import INSTANT_MS, Period
 from vance_inspect.replay.client.script import RestRead, Script
 from vance_inspect.replay.client.sockets import PING_ID
 from vance_inspect.replay.client.survey import Survey
+from vance_inspect.replay.options import Options
+from vance_inspect.replay.periods import INSTANT_MS, Period
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.traffic import Transmission
 

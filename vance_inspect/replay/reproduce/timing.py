@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vance_inspect.protocol.text import duration
-from vance_inspect.replay.client.activities import Activity
+from vance_inspect.replay.activities import Activity
 from vance_inspect.replay.reproduce.evidence import Evidence, began_a_turn, close_after_logout
 from vance_inspect.replay.reproduce.replayed import Replayed
 from vance_inspect.replay.reproduce.state import name_of, unplanned_end
