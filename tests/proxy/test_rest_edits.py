@@ -38,3 +38,19 @@ async def test_a_rest_response_is_edited(serve, tmp_path, packed):
     assert [json.loads(call.response_body) for call in calls] == got
     assert "it is no JSON" in running.stderr
     assert "no place for 5" in running.stderr
+
+
+async def test_an_edit_leaves_other_numbers_as_written(serve):
+    numbers = "[19.990000000000000001,1e2,-0,1.0E+2,12345678901234567890123]"
+
+    class Route(web.RequestHandler):
+        def get(self):
+            self.set_header("Content-Type", "application/json")
+            self.write(f'{{"kept":{numbers},"half":"\\ud83d"}}')
+
+    async with (
+        proxy(serve([(".*", Route)]), "--edit", "body.new=1.10", "kind:http") as running,
+        httpx.AsyncClient(trust_env=False) as http,
+    ):
+        answer = await http.get(f"{running.url}/brain/acme/inbox")
+    assert answer.text == f'{{"kept":{numbers},"half":"\\ud83d","new":1.10}}'

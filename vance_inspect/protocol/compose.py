@@ -25,7 +25,8 @@ def compose(text: str, to: Side, session: str | None) -> str:
     if not isinstance(message.root, dict):
         problem = f"no JSON: {message.error}" if message.error else "no JSON object"
         raise InspectError(f"the frame is {problem}. To send it as it is, send it raw")
-    envelope: dict[str, Any] = dict(message.root)
+    written = jsontext.loads_exact(text)
+    envelope: dict[str, Any] = dict(written)
     if "payload" not in envelope:
         inner, name = envelope, envelope.get("type")
         homes = (channel for channel, rows in CATALOG.items() if type(name) is str and name in rows)
@@ -48,7 +49,7 @@ def compose(text: str, to: Side, session: str | None) -> str:
         is_request = row.reply if row else channel == "session"
         if is_request and not payload.keys() & {"id", "replyTo"}:
             envelope["payload"] = {"id": f"inspect_{secrets.token_hex(4)}"} | payload
-    return text if envelope == message.root else jsontext.dumps(envelope)
+    return text if envelope == written else jsontext.dumps_exact(envelope)
 
 
 def bind(project: str | None, session: str | None, takeover: bool) -> Inner:

@@ -1,7 +1,9 @@
 """Parsing JSON as leniently as the peers do, within a stated depth."""
 
+import json
 import re
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import orjson
 
@@ -13,6 +15,13 @@ _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECA
 class TooDeepError(ValueError):
     def __init__(self) -> None:
         super().__init__(f"nested deeper than {MAX_DEPTH} levels")
+
+
+@dataclass(frozen=True, slots=True)
+class Numeral:
+    """A number as it was written."""
+
+    text: str
 
 
 def loads(text: str) -> Any:
@@ -29,6 +38,35 @@ def loads(text: str) -> Any:
 
 def dumps(value: object) -> str:
     return orjson.dumps(value).decode()
+
+
+def loads_exact(text: str) -> Any:
+    """Like `loads`, for text that is to be changed and sent on: each number is a `Numeral`, and
+    half of an emoji is kept. `dumps_exact` writes the result.
+    """
+    try:
+        value = json.loads(text, parse_int=Numeral, parse_float=Numeral, parse_constant=_refuse)
+    except RecursionError:
+        raise TooDeepError from None
+    if _too_deep(value):
+        raise TooDeepError
+    return value
+
+
+def dumps_exact(value: object) -> str:
+    if isinstance(value, Numeral):
+        return value.text
+    if isinstance(value, dict):
+        members = (f"{dumps_exact(key)}:{dumps_exact(item)}" for key, item in value.items())
+        return "{" + ",".join(members) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(dumps_exact, value)) + "]"
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is no JSON")
 
 
 def _second_try(text: str, error: orjson.JSONDecodeError) -> Any:

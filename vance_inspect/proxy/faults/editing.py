@@ -1,10 +1,5 @@
-"""Setting one field of a frame, or of the body of a REST response.
+"""Setting one field of a frame, or of the body of a REST response. The rest stays as written."""
 
-The standard library's `json` does it, since orjson would round long integers and refuse the half
-of an emoji with which a chunk may end.
-"""
-
-import json
 from typing import Any
 
 from vance_inspect.protocol import jsontext
@@ -46,16 +41,16 @@ def in_body(edit: str) -> list[str] | None:
 
 def edited_body(body: str, edit: str) -> str:
     """Like `edited`, for the body of a REST response."""
-    holder = {BODY: json.loads(body)}
+    holder = {BODY: jsontext.loads_exact(body)}
     _set(holder, [BODY, *(in_body(edit) or ())], parse_edit(edit)[1])
-    return _dumps(holder[BODY])
+    return jsontext.dumps_exact(holder[BODY])
 
 
 def edited(frame: str, edit: str) -> str:
     """Missing objects on the way are made. Raises ValueError if the frame has no such place."""
-    root = json.loads(frame)
+    root = jsontext.loads_exact(frame)
     _set(root, *parse_edit(edit))
-    return _dumps(root)
+    return jsontext.dumps_exact(root)
 
 
 def _set(holder: Any, keys: list[str], value: str) -> None:
@@ -64,12 +59,7 @@ def _set(holder: Any, keys: list[str], value: str) -> None:
         if isinstance(holder, dict) and holder.get(slot) is None:
             holder[slot] = {}
         holder = holder[slot]
-    holder[_slot(holder, keys[-1])] = json.loads(value)
-
-
-def _dumps(root: Any) -> str:
-    text = json.dumps(root, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace").decode()
+    holder[_slot(holder, keys[-1])] = jsontext.loads_exact(value)
 
 
 def _slot(holder: Any, key: str) -> Any:

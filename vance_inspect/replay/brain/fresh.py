@@ -59,15 +59,17 @@ class FreshIds:
 
 def dated_now(push: str) -> str:
     """The frame, with the present as the time at which it was made, in the recorded form."""
-    message, now = decode(push), datetime.now(UTC)
+    data, now = decode(push).data, datetime.now(UTC)
     present = {
         str: now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         int: int(now.timestamp() * 1000),
     }
-    data = message.data
-    dated = [name for name in _MADE_AT if type(data.get(name)) in present]
-    data.update({name: present[type(data[name])] for name in dated})
-    return jsontext.dumps(message.root) if dated else push
+    dates = {name: present[kind] for name in _MADE_AT if (kind := type(data.get(name))) in present}
+    if not dates:
+        return push
+    root = jsontext.loads_exact(push)
+    (root.get("payload") or root)["data"].update(dates)
+    return jsontext.dumps_exact(root)
 
 
 def as_reply_to(request: MessageType, other: Message) -> dict[str, Any]:

@@ -56,9 +56,10 @@ class Draft:
         check_size(frame.text)
         if message.bare or not message.payload:
             return cls(OTHER[frame.sender], frame.text, raw=True)
-        message.root.pop("sessionId", None)
-        message.payload.pop("id", None)
-        return cls(OTHER[frame.sender], jsontext.dumps(message.root))
+        root = jsontext.loads_exact(frame.text)
+        root.pop("sessionId", None)
+        root["payload"].pop("id", None)
+        return cls(OTHER[frame.sender], jsontext.dumps_exact(root))
 
 
 def templates(to: Side) -> dict[str, dict[str, Any]]:
