@@ -13,9 +13,8 @@ def stand_in(*bugs, **options):
 
 
 def bound(talk=None, session=None, project="observatory", clock=CLOCK):
-    line = (talk or Conversation()).upgrade()
-    server = {"version": "0.3.0", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
-    line.welcome(displayName="ada", server=server | {"standInClock": clock})
+    line = (talk or Conversation()).upgrade(deadlines={"turn": 120 / clock})
+    line.welcome(displayName="ada")
     line.ask("session-create", {"projectId": project})
     line.bound_to(session or "sess_" + "a1" * 16, "session-create")
     return line

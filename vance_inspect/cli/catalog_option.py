@@ -1,4 +1,4 @@
-"""`--catalog`, which every command takes."""
+"""`--catalog` and `--deadline`, which describe the user's Brain to every command."""
 
 import os
 
@@ -6,6 +6,7 @@ import click
 
 _READ_NO_FRAMES = ("addon", "completion", "learn")
 """They leave the environment's catalog alone: it may be the very file that `learn` is to write."""
+_APPLY_NO_RULES = (*_READ_NO_FRAMES, "catalog", "rules", "inject", "fault", "held", "serve")
 
 
 def _install(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
@@ -28,7 +29,26 @@ _OPTION = click.Option(
 )
 
 
+def _install_deadlines(_: click.Context, __: click.Parameter, settings: tuple[str, ...]) -> None:
+    if settings or os.environ.get("VANCE_INSPECT_DEADLINE"):
+        from vance_inspect.inspection.limits import install_deadlines, parse_deadlines
+
+        install_deadlines(parse_deadlines(settings))
+
+
+_DEADLINE = click.Option(
+    ["--deadline"],
+    multiple=True,
+    metavar="NAME=SECONDS",
+    expose_value=False,
+    callback=_install_deadlines,
+    help="Change a deadline of the rules, such as turn=300, for a Brain with other timeouts. "
+    "May be repeated. Default: $VANCE_INSPECT_DEADLINE.",
+)
+
+
 def with_catalog(command: click.Command) -> click.Command:
     if _OPTION not in command.params:
-        command.params.append(_OPTION)
+        name = getattr(command.callback, "__module__", "").rpartition(".")[2]
+        command.params += [_OPTION] if name in _APPLY_NO_RULES else [_OPTION, _DEADLINE]
     return command

@@ -12,10 +12,14 @@ from vance_inspect.conversation.gaps import SUBJECTS, Subject
 from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.ledger import Ledger
+from vance_inspect.inspection.limits import TimeLimits
 
 
 class Clock:
-    def __init__(self, deadlines: Deadlines, ledger: Ledger, *, partial: bool) -> None:
+    def __init__(
+        self, deadlines: Deadlines, ledger: Ledger, limits: TimeLimits, *, partial: bool
+    ) -> None:
+        self.limits = limits
         self._last_event_at = 0.0
         self.holding = False
         self._parked: list[tuple[float, Timer]] = []

@@ -111,7 +111,7 @@ class Dispatcher:
         if watchers is None or watchers.connection is not connection:
             if watchers:
                 watchers.clock.shut()
-            watchers = known[connection.number] = Watchers(connection, self._scope)
+            watchers = known[connection.number] = Watchers(connection, self._scope, linked.event)
             watchers.clock.saw_event(linked.at)
         return watchers
 

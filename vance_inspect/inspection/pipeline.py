@@ -1,13 +1,15 @@
 """The one way that events take: redact, link, apply the rules, and hand the entry to the sinks."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.milestones import Milestones
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.dispatch import Dispatcher
 from vance_inspect.inspection.entry import LinkedEntry
-from vance_inspect.recording.events import Event, Frame, Marker, Tick
+from vance_inspect.inspection.limits import chosen_deadlines
+from vance_inspect.recording.events import Event, Frame, Handshake, Marker, Tick
 from vance_inspect.recording.redaction import Redactor
 
 Sink = Callable[[LinkedEntry], object]
@@ -28,6 +30,7 @@ class Pipeline:
         """The events numbered so far."""
         self.conversation = Conversation()
         self._redactor, self._ignore = redactor, frozenset(ignore)
+        self._deadlines = chosen_deadlines()
         self._rules, self._milestones = Dispatcher(self.conversation), Milestones()
 
     @property
@@ -36,6 +39,8 @@ class Pipeline:
         return self._rules.deadlines.next_due
 
     def feed(self, event: Event) -> LinkedEntry:
+        if self._deadlines and type(event) is Handshake:  # So that a recording keeps them.
+            event = replace(event, deadlines={**(event.deadlines or {}), **self._deadlines})
         entry = self._inspect(self._redactor(event) if self._redactor else event)
         for sink in self.sinks:
             sink(entry)

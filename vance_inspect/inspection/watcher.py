@@ -9,8 +9,10 @@ from vance_inspect.conversation.linked import LinkedEvent, Role
 from vance_inspect.inspection.clock import Clock
 from vance_inspect.inspection.deadlines import Deadlines
 from vance_inspect.inspection.ledger import Ledger
+from vance_inspect.inspection.limits import Changes, TimeLimits, chosen_deadlines
 from vance_inspect.inspection.reporter import Reporter
 from vance_inspect.protocol.traits import Trait
+from vance_inspect.recording.events import Event, Handshake
 
 Interest = Role | Trait | Literal["irregular"]
 FROM_CLIENT: tuple[Interest, ...] = ("request", "notice", "reaction")
@@ -35,7 +37,7 @@ class Watcher:
     def __init__(self, watchers: "Watchers") -> None:
         self.connection, self.clock = watchers.connection, watchers.clock
         self.report, self.ledger = watchers.report, watchers.scope.ledger
-        self._watchers = watchers
+        self.limits, self._watchers = watchers.clock.limits, watchers
 
     def observe(self, event: LinkedEvent) -> None:
         raise NotImplementedError
@@ -60,6 +62,7 @@ class Scope:
     """What the watchers of all connections have in common."""
 
     kinds: Sequence[type[Watcher]]
+    chosen_deadlines: Changes = field(default_factory=chosen_deadlines)
     ledger: Ledger = field(default_factory=Ledger)
     deadlines: Deadlines = field(default_factory=Deadlines)
     by_number: dict[int, "Watchers"] = field(default_factory=dict)
@@ -84,9 +87,11 @@ class Scope:
 class Watchers:
     """One watcher of each kind, for one connection."""
 
-    def __init__(self, connection: Connection, scope: Scope) -> None:
+    def __init__(self, connection: Connection, scope: Scope, first: Event) -> None:
         self.connection, self.scope = connection, scope
-        self.clock = Clock(scope.deadlines, scope.ledger, partial=connection.gaps.partial)
+        recorded = first.deadlines if isinstance(first, Handshake) else None
+        limits = TimeLimits.of({**(recorded or {}), **scope.chosen_deadlines})
+        self.clock = Clock(scope.deadlines, scope.ledger, limits, partial=connection.gaps.partial)
         self.report = Reporter(connection, self.clock, scope.ledger)
         self.by_kind = {kind: kind(self) for kind in scope.kinds}
 

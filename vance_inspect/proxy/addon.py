@@ -16,6 +16,7 @@ from mitmproxy.addonmanager import Loader
 from vance_inspect.addresses import is_loopback
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
+from vance_inspect.inspection.limits import install_deadlines, parse_deadlines
 from vance_inspect.protocol.catalog import install
 from vance_inspect.protocol.catalog_file import load_catalog
 from vance_inspect.proxy.control.server import ControlServer
@@ -60,6 +61,7 @@ class VanceAddon:
         for name, (kind, default, text) in (_OPTIONS | _ROUTE_OPTIONS).items():
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
         loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
+        loader.add_option("vance_deadline", Sequence[str], [], "Rule deadlines, as NAME=SECONDS.")
         loader.add_option("vance_allow_remote", bool, False, "Accept clients from other hosts.")
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,
@@ -78,6 +80,7 @@ class VanceAddon:
             _trust_as_openssl_does()
             if self._settings is None:
                 install(load_catalog(ctx.options.vance_catalog or None))
+                install_deadlines(parse_deadlines(ctx.options.vance_deadline))
             self.proxy = Proxy(settings)
             if self._settings is None:
                 self._output = HostOutput(self.proxy.recorder)

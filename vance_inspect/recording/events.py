@@ -40,6 +40,8 @@ class Handshake:
     partial: bool = False
     signature_valid: bool | None = None
     """The verdict of `--jwt-key`, reached before the signature was redacted."""
+    deadlines: dict[str, float] | None = None
+    """Those that `--deadline` changed, in seconds. They apply whenever it is inspected again."""
     fault: str | None = None
     """Here and below: the planted faults that struck it, such as `fail 503` or `edit, cut`."""
 

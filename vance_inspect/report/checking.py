@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from vance_inspect.inspection.limits import Changes, using_deadlines
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome
 from vance_inspect.inspection.rulebook import rule_names
@@ -18,15 +19,17 @@ def check(
     ignore: Iterable[str] = (),
     catalog: Paths | None = None,
     webhooks: Iterable[str] = (),
+    deadlines: Changes | None = None,
 ) -> Report:
     """Inspect a recording, a HAR or a flow file, leaving out the rules named in `ignore`.
 
     `catalog` is one or several catalog files; the default is those in VANCE_INSPECT_CATALOG.
     `webhooks` are paths; the blocks in what was posted to them are validated.
-    Raises InspectError if a file cannot be read or a rule is unknown.
+    `deadlines` changes those of the rules, in seconds: `{"turn": 300}`.
+    Raises InspectError if a file cannot be read, or a rule or deadline is unknown.
     """
     ignored, outcome = rule_names(several(ignore)), Outcome()
-    with using(load_catalog(catalog)):
+    with using(load_catalog(catalog)), using_deadlines(deadlines):
         pipeline = Pipeline(outcome.add_findings, ignore=ignored)
         for event in read_events(path, webhooks=several(webhooks)):
             pipeline.feed(event)

@@ -2,14 +2,20 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import fields
 from itertools import groupby
 
 from vance_inspect.conversation.window import SHARED_WINDOW, WINDOW
 from vance_inspect.inspection.findings import Rule
+from vance_inspect.inspection.limits import NAMES, TimeLimits
 from vance_inspect.inspection.rulebook import RULES
 from vance_inspect.inspection.rules.waiting import MAX_WAITING
 from vance_inspect.report.paint import Paint
 
+_DEADLINES = "\n".join(
+    f"| `{name}` | {each.default} | {each.metadata['for']} |"
+    for name, each in zip(NAMES, fields(TimeLimits), strict=True)
+)
 _INTRODUCTION = f"""\
 # Rules
 
@@ -39,6 +45,15 @@ Deadlines run on the time in the events, so they give the same findings live and
 a file is not a close. Time that a frame was held is not counted. On a `partial` connection, as in a
 HAR, time stops at its last event. After a gap, the rules stay silent about anything that may have
 happened in it.
+
+The entries below give the default deadlines. For a Brain with other timeouts, change them with
+`--deadline NAME=SECONDS`, which may be repeated, or with commas in `VANCE_INSPECT_DEADLINE`.
+A recording keeps the deadlines that it was made with, and they also apply to its replay. The option
+overrides them.
+
+| Deadline | Seconds | For |
+|---|---|---|
+{_DEADLINES}
 
 The rules remember the last {WINDOW:,} ids, open requests and tool calls of a connection, its last
 {SHARED_WINDOW:,} transfers, and the last {SHARED_WINDOW:,} sessions overall.

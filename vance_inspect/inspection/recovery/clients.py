@@ -18,7 +18,6 @@ from vance_inspect.inspection.recovery.holdings import Holdings
 from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.inspection.recovery.progress import Progress, Setback
 from vance_inspect.inspection.recovery.recovery import Recovery
-from vance_inspect.inspection.recovery.rules import STEP_MS
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.recording.events import FaultStart, Http
 
@@ -79,7 +78,7 @@ class Clients:
             del self.by_connection[on]
             recovery.leave(excuse)
             stays_away = Timer(partial(self._drop_if_away, recovery, excuse), "anything")
-            self._deadlines.add(self._deadlines.now + STEP_MS, stays_away)
+            self._deadlines.add(self._deadlines.now + 1000 * on.clock.limits.recovery, stays_away)
             recovery.progress.publish()
         self.release(on, excuse)
 

@@ -5,7 +5,7 @@ from collections import deque
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.recovery.progress import Failure, Progress
-from vance_inspect.inspection.recovery.rules import NEVER_RECONNECTED, STEP_MS
+from vance_inspect.inspection.recovery.rules import NEVER_RECONNECTED
 from vance_inspect.protocol.text import count, duration
 
 _SAME_ATTEMPT_MS = 250
@@ -13,8 +13,8 @@ _SAME_ATTEMPT_MS = 250
 
 
 class Reconnection:
-    def __init__(self, progress: Progress, deadlines: Deadlines) -> None:
-        self._progress, self._deadlines = progress, deadlines
+    def __init__(self, progress: Progress, deadlines: Deadlines, step_ms: float) -> None:
+        self._progress, self._deadlines, self._step_ms = progress, deadlines, step_ms
         self._timer: Timer | None = None
         self._failures = 0
         self._attempt_has_failed = False
@@ -24,7 +24,7 @@ class Reconnection:
 
     def expect(self, since: float) -> None:
         progress = self._progress
-        limit = STEP_MS + (2 * max(self._waits) if self._failures else 0)
+        limit = self._step_ms + (2 * max(self._waits) if self._failures else 0)
 
         def expire() -> None:
             further = "further " if self._waits else ""

@@ -11,18 +11,18 @@ from vance_inspect.inspection.recovery.holdings import Holdings, tool_count
 from vance_inspect.inspection.recovery.interruption import Step
 from vance_inspect.inspection.recovery.progress import Failure, Progress
 from vance_inspect.inspection.recovery.reconnection import Reconnection
-from vance_inspect.inspection.recovery.rules import REPEAT_MS, STEP_MS
+from vance_inspect.inspection.recovery.rules import REPEAT_MS
 from vance_inspect.protocol.text import clip, count, duration
-
-_LIMIT = duration(STEP_MS)
 
 
 class Recovery:
     """The caller publishes `progress` after each call. A deadline publishes it by itself."""
 
     def __init__(self, progress: Progress, deadlines: Deadlines, on: Holdings) -> None:
+        self._step_ms = 1000 * on.clock.limits.recovery
+        self._limit = duration(self._step_ms)
         self.progress, self.answers = progress, Answers()
-        self.reconnection = Reconnection(progress, deadlines)
+        self.reconnection = Reconnection(progress, deadlines, self._step_ms)
         self.former = on.connection
         """The interrupted connection, which says who the client is."""
         self.on: Holdings | None = on
@@ -47,7 +47,7 @@ class Recovery:
     def lose(self, had: Holdings) -> None:
         """The connection has ended. Steps that are open from an earlier interruption stay open."""
         progress = self.progress
-        self.reconnection = Reconnection(progress, self._deadlines)
+        self.reconnection = Reconnection(progress, self._deadlines, self._step_ms)
         self._bound = self._registration = self._steer = None
         if had.session or had.bind or "bind" in progress.open:
             # A client whose first bind was cut off should bind too, but it was never bound.
@@ -143,7 +143,7 @@ class Recovery:
 
     def _expect_bind(self, since: LinkedEvent, what: str) -> None:
         def expire() -> None:
-            message = f"the client sent no bind for {_LIMIT} after {what}."
+            message = f"the client sent no bind for {self._limit} after {what}."
             if self._owes_bind:
                 self._fail("bind", rules.NOT_RESUMED, since, "never bound again", message)
             else:
@@ -183,7 +183,7 @@ class Recovery:
         self.progress.begin("tools", "tools not registered")
 
     def _expect_tools(self, since: LinkedEvent) -> None:
-        message = f"the client let {_LIMIT} pass without having its tools registered."
+        message = f"the client let {self._limit} pass without having its tools registered."
         self._time("tools", lambda: self._tools_missing(since, message))
 
     def _tools_missing(self, about: LinkedEvent, message: str) -> None:
@@ -246,7 +246,7 @@ class Recovery:
         elif self._steer:
             self._answer_missing("steered on")
         elif "answer" not in self._timers:
-            self._time("answer", lambda: self._answer_missing(f"let {_LIMIT} pass"))
+            self._time("answer", lambda: self._answer_missing(f"let {self._limit} pass"))
 
     def _answer_missing(self, how: str) -> None:
         if not ((lost := self.answers.lost) and lost.over):
@@ -278,7 +278,7 @@ class Recovery:
 
         self._cancel(step)
         if self.on:
-            self._timers[step] = self.on.clock.after(STEP_MS, publish)
+            self._timers[step] = self.on.clock.after(self._step_ms, publish)
 
     def _cancel(self, step: Step) -> None:
         if timer := self._timers.pop(step, None):

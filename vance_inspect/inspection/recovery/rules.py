@@ -2,7 +2,6 @@
 
 from vance_inspect.inspection.findings import Family
 
-STEP_MS = 15_000
 REPEAT_MS = 5000
 
 rule = Family("Recovery")

@@ -141,7 +141,8 @@ class Closing(Watcher):
         pings, reading = self.peer(ControlPings), self.peer(BrainReading)
         ping = self.connection.unponged.get("client")
         # The last ping may have crossed the close; one that was followed by another has not.
-        ignored = ping and (close.at - ping.at > 10_000 or ping.number < pings.last_from_brain)
+        crossing_ms = 1000 * self.limits.control_ping / 2
+        ignored = ping and (close.at - ping.at > crossing_ms or ping.number < pings.last_from_brain)
         if pings.client_not_reading or ignored:
             return pings.flag_client(ping) if ping else pings.client_not_reading
         if blocker := reading.blocker():
@@ -156,7 +157,8 @@ class Closing(Watcher):
         """foot gives up on a ping after 10 s, which may be just before our own deadline."""
         reading = self.peer(BrainReading)
         for ping in (request for request in waiting if "keep-alive" in request.traits):
-            if close.at - ping.at > 5000 and (blocker := reading.blocker(before=ping.number)):
+            waited = close.at - ping.at > 1000 * self.limits.ping / 2
+            if waited and (blocker := reading.blocker(before=ping.number)):
                 symptom = (
                     f"the ping at #{ping.number} went unanswered until the connection was dropped"
                 )

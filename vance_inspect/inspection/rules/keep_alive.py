@@ -4,6 +4,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Session
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, duration
@@ -40,7 +41,7 @@ CLOCKS_DIFFER = rule(
     "Synchronise the clocks.",
 )
 
-_LEASE_MS, _PING_GRACE_MS, _SKEW_MS = 120_000, 10_000, 5000
+_PING_GRACE_MS, _SKEW_MS = 10_000, 5000
 
 
 class KeepAlive(Watcher):
@@ -109,7 +110,8 @@ class KeepAlive(Watcher):
                 self._last_sent = None
                 self._lapse(last, self.connection.session)
 
-        self.clock.after(self.clock.time_of(since) + _LEASE_MS - self.clock.now, expire, "requests")
+        due = self.clock.time_of(since) + 1000 * self.limits.lease
+        self.clock.after(due - self.clock.now, expire, "requests")
 
     def _lapse(self, last: LinkedEvent, session: Session) -> None:
         # A client that has logged out has no lease to keep, and one that is unseen may renew it.
@@ -126,7 +128,7 @@ class KeepAlive(Watcher):
             who = "No participant has sent a" if others else "The client has sent no"
             since = "this one" if newest == last.number else f"#{newest}"
             message = (
-                f"{who} session frame for 2 minutes since {since}"
+                f"{who} session frame for {in_words(self.limits.lease)} since {since}"
                 f"{', while a turn was streaming' if streaming else ''}. The lease on "
                 f"{clip(session.id)} has lapsed, and the Brain may close with 1008."
             )

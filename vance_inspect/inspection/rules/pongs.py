@@ -4,6 +4,7 @@ from functools import partial
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.rules.slow import SLOW
 from vance_inspect.inspection.watcher import Watcher, Watchers
@@ -28,9 +29,8 @@ BLOCKED = rule(
     "Run tools off the thread that reads the socket.",
 )
 
-_PONG_MS, _EVICTION_MS = 20_000, 40_000
-_CALL_MS = 30_000
-"""Pings come every 20 s, so an older call did not begin this silence."""
+_CALL_INTERVALS = 1.5
+"""A tool call that came longer before the first unanswered ping did not begin the silence."""
 
 
 class ControlPings(Watcher):
@@ -54,7 +54,8 @@ class ControlPings(Watcher):
         if control.event.op == "pong":
             self._ponged(control, self._found.pop(control.sender, None))
         elif self.connection.unponged.get(side := OTHER[control.sender]) is control:
-            self.clock.after(_PONG_MS, partial(self._overdue, side, control), "pongs")
+            overdue = partial(self._overdue, side, control)
+            self.clock.after(1000 * self.limits.control_ping, overdue, "pongs")
         elif side == "client" and (found := self.client_not_reading):
             self.ledger.link(found, control.number)
 
@@ -83,7 +84,7 @@ class ControlPings(Watcher):
         return self.ledger.root(found) or found
 
     def _ponged(self, pong: LinkedEvent, found: Finding | None) -> None:
-        in_time = pong.request and (pong.latency_ms or 0) < _EVICTION_MS
+        in_time = pong.request and (pong.latency_ms or 0) < 1000 * self.limits.eviction
         if found and found.rule == NO_PONG.name and in_time and not self.connection.closed:
             self.ledger.withdraw(found, along=())
             message = f"The control ping was answered after {duration(pong.latency_ms or 0)}."
@@ -95,7 +96,7 @@ class ControlPings(Watcher):
             call
             for call in self.connection.tools.open.values()
             if call.number < ping.number
-            and ping.at - call.at < _CALL_MS
+            and ping.at - call.at < 1000 * _CALL_INTERVALS * self.limits.control_ping
             and not self.connection.gaps.since(call.number, "tools")
         ]
         reading = max(self.connection.client_pongs, default=0)
@@ -111,7 +112,8 @@ class ControlPings(Watcher):
             symptom = f"the control ping at #{ping.number} has gone unanswered"
             reading.blame(blocker, symptom, [ping.number])
         else:
-            message = "The Brain has not answered this control ping for 20 s."
+            waited = in_words(self.limits.control_ping)
+            message = f"The Brain has not answered this control ping for {waited}."
             found = report.flag(NO_PONG, ping, message, "brain", because=report.brain_silent())
             self._found["brain"] = found
             report.mark_brain_silent(found)

@@ -21,7 +21,8 @@ NOT_READING = Family("Time", "replies")(
 
 _READ_MS = 250
 """A Brain that reads has taken a tool result within this time."""
-_TOOL_TIMEOUT_MS = 29_000
+_TIMED_OUT = 0.96
+"""A failed call that took this share of the tool deadline has timed out."""
 
 
 class BrainReading(Watcher):
@@ -83,7 +84,7 @@ class BrainReading(Watcher):
             return
         result, connection, sent_at = operation.result
         timed_out = "timed out" in str(status_of(end).get("detail"))
-        timed_out |= end.at - operation.began_at > _TOOL_TIMEOUT_MS
+        timed_out |= end.at - operation.began_at > 1000 * _TIMED_OUT * self.limits.tool
         unread = connection == self.connection.number and end.at - sent_at > _READ_MS
         if timed_out and unread and (blocker := self.blocker(before=result)):
             symptom = f"the tool result at #{result} lay unread until the call timed out"

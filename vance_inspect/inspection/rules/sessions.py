@@ -7,6 +7,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Session
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.findings import Family
+from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.reporter import Reporter
 from vance_inspect.inspection.rules.keep_alive import KeepAlive
 from vance_inspect.inspection.rules.reading import BrainReading
@@ -52,7 +53,6 @@ OTHER_PROFILE = rule(
     "Resume with the kind of client that created the session.",
 )
 
-_LOGOUT_MS = 5000
 _TAKEOVER_MS = 3000
 """How long after a bind the close of the replaced connection may arrive."""
 
@@ -83,13 +83,15 @@ class SessionLife(Watcher):
                 self._logged_out(settled, session)
 
     def _logged_out(self, logout: LinkedEvent, session: Session) -> None:
+        limit = self.limits.logout
+
         def still_open(was_busy: bool) -> None:
             if logout.refused or self.report.overdue(logout):
                 return
             if was_busy or session.busy:
-                self.clock.after(_LOGOUT_MS, partial(still_open, bool(session.busy)))
+                self.clock.after(1000 * limit, partial(still_open, bool(session.busy)))
             else:
-                message = "The Brain has not closed the connection 5 s after logout."
+                message = f"The Brain has not closed the connection {in_words(limit)} after logout."
                 self.report.flag(STILL_OPEN, logout, message, "brain")
 
         self._logout = logout
@@ -98,7 +100,7 @@ class SessionLife(Watcher):
             logout,
         ):  # Else the Brain has yet to read it.
             self._logouts.put(session, (logout, self.report))
-            self.clock.after(_LOGOUT_MS, partial(still_open, False))
+            self.clock.after(1000 * limit, partial(still_open, False))
 
     def _bound(self, reply: LinkedEvent, session: Session) -> None:
         connection = self.connection

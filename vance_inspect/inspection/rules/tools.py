@@ -7,6 +7,7 @@ from vance_inspect.conversation.session import Turn
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.deadlines import Timer
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.slow import SLOW
 from vance_inspect.inspection.watcher import Watcher, Watchers
@@ -97,11 +98,12 @@ class Tools(Watcher):
             message += did_you_mean(name, own | all_)
             path, cause = "payload.data.name", self._bad_registration
             self.report.accuse(UNREGISTERED, invoke, message, path=path, because=cause)
-        seconds = 60 if connection.profile in ("daemon", None) else 30
+        is_daemon = connection.profile in ("daemon", None)
+        seconds = self.limits.daemon_tool if is_daemon else self.limits.tool
         overdue = partial(self._no_result, invoke, call, seconds)
         self._timers.put(invoke.number, self.clock.after(seconds * 1000, overdue, "tools"))
 
-    def _no_result(self, invoke: LinkedEvent, call: str, seconds: int) -> None:
+    def _no_result(self, invoke: LinkedEvent, call: str, seconds: float) -> None:
         connection, report, pings = self.connection, self.report, self.peer(ControlPings)
         session = connection.session_named(invoke.session)
         if invoke.answered_by or session.last_gap > invoke.number:
@@ -117,7 +119,7 @@ class Tools(Watcher):
             or report.unusable("client", invoke.number, *types_with("tool-result"))
         )
         tool = clip(invoke.message.text("name") or "")
-        message = f"The call {clip(call)} of {tool} has had no result for {seconds} s."
+        message = f"The call {clip(call)} of {tool} has had no result for {in_words(seconds)}."
         finding = report.flag(NO_RESULT, invoke, message, "client", because=cause)
         report.mark_overdue(invoke, self._overdue.put(invoke.number, finding))
 

@@ -1,5 +1,7 @@
 """Requests that are not answered in time."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -8,6 +10,7 @@ from vance_inspect.conversation.session import Process, Session, Turn
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.deadlines import Timer
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.rules.slow import SLOW
@@ -41,7 +44,6 @@ DEAD_TURN = rule(
     "still be answered.",
 )
 
-_PING_MS, _REQUEST_MS, _TURN_MS = 10_000, 30_000, 120_000
 MAX_WAITING = 100
 """How many of a connection's requests that wait for a turn are timed at once. Their deadlines
 move with each sign of life, so timing all would cost the square of their number."""
@@ -59,17 +61,10 @@ class Waiting(Watcher):
         self._given_up: Window[int, LinkedEvent] = Window(MAX_WAITING)
         """Those that are no longer timed because their turn seemed dead."""
         self._reading_since = 0.0
-        self._turn_ms: float = _TURN_MS
         self._stalls: Window[Process | Session, tuple[Finding, int, LinkedEvent]] = self.shared(
             lambda: Window(SHARED_WINDOW)
         )
         """For each silence: its finding, the last sign of life, and the request that waited."""
-
-    @property
-    def _silence(self) -> str:
-        if self._turn_ms == _TURN_MS:
-            return "2 minutes"
-        return f"{duration(self._turn_ms)} (2 minutes on the stand-in's clock)"
 
     def observe(self, frame: LinkedEvent) -> None:
         if frame.role == "request":
@@ -79,8 +74,8 @@ class Waiting(Watcher):
             self._answered(frame, frame.request)
         elif frame.ends and frame.turn:
             self._turn_ended(frame, frame.turn)
-        elif "greets" in frame.traits and frame.sender == "brain":
-            self._turn_ms = _TURN_MS / stand_in_clock(frame.message.data)
+        elif "greets" in frame.traits and (clock := stand_in_clock(frame.message.data)) > 1:
+            self.limits = replace(self.limits, turn=min(self.limits.turn, 120 / clock))
         if (turn := frame.turn) and turn.ended == frame.number and turn.process:
             self._release_waiters(frame, turn.process)
 
@@ -96,15 +91,24 @@ class Waiting(Watcher):
             timer.cancel()
 
     def _wait(self, request: LinkedEvent, since: float) -> None:
-        limit: float = _PING_MS if "keep-alive" in request.traits else _REQUEST_MS
+        limit = self._limit_of(request)
         if "waits-for-turn" in request.traits:
             if len(self._for_a_turn) >= MAX_WAITING:
                 return
-            limit = self._turn_ms
+            limit = self.limits.turn
             self._for_a_turn.add(request.number)
-        left = self.clock.time_of(since) + limit - self.clock.now
+        left = self.clock.time_of(since) + 1000 * limit - self.clock.now
         expire = partial(self._expire, request, since)
         self._timers.put(request.number, self.clock.after(left, expire, "replies"))
+
+    def _limit_of(self, request: LinkedEvent) -> float:
+        return self.limits.ping if "keep-alive" in request.traits else self.limits.request
+
+    def _time_after_turn(self, request: LinkedEvent, expire: Callable[[], None]) -> None:
+        self._stop_timing(request.number)
+        self._for_a_turn.add(request.number)
+        timer = self.clock.after(1000 * self.limits.request, expire, "replies")
+        self._timers.put(request.number, timer)
 
     def _answered(self, reply: LinkedEvent, request: LinkedEvent) -> None:
         report = self.report
@@ -132,7 +136,7 @@ class Waiting(Watcher):
             if process and process.running and process.last_answered < steer.number:
                 self._wait(steer, process.last_sign_at)
             elif not (steer.answered_by or self.report.overdue(steer)):
-                self._unanswered(steer, f"30 s after its turn ended at #{end.number}", end.number)
+                self._unanswered(steer, end.number)
 
         if (process := turn.process) is None:
             return
@@ -143,10 +147,8 @@ class Waiting(Watcher):
         earlier = [each.first for each in process.recent if each.asked_on and not turn.asked_on]
         asked = self.connection.requests.open.get(earlier[-1] if earlier else turn.first)
         if asked and self.connection.expects_answer(steer := asked):
-            self._stop_timing(steer.number)
             self._given_up.pop(steer.number, None)
-            self._for_a_turn.add(steer.number)
-            self._timers.put(steer.number, self.clock.after(_REQUEST_MS, expire, "replies"))
+            self._time_after_turn(steer, expire)
 
     def _release_waiters(self, end: LinkedEvent, process: Process) -> None:
         """A pause, a stop and the like are due their answer once the turn has ended."""
@@ -155,10 +157,8 @@ class Waiting(Watcher):
             if request and "starts-turn" not in request.traits:
                 awaited = self._awaited(request)
                 if awaited is process or awaited is self.connection.session:
-                    self._stop_timing(number)
-                    self._for_a_turn.add(number)
                     expire = partial(self._still_unanswered, request, awaited, end.number)
-                    self._timers.put(number, self.clock.after(_REQUEST_MS, expire, "replies"))
+                    self._time_after_turn(request, expire)
 
     def _still_unanswered(self, request: LinkedEvent, awaited: Process | Session, end: int) -> None:
         self._for_a_turn.discard(request.number)
@@ -166,7 +166,7 @@ class Waiting(Watcher):
         if busy or self.peer(BrainReading).blocker(before=request.number):
             self._wait(request, awaited.last_sign_at)
         elif not self.report.overdue(request):
-            self._unanswered(request, f"30 s after the turn ended at #{end}", end)
+            self._unanswered(request, end)
 
     def _only_slow(self, end: LinkedEvent, silent: Process | Session, status: str | None) -> None:
         """Take back `turn-stalled` if the turn has come to a good end."""
@@ -177,7 +177,7 @@ class Waiting(Watcher):
         if stopped and not (isinstance(silent, Process) and silent.last_output > since):
             return
         self.ledger.withdraw(finding, along=[DEAD_TURN])
-        text = f"The turn gave no sign for over {self._silence}, "
+        text = f"The turn gave no sign for over {in_words(self.limits.turn)}, "
         text += f"but went on and ended at #{end.number}."
         self.ledger.flag(SLOW, first, text, related=filter(None, [since, end.number]))
         while self._given_up:
@@ -212,7 +212,7 @@ class Waiting(Watcher):
         elif waits:
             self._stalled(request, self._awaited(request))
         else:
-            self._unanswered(request, f"for {10 if 'keep-alive' in request.traits else 30} s")
+            self._unanswered(request)
 
     def _stalled(self, request: LinkedEvent, silent: Process | Session) -> None:
         self._given_up.put(request.number, request)
@@ -225,10 +225,13 @@ class Waiting(Watcher):
                 cause = cause or self.ledger.root(earlier)
         who = f"process {quote(silent.name)}" if isinstance(silent, Process) else "the session"
         message = (
-            f"{_name(request)} has had no reply and no error, and for {self._silence} {who} has "
-            f"sent no chat, progress or tool frame {f'since #{sign}' if began else 'at all'}. The "
-            "turn has died, or hangs inside the Brain."
+            f"{_name(request)} has had no reply and no error, and for {in_words(self.limits.turn)} "
+            f"{who} has sent no chat, progress or tool frame "
         )
+        if began:
+            message += f"since #{sign}. The turn has died, or is stuck in a model or tool call."
+        else:
+            message += "at all. The Brain has lost the request, or the turn is stuck."
         related = [sign] if began else []
         finding = self.report.flag(
             DEAD_TURN, request, message, "brain", related=related, because=cause
@@ -237,7 +240,9 @@ class Waiting(Watcher):
         if cause is None or cause.rule != DEAD_TURN.name:
             self._stalls.put(silent, (cause or finding, sign, request))
 
-    def _unanswered(self, request: LinkedEvent, how_long: str, *related: int) -> None:
+    def _unanswered(self, request: LinkedEvent, turn_end: int = 0) -> None:
+        limit, related = in_words(self._limit_of(request)), [turn_end] if turn_end else []
+        how_long = f"{limit} after the turn ended at #{turn_end}" if turn_end else f"for {limit}"
         is_ping, cause = "keep-alive" in request.traits, self._excuse(request, began=False)
         rule, message = UNANSWERED, f"{_name(request)} has had no answer {how_long}."
         rule = PING_UNANSWERED if is_ping else rule

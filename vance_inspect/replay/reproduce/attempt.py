@@ -8,6 +8,7 @@ from itertools import chain, islice
 from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.limits import chosen_deadlines, using_deadlines
 from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
@@ -59,7 +60,10 @@ async def attempt(
         spool.append(entry.event)
         on_entry(entry)
 
-    player = brain.player(script, options, keep, on_progress)
+    upgrades = filter(None, (log.handshake for log in script.transcript.connections.values()))
+    kept = {name: seconds for each in upgrades for name, seconds in (each.deadlines or {}).items()}
+    with using_deadlines({**kept, **chosen_deadlines()}):
+        player = brain.player(script, options, keep, on_progress)
     survey = script.survey
     findings = [*survey.findings, *(each.finding for each in survey.symptoms)]
     recorded = InspectedRun(script.transcript, findings, survey.activities)
@@ -162,8 +166,11 @@ async def _await_outcome(player: Player, sent: Transmission) -> None:
     """Wait until a live request is answered or flagged, or its connection ends."""
 
     def is_settled() -> bool:
-        findings = player.live.observer.outcome.of(sent.number)
-        flagged = any(each.blame != "client" and each.level != "drift" for each in findings)
+        flagged = any(
+            each.blame != "client" and each.at_least("warning")
+            for each in player.live.observer.outcome.findings()
+            if sent.number in (each.event, *each.related)
+        )
         return bool(sent.answer or flagged or not player.sockets.get(sent.connection.number))
 
     await player.wait_for(sent, is_settled, _OUTCOME_SECONDS)
