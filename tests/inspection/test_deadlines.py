@@ -108,3 +108,13 @@ def test_a_wrong_deadline_is_refused(talk, tape, setting):
     done = run("check", talk.save(tape), "--deadline", setting)
     assert done.returncode == 2
     assert (", ".join(NAMES) if "trun" in setting else "must be turn=SECONDS") in done.stderr
+
+
+def test_no_field_of_the_traffic_moves_a_deadline(talk):
+    line = talk.upgrade()
+    server = {"version": "1.0.0", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
+    line.welcome(server=server | {"standInClock": 100})
+    line.bind()
+    _steer(line)
+    talk.wait(10)
+    assert talk.problems == []

@@ -115,10 +115,8 @@ def test_keep_spares_one_event_and_the_names_that_tie_it_to_the_rest(bug, tmp_pa
     assert "--keep matches none" in none.stderr
 
 
-def test_a_fault_on_the_stand_ins_short_clock_survives_scrubbing(talk, tmp_path):
-    line = talk.upgrade()
-    server = {"version": "1.0.0", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}
-    line.welcome(server=server | {"standInClock": 20})
+def test_a_changed_deadline_survives_scrubbing(talk, tmp_path):
+    line = talk.connect(deadlines={"turn": 6})
     line.bind()
     steer = line.steer()
     line.progress("ENGINE_TURN_START")

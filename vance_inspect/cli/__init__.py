@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from vance_inspect.cli.catalog_option import with_catalog
+from vance_inspect.cli.brain_options import with_brain_options
 from vance_inspect.cli.help import write_sections
 from vance_inspect.cli.streams import StdoutClosedError, guard_streams
 from vance_inspect.errors import explain
@@ -37,7 +37,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return with_catalog(_load(cmd_name))
+        return with_brain_options(_load(cmd_name), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

@@ -141,6 +141,10 @@ async def _demo(
     from vance_inspect.cli.live import run_proxy
     from vance_inspect.demo.brain import StandInBrain
     from vance_inspect.demo.clients import play
+    from vance_inspect.inspection.limits import TimeLimits, chosen_deadlines, install_deadlines
+
+    if timing["clock"] != 1:  # A dead turn should show as soon as the scripted client gives up.
+        install_deadlines({"turn": TimeLimits().turn / timing["clock"], **chosen_deadlines()})
 
     async def traffic(url: str) -> None:
         await play(url, *clients, pace=0 if headless else _PACE_SECONDS, stay=not headless)

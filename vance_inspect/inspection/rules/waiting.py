@@ -1,7 +1,6 @@
 """Requests that are not answered in time."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -15,7 +14,6 @@ from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.rules.slow import SLOW
 from vance_inspect.inspection.watcher import Watcher, Watchers
-from vance_inspect.protocol.stand_in import stand_in_clock
 from vance_inspect.protocol.text import clip, duration, quote
 
 rule = Family("Time", "replies")
@@ -50,7 +48,7 @@ move with each sign of life, so timing all would cost the square of their number
 
 
 class Waiting(Watcher):
-    wants = ("request", "reply", "reports-progress", "greets")
+    wants = ("request", "reply", "reports-progress")
 
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
@@ -74,8 +72,6 @@ class Waiting(Watcher):
             self._answered(frame, frame.request)
         elif frame.ends and frame.turn:
             self._turn_ended(frame, frame.turn)
-        elif "greets" in frame.traits and (clock := stand_in_clock(frame.message.data)) > 1:
-            self.limits = replace(self.limits, turn=min(self.limits.turn, 120 / clock))
         if (turn := frame.turn) and turn.ended == frame.number and turn.process:
             self._release_waiters(frame, turn.process)
 

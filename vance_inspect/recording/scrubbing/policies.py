@@ -11,7 +11,6 @@ from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
 from vance_inspect.protocol.fields import DeclaredField, fields_of
 from vance_inspect.protocol.payloads.base import Kind, Payload
 from vance_inspect.protocol.problems import near_miss
-from vance_inspect.protocol.stand_in import CLOCK_FIELD
 from vance_inspect.recording.scrubbing.aliases import Aliases
 
 
@@ -109,9 +108,6 @@ def _envelope(channel: str | None, name: str | None, sender: Side) -> Policy:
         data = _with_error_texts(data)
     if row and "carries-blocks" in row.traits:
         data = replace(data, fields=data.fields | _blocks())
-    if row and "greets" in row.traits and (server := data.fields.get("server")):
-        server = replace(server, fields=server.fields | {CLOCK_FIELD: _NUMBER})
-        data = replace(data, fields=data.fields | {"server": server})
     types = Policy(words=ANNOUNCED.union(*CATALOG.values()))
     inner = Policy({"id": _ID, "replyTo": _ID, "type": types, "data": data})
     channels = Policy(words=(*CATALOG, *RESERVED_CHANNELS))

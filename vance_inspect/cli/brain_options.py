@@ -47,8 +47,7 @@ _DEADLINE = click.Option(
 )
 
 
-def with_catalog(command: click.Command) -> click.Command:
+def with_brain_options(command: click.Command, name: str) -> click.Command:
     if _OPTION not in command.params:
-        name = getattr(command.callback, "__module__", "").rpartition(".")[2]
         command.params += [_OPTION] if name in _APPLY_NO_RULES else [_OPTION, _DEADLINE]
     return command
