@@ -17,6 +17,7 @@ from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.limits import using_deadlines
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.catalog import using
 from vance_inspect.protocol.catalog_file import Paths, load_catalog
@@ -56,6 +57,7 @@ def connect(
     ignore: Iterable[str] = (),
     redact: Iterable[str] = (),
     catalog: Paths | None = None,
+    deadlines: Mapping[str, float] | None = None,
     headers: Mapping[str, str] | None = None,
     upstream_proxy: str | None = None,
     client_cert: str | Path | None = None,
@@ -77,7 +79,7 @@ def connect(
     logins = Logins(target, {None: _credential(token, user, password)})
     types = load_catalog(catalog)
     ignored = rule_names(several(ignore))
-    with using(types):
+    with using(types), using_deadlines(deadlines):
         log = TrafficLog(record, force=force, ignore=ignored, redact=several(redact))
     caller = Caller(logins, log, profile=profile, timeout=timeout, tools=tools)
     brain = Brain(caller, types)
@@ -109,6 +111,7 @@ def reproduce(
     speed: float | None = None,
     timeout: float = 60,
     catalog: Paths | None = None,
+    deadlines: Mapping[str, float] | None = None,
     headers: Mapping[str, str] | None = None,
     upstream_proxy: str | None = None,
     client_cert: str | Path | None = None,
@@ -142,7 +145,7 @@ def reproduce(
         allow_writes=allow_writes,
         keep_sessions=keep_sessions,
     )
-    with using(load_catalog(catalog)):
+    with using(load_catalog(catalog)), using_deadlines(deadlines):
         symptom = None if expect is None else parse_filter(expect)
         question = Question(rule_names(several(rule)), event, symptom, tries)
         result = _complete(run.reproduce(str(path), read_events(path), logins, options, question))

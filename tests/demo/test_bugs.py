@@ -50,9 +50,10 @@ async def test_a_bug_raises_its_rule_only_while_it_is_switched_on(bug, clock, fi
 
 async def test_the_switches_reach_a_stand_in_of_its_own(tmp_path):
     options = ("--brain-only", "--bug", "Dead-Turn", "--clock", "50")
+    tape = tmp_path / "tape.jsonl"
     async with (
         background(COMMAND, "demo", *options) as brain,
-        proxy(brain.url, "--record", tape := tmp_path / "tape.jsonl") as running,
+        proxy(brain.url, "--record", tape, "--deadline", "turn=2.4") as running,
     ):
         clients = ("--clients-only", "--clients", "dead-turn", "--to", running.url)
         assert (await asyncio.to_thread(run, "demo", *clients)).returncode == 0

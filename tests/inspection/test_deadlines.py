@@ -8,6 +8,8 @@ import vance_inspect
 from tests.support.command import run
 from tests.support.conversation import Conversation
 from vance_inspect.inspection.limits import NAMES, VARIABLE
+from vance_inspect.inspection.pipeline import Pipeline
+from vance_inspect.recording.sources import read_events
 
 BEHIND_A_TURN = {
     "process-pause": {},
@@ -118,3 +120,15 @@ def test_no_field_of_the_traffic_moves_a_deadline(talk):
     _steer(line)
     talk.wait(10)
     assert talk.problems == []
+
+
+def test_two_pipelines_in_one_process_keep_their_own_deadlines(talk, tape):
+    _steer(talk.bound())
+    talk.wait(10)
+    short, usual = [], []
+    pipelines = Pipeline(short.append, deadlines={"turn": 2}), Pipeline(usual.append)
+    for event in read_events(talk.save(tape)):
+        for pipeline in pipelines:
+            pipeline.feed(event)
+    late = [[found.rule for entry in entries for found in entry.late] for entries in (short, usual)]
+    assert late == [["turn-stalled"], []]

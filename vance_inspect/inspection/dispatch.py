@@ -8,6 +8,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.model import CLOSED_KEPT, Conversation
 from vance_inspect.inspection.chunks import ChunkForm
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.limits import Changes
 from vance_inspect.inspection.recovery.clients import Clients
 from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.inspection.recovery.watcher import Interruptions
@@ -32,9 +33,9 @@ _TIMELESS = frozenset({Comment, Gap, Damage})
 
 
 class Dispatcher:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, deadlines: Changes) -> None:
         self._conversation = conversation
-        self._scope = Scope(WATCHERS)
+        self._scope = Scope(WATCHERS, deadlines)
         self.deadlines = self._scope.deadlines
         self._clients = Clients(self._scope.ledger, self.deadlines)
         self._scope.memory[Interruptions] = self._clients

@@ -67,23 +67,24 @@ def parse_deadlines(settings: Iterable[str]) -> Changes:
     return changes
 
 
-def chosen_deadlines() -> Changes:
-    """Those of `using_deadlines`, or else of the environment."""
-    changes = _in_context.get()
-    return parse_deadlines([os.environ.get(VARIABLE, "")]) if changes is None else changes
+def chosen_deadlines(changes: Changes | None = None) -> Changes:
+    """Those of `using_deadlines`, or else of the environment, with `changes` on top."""
+    if (chosen := _in_context.get()) is None:
+        chosen = parse_deadlines([os.environ.get(VARIABLE, "")])
+    given = parse_deadlines(f"{name}={seconds}" for name, seconds in (changes or {}).items())
+    return {**chosen, **given}
 
 
 def install_deadlines(changes: Changes) -> None:
     """Apply them to this process, and to the proxy and the loader that it starts."""
-    if merged := {**chosen_deadlines(), **changes}:
+    if merged := chosen_deadlines(changes):
         os.environ[VARIABLE] = ",".join(f"{name}={seconds}" for name, seconds in merged.items())
 
 
 @contextmanager
 def using_deadlines(changes: Changes | None) -> Iterator[None]:
     """Apply them to the pipelines that this thread or task creates."""
-    given = parse_deadlines(f"{name}={seconds}" for name, seconds in (changes or {}).items())
-    token = _in_context.set({**chosen_deadlines(), **given})
+    token = _in_context.set(chosen_deadlines(changes))
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from vance_inspect.conversation.milestones import Milestones
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.dispatch import Dispatcher
 from vance_inspect.inspection.entry import LinkedEntry
-from vance_inspect.inspection.limits import chosen_deadlines
+from vance_inspect.inspection.limits import Changes, chosen_deadlines
 from vance_inspect.recording.events import Event, Frame, Handshake, Marker, Tick
 from vance_inspect.recording.redaction import Redactor
 
@@ -19,10 +19,15 @@ class Pipeline:
     """Inspects one stream of events, in order. It reads no clock: time comes with the events.
 
     Live traffic needs a `redactor`. Events from `read_events` or a `Spool` are redacted already.
+    `deadlines` outrank the user's `--deadline`, which outranks those in a recorded handshake.
     """
 
     def __init__(
-        self, *sinks: Sink, redactor: Redactor | None = None, ignore: Iterable[str] = ()
+        self,
+        *sinks: Sink,
+        redactor: Redactor | None = None,
+        ignore: Iterable[str] = (),
+        deadlines: Changes | None = None,
     ) -> None:
         self.sinks = list(sinks)
         """Each gets every entry, in this order. An exception in one goes to the caller."""
@@ -30,8 +35,9 @@ class Pipeline:
         """The events numbered so far."""
         self.conversation = Conversation()
         self._redactor, self._ignore = redactor, frozenset(ignore)
-        self._deadlines = chosen_deadlines()
-        self._rules, self._milestones = Dispatcher(self.conversation), Milestones()
+        self._deadlines = chosen_deadlines(deadlines)
+        self._rules = Dispatcher(self.conversation, self._deadlines)
+        self._milestones = Milestones()
 
     @property
     def next_deadline(self) -> float:

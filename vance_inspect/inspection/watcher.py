@@ -9,7 +9,7 @@ from vance_inspect.conversation.linked import LinkedEvent, Role
 from vance_inspect.inspection.clock import Clock
 from vance_inspect.inspection.deadlines import Deadlines
 from vance_inspect.inspection.ledger import Ledger
-from vance_inspect.inspection.limits import Changes, TimeLimits, chosen_deadlines
+from vance_inspect.inspection.limits import Changes, TimeLimits
 from vance_inspect.inspection.reporter import Reporter
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Event, Handshake
@@ -62,7 +62,7 @@ class Scope:
     """What the watchers of all connections have in common."""
 
     kinds: Sequence[type[Watcher]]
-    chosen_deadlines: Changes = field(default_factory=chosen_deadlines)
+    chosen_deadlines: Changes
     ledger: Ledger = field(default_factory=Ledger)
     deadlines: Deadlines = field(default_factory=Deadlines)
     by_number: dict[int, "Watchers"] = field(default_factory=dict)
