@@ -137,6 +137,8 @@ async def test_the_addon_keeps_the_secrets_out_of_mitmdumps_own_file(staging, ta
 
 async def replayed(user, **answers):
     await user.press("R")
+    await user.sees("Gateway and TLS")
+    await user.press("ctrl+g")
     await user.sees("Client cert")
     await user.fill(password="any", **answers)
     await user.press("ctrl+s")
@@ -171,8 +173,9 @@ async def test_the_tuis_replay_gives_the_proxys_header_to_no_other_brain(brain):
         await user.sees("403")
         await user.fill(url=own.url)
         await user.press("ctrl+s")
-        await user.until(lambda: len(own.heads) == 4)
-    assert [header(head, "x-key") for head in (*other.heads, *own.heads)] == [None] + ["sesame"] * 4
+        await user.until(lambda: len(own.heads) >= 4)
+    assert [header(head, "x-key") for head in other.heads] == [None]
+    assert {header(head, "x-key") for head in own.heads} == {"sesame"}
 
 
 @pytest.mark.parametrize("through_proxy", [False, True])

@@ -1,10 +1,12 @@
 """What faults do to a connection, as the screen shows it."""
 
 import asyncio
+import json
 
 import httpx
 import pytest
 
+from tests.support.command import run
 from tests.support.conversation import SHARED
 from tests.support.live import client
 from tests.tui.driver import viewing, watching
@@ -71,6 +73,25 @@ async def test_a_dropped_reply_leaves_its_request_open_and_a_deliberate_frame_is
         await user.sees("would have answered #3")
         await user.press("3")
         await user.sees("Open requests", "#3 project-list")
+
+
+@pytest.mark.skipif(not (SHARED / "recovery").is_dir(), reason="no reference material at hand")
+@pytest.mark.parametrize("folder", ["recovered", "failed"])
+async def test_real_recoveries_show_as_check_reports_them(folder):
+    paths = sorted((SHARED / "recovery" / folder).iterdir())
+    reports = json.loads(run("check", *paths, "--format", "json").stdout)["files"]
+    assert len(reports) == len(paths) > 0
+    for path, report in zip(paths, reports, strict=True):
+        async with viewing(path, size=(199, 50)) as user:
+            index = user.main.index
+            shown = [(g.rule, g.level, n) for g in index.findings.groups() for n in g.events]
+            assert sorted(shown) == sorted(
+                (each["rule"], each["level"], each["event"]) for each in report["findings"]
+            )
+            recoveries = [each.to_json() for each in index.connections.interruptions.values()]
+            assert recoveries == report["interruptions"]
+            await user.press("3")
+            await user.sees(*(each["summary"][:60] for each in recoveries))
 
 
 @pytest.mark.skipif(not (SHARED / "recovery").is_dir(), reason="no reference material at hand")

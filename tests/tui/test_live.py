@@ -20,7 +20,10 @@ async def connected(user, count=1):
 async def test_it_says_how_to_connect_and_announces_a_dead_proxy():
     async with watching(size=(80, 24)) as user:
         address = user.proxy.address
-        await user.sees(f"ws-base: ws://{address}", "project.eddie.yaml", "BRAIN_PORT=")
+        await user.sees(
+            f"export VANCE_BRAIN_WSBASE=ws://{address}", f"VANCE_BRAIN_HTTPBASE=http://{address}"
+        )
+        await user.sees("project.eddie.yaml", "BRAIN_PORT=")
         async with client(user.url, user.brain.token()):
             await user.sees("welcome", "following")
             os.kill(user.proxy.pid, signal.SIGKILL)

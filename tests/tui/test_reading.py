@@ -6,6 +6,7 @@ import re
 import pytest
 from textual import events
 
+from tests.support.command import run
 from tests.support.conversation import captures
 from tests.tui.driver import viewing
 from vance_inspect.inspection.review import inspect
@@ -211,6 +212,13 @@ async def test_help_and_the_palette_offer_every_action(bug):
         await user.until(lambda: user.app.theme == "vance-light")
     async with viewing(bug) as user:
         assert user.app.theme == "vance-light"
+
+
+async def test_blocked_is_explained_in_a_steers_reply_as_show_does(bug):
+    words = "chat BLOCKED = waits for the user"
+    async with viewing(bug, size=(80, 50)) as user:
+        await user.sees(words)
+    assert words in run("show", bug).stdout
 
 
 async def test_ignored_rules_are_left_out(bug):

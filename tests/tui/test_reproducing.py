@@ -33,3 +33,17 @@ async def test_the_selected_finding_is_reproduced_and_then_gone(tmp_path):
         await user.fill(password="right")
         await user.press("enter")
         await user.sees("✔ gone")
+
+
+async def test_the_gateways_fields_are_hidden_until_asked_for_or_named_by_an_error(bug):
+    async with viewing(bug, size=(80, 24)) as user:
+        await user.press("R")
+        await user.sees("Or a token", "Gateway and TLS")
+        assert not any(label in user.screen for label in ("CA file", "Header", "HTTP proxy"))
+        await user.click("Gateway and TLS")
+        await user.sees("CA file", "Header", "HTTP proxy", "Cancel (esc)")
+        await user.press("escape", "R")
+        await user.sees("Gateway and TLS")
+        await user.fill(url="http://127.0.0.1:1", password="any", header="no colon")
+        await user.press("enter")
+        await user.sees("“Header” takes 'Name: value'", "HTTP proxy")

@@ -63,7 +63,7 @@ async def test_a_frame_is_copied_or_written_exactly(bug, talk, monkeypatch):
         await user.press("w", "enter")
         await user.is_told("Saved #2")
         await user.press("w", "enter")
-        await user.sees("exists", "tick Overwrite")
+        await user.sees("exists", "tick “Overwrite")
     assert Path("frame-2.json").read_text() == talk.events[1].text
     assert json.loads(Path("frame-2.json").read_text())["payload"]["type"] == "welcome"
 

@@ -101,6 +101,8 @@ def _frame(entry: Entry, frame: Frame) -> str:
     if entry.type is None:
         return clip(frame.text, 120)
     text = summarize(entry.message, frame.sender)
+    if "starts-turn" in entry.traits and entry.message.text("status") == "BLOCKED":
+        text += " = waits for the user"
     if entry.total_ms is not None and entry.first_chunk_ms is not None:
         text += f" (first chunk {duration(entry.first_chunk_ms)}, turn {duration(entry.total_ms)})"
     return text

@@ -1,7 +1,7 @@
 """The main screen: `JournalScreen`, and the actions that save, send or change something."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.binding import BindingType
 
@@ -23,6 +23,9 @@ from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.toasts import attempt, explaining
+
+if TYPE_CHECKING:
+    from vance_inspect.tui.replay_source import ReplaySource
 
 
 class MainScreen(JournalScreen):
@@ -149,7 +152,33 @@ class MainScreen(JournalScreen):
         rule = self.pane.rule if isinstance(self.pane, FindingsPane) else None
         self.app.push_screen(reproduce_form(self, event, rule))
 
+    def show_replay(self, run: "ReplaySource[Any]", result: Pane) -> None:
+        self.app.switch_screen(ReplayScreen(run, result))
+
     def _composed(self, event: int | None) -> None:
         if event and not self.frames.list.following:
             self.index.advance(PACER.deadline())
             self.action_reveal(min(event, self.index.count))
+
+
+class ReplayScreen(MainScreen):
+    """Shows the new run as it arrives, and then the pane with its result."""
+
+    def __init__(self, source: "ReplaySource[Any]", result: Pane) -> None:
+        super().__init__(source, result)
+        self._replay, self._ended = source, False
+
+    def sync(self) -> None:
+        if self._replay.result and not self._ended and self.is_active:
+            self._ended = True
+            if self.frames.list.following and self.pane is self.frames:
+                self.action_last_tab()
+            else:
+                self.notify("The replay has ended. Tab 6 has the result.")
+        super().sync()
+
+    async def action_leave(self) -> None:
+        self.confirm_leaving([self.source], self.app.pop_screen)
+
+    async def on_unmount(self) -> None:
+        await self._replay.close()

@@ -1,5 +1,6 @@
 """A form: a few fields and a button. A failure is shown in place, and what was typed stays."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -22,6 +23,8 @@ from vance_inspect.tui.widgets.filter_bar import FilterInput
 
 Answers = dict[str, Any]
 
+_OPTION = re.compile(r"(pass )?--([a-z][a-z-]+)")
+
 
 @dataclass(frozen=True)
 class Field:
@@ -30,6 +33,8 @@ class Field:
     value: str | bool | Sequence[tuple[str, Any]] = ""
     """Text to edit, a box to tick, or choices of which the first is made."""
     hint: str = ""
+    gateway: bool = False
+    """It is hidden until the user asks for the gateway's fields, or an error names one."""
 
     def widget(self) -> Widget:
         if isinstance(self.value, bool):
@@ -52,6 +57,7 @@ class Form(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Cancel"),
         Binding("ctrl+s", "submit", "OK"),
+        Binding("ctrl+g", "gateway", "Gateway"),
     ]
     AUTO_FOCUS = "Input, Select, Button"
 
@@ -70,6 +76,8 @@ class Form(ModalScreen[None]):
         self._fields = fields
         self.outcome = Caption(id="outcome")
         self._work: Worker[None] | None = None
+        # A value that is in force is never out of sight.
+        self.set_class(any(field.gateway and field.value for field in fields), "-gateway")
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as box:
@@ -77,17 +85,25 @@ class Form(ModalScreen[None]):
             if self._note:
                 yield Caption((self._note, "faint"), id="note")
             for field in self._fields:
-                with Horizontal(classes="field"):
+                with Horizontal(classes="field gateway" if field.gateway else "field"):
                     label = "" if isinstance(field.value, bool) else field.label
                     yield Caption((label, "plain"), classes="label")
                     yield field.widget()
             yield self.outcome
             with Horizontal(classes="buttons"):
+                if any(field.gateway for field in self._fields):
+                    label = "Gateway and TLS… (ctrl+g)"
+                    yield Button(label, compact=True, id="gateway", action="screen.gateway")
                 yield Button(self._verb, "primary", compact=True, action="screen.submit")
                 yield Button("Cancel (esc)", compact=True, action="screen.dismiss")
 
     def on_input_submitted(self) -> None:
         self.action_submit()
+
+    def action_gateway(self) -> None:
+        self.add_class("-gateway")
+        if first := next((field for field in self._fields if field.gateway), None):
+            self.query_one(f"#{first.name}").focus()
 
     def action_submit(self) -> None:
         if self._work is None or self._work.is_finished:
@@ -98,9 +114,20 @@ class Form(ModalScreen[None]):
         try:
             message = await self._submit({each.id or "": each.value for each in inputs})
         except InspectError as error:
-            self.outcome.show((f"{SIGNS['error']} {sentence(error)}", "error"))
+            text = _OPTION.sub(self._offer_field, sentence(error))
+            self.outcome.show((f"{SIGNS['error']} {text}", "error"))
             return
         if message:
             self.notify(message)
         if self.is_active:
             self.dismiss()
+
+    def _offer_field(self, option: re.Match[str]) -> str:
+        """Errors name command-line options. Show the field of that name, and name it instead."""
+        name = option[2].replace("-", "_")
+        if (field := next((each for each in self._fields if each.name == name), None)) is None:
+            return option[0]
+        if field.gateway:
+            self.add_class("-gateway")
+        verb = "tick " if isinstance(field.value, bool) else "fill in " if option[1] else ""
+        return f"{verb}“{field.label}”"

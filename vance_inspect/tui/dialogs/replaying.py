@@ -1,8 +1,8 @@
-"""Replaying what is on the screen against a Brain, in a main screen of its own."""
+"""The forms that replay or reproduce what is on the screen against a Brain."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.login import Login, Logins
@@ -19,7 +19,6 @@ from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.tui.dialogs.form import Answers, Field, Form
-from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.panes.verdict import VerdictPane
@@ -34,30 +33,17 @@ _FILES = ("ca_cert", "client_cert")
 _PERMISSIONS = ("rest", "allow_writes", "in_place", "keep_sessions")
 
 
-class ReplayScreen(MainScreen):
-    """Shows the new run as it arrives, and then the pane with its result."""
+class Opener(Protocol):
+    """The screen from which a replay starts."""
 
-    def __init__(self, source: ReplaySource[Any], result: Pane) -> None:
-        super().__init__(source, result)
-        self._replay, self._ended = source, False
+    source: Source
+    pane: Pane
+    replay_answers: dict[str, str]
 
-    def sync(self) -> None:
-        if self._replay.result and not self._ended and self.is_active:
-            self._ended = True
-            if self.frames.list.following and self.pane is self.frames:
-                self.action_last_tab()
-            else:
-                self.notify("The replay has ended. Tab 6 has the result.")
-        super().sync()
-
-    async def action_leave(self) -> None:
-        self.confirm_leaving([self.source], self.app.pop_screen)
-
-    async def on_unmount(self) -> None:
-        await self._replay.close()
+    def show_replay(self, run: ReplaySource[Any], result: Pane) -> None: ...
 
 
-def replay_form(main: MainScreen) -> Form:
+def replay_form(main: Opener) -> Form:
     source = main.source
 
     async def submit(answers: Answers) -> None:
@@ -78,7 +64,7 @@ def replay_form(main: MainScreen) -> Form:
     return _form(main, "Replay", own, submit, "The client's side is sent again, for real.")
 
 
-def reproduce_form(main: MainScreen, event: int, rule: str | None) -> Form:
+def reproduce_form(main: Opener, event: int, rule: str | None) -> Form:
     """For the finding of this rule on this event, or else for the event's errors and warnings."""
 
     async def submit(answers: Answers) -> None:
@@ -104,14 +90,13 @@ def reproduce_form(main: MainScreen, event: int, rule: str | None) -> Form:
             "map", "Map a name", main.replay_answers.get("map", ""), "OLD=NEW, such as a project's"
         )
     ]
-    note = (
-        f"Is {rule or 'the fault'} at #{event} still there? What led to it is sent again, for real."
-    )
+    note = f"Is {rule or 'the finding'} at #{event} still there? "
+    note += "What led to it is sent again, for real."
     return _form(main, "Reproduce", own, submit, note)
 
 
 def _form(
-    main: MainScreen,
+    main: Opener,
     verb: str,
     own: list[Field],
     submit: Callable[[Answers], Awaitable[None]],
@@ -125,17 +110,20 @@ def _form(
         Field("password", "Password"),
         Field("user", "User", known.get("user", ""), "as recorded"),
         Field("token", "Or a token"),
-        Field("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
-        Field("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
-        Field("header", "Header", "", "Name: value, for a gateway"),
-        Field("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
-        Field("insecure", "Do not verify the certificate", False),
-        Field("plaintext", "Allow plain text beyond this machine", False),
         Field("rest", "Send the recorded REST writes too", False),
         Field("allow_writes", "Send frames that reach beyond its sessions", False),
         Field("in_place", "Go on in the recorded sessions, not in new ones", False),
         Field("keep_sessions", "Leave its new sessions open", False),
     ]
+    gateway = [
+        Field("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
+        Field("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
+        Field("header", "Header", "", "Name: value, for a gateway"),
+        Field("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
+        Field("insecure", "Do not verify the certificate", False),
+        Field("allow_plaintext", "Allow plain text beyond this machine", False),
+    ]
+    fields += [replace(field, gateway=True) for field in gateway]
     if main.source.brain:
         note += " For this run's own Brain, its tokens and options will do."
     return Form(verb, fields, verb, submit, note)
@@ -151,8 +139,8 @@ async def _prepare(source: Source, answers: Answers) -> tuple[Iterable[Event], L
     return await source.snapshot(lambda _: None), Logins(target, credentials)
 
 
-async def _show(main: MainScreen, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
-    """Once it has begun, so that a refusal is shown in the form."""
+async def _show(main: Opener, run: ReplaySource[Any], result: Pane, answers: Answers) -> None:
+    """Waits until the run has begun, so that a refusal is shown in the form."""
     try:
         await run.begun.wait()
         if run.trouble:
@@ -163,7 +151,7 @@ async def _show(main: MainScreen, run: ReplaySource[Any], result: Pane, answers:
     main.replay_answers = {
         name: answers[name] for name in ("url", "user", "map", *_FILES) if name in answers
     }
-    main.app.switch_screen(ReplayScreen(run, result))
+    main.show_replay(run, result)
 
 
 def _target(source: Source, answers: Answers) -> Target:
@@ -180,7 +168,7 @@ def _target(source: Source, answers: Answers) -> Target:
         if not proxy:
             typed.pop("proxy", None)
         gateway = replace(source.gateway, **typed)
-    return Target(url, None, gateway, answers["plaintext"])
+    return Target(url, None, gateway, answers["allow_plaintext"])
 
 
 async def _credentials(source: Source, target: Target, answers: Answers) -> Credentials:

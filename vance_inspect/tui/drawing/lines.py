@@ -44,9 +44,7 @@ def line(*parts: str | Span | Text) -> Text:
 
 
 def sentence(error: InspectError) -> str:
-    """An error that was worded for the command line."""
-    text = str(error).replace("--force", "tick Overwrite")
-    return text.replace("--allow-plaintext", "tick Allow plain text").removesuffix(".") + "."
+    return str(error).removesuffix(".") + "."
 
 
 def seconds_since(at: float) -> str:

@@ -3,17 +3,15 @@
 from vance_inspect.tui.drawing.lines import Drawing, heading, indented, line
 
 
-def draw_welcome(listening: str, brain: str | None) -> Drawing:
+def draw_welcome(listening: str, brain: str | None, *, tls: bool) -> Drawing:
+    ws, http = ("wss", "https") if tls else ("ws", "http")
     host, _, port = listening.rpartition(":")
     address = f"{'localhost' if host in ('0.0.0.0', '[::]') else host}:{port}"
     yield line("Listening on ", (listening, "good"), ". No client has come yet.")
     yield line((f"Traffic goes on to {brain}.", "faint"))
     yield from heading("Point foot at the proxy")
-    yield indented(
-        line(("foot --config proxy.yaml", "string"), ("   with, in that file:", "faint"))
-    )
-    yield indented(line((f"vance.brain.ws-base: ws://{address}", "string")))
-    yield indented(line((f"vance.brain.http-base: http://{address}", "string")))
+    yield indented(line((f"export VANCE_BRAIN_WSBASE={ws}://{address}", "string")))
+    yield indented(line((f"export VANCE_BRAIN_HTTPBASE={http}://{address}", "string")))
     yield line()
     yield indented(
         line(

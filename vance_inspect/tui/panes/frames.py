@@ -146,7 +146,8 @@ class FramesPane(Pane):
 
     def _draw_nothing(self) -> Drawing:
         if isinstance(self._source, LiveSource) and self._waiting:
-            yield from draw_welcome(self._source.proxy.address, self._source.proxy.settings.brain)
+            address, settings = self._source.proxy.address, self._source.proxy.settings
+            yield from draw_welcome(address, settings.brain, tls=bool(settings.certificate))
 
     def _why_empty(self) -> str:
         if not self._index.count:
