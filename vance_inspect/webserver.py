@@ -162,7 +162,7 @@ class WebServer:
             raise InspectError(f"cannot listen on {self.address}: {cause(error)}") from error
         self.port = listeners[0].getsockname()[1]
         application = Application(
-            [(".*", _Handler, {"server": self})],
+            [(".*", _RoutingHandler, {"server": self})],
             log_function=lambda _: None,
             websocket_max_message_size=MAX_BYTES,
         )
@@ -180,7 +180,7 @@ class WebServer:
         await asyncio.gather(*self._sockets, return_exceptions=True)
 
 
-class _Handler(WebSocketHandler):
+class _RoutingHandler(WebSocketHandler):
     """Hands every request to the server's `route`."""
 
     def initialize(self, server: WebServer) -> None:

@@ -13,19 +13,19 @@ from vance_inspect.inspection.review import review
 from vance_inspect.recording.scrubbing import scrubbed
 from vance_inspect.recording.sources import read_events
 from vance_inspect.report.paint import plain
-from vance_inspect.report.turns import Turns, to_json, to_text
+from vance_inspect.report.turns import FileTurns, to_json, to_text
 
 COST = ("modelCalls", "tokensIn", "tokensOut")
 TIMES = ("queuedMs", "firstChunkMs", "totalMs")
 
 
 def turns(events, *keys):
-    records = to_json(Turns(review(events), None))["turns"]
+    records = to_json(FileTurns(review(events), None))["turns"]
     return [tuple(record[key] for key in keys) for record in records]
 
 
 def text(events):
-    return "\n".join(to_text(Turns(review(events), None), 3, plain))
+    return "\n".join(to_text(FileTurns(review(events), None), 3, plain))
 
 
 def test_the_command_gives_each_turn_its_own_share_of_the_totals(talk, tmp_path):
@@ -309,7 +309,7 @@ def test_the_times_of_captured_turns(name):
 
 def test_the_stand_in_reports_running_totals_too(tmp_path):
     run("demo", "--headless", "--clients", "healthy", "--record", path := tmp_path / "a.jsonl")
-    found = Turns(review(read_events(path)), None).chosen
+    found = FileTurns(review(read_events(path)), None).chosen
     assert max(turn.model_calls for turn in found) == 2
     for turn in found:
         assert min(turn.tokens_in, turn.tokens_out) > 0

@@ -32,11 +32,11 @@ def command(file: str, filter_: "Filter | None", slowest: int, output: str) -> N
     from vance_inspect.inspection.review import review
     from vance_inspect.protocol.text import count
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.report.turns import Turns, to_json, to_text
+    from vance_inspect.report.turns import FileTurns, to_json, to_text
 
     events = read_events(file)
     entries = review(events) if filter_ else map(Pipeline().feed, events)
-    turns = Turns(undamaged(entries, file), filter_)
+    turns = FileTurns(undamaged(entries, file), filter_)
     if not turns.chosen:
         if filter_ and filter_.doubt:
             raise filter_.doubt

@@ -25,7 +25,7 @@ CLOSE_SECONDS = 2.0
 """How long the closing handshake may take."""
 
 
-class _Connect(connect):
+class _ConnectWithoutRedirects(connect):
     def process_redirect(self, exc: Exception) -> Exception:
         return exc  # The token goes to the target, and nowhere that the target points to.
 
@@ -121,7 +121,7 @@ class Target:
         more: dict[str, Any] = {"create_connection": create}
         if self._proxy_tls:
             more["proxy_ssl"] = self._proxy_tls
-        return await _Connect(
+        return await _ConnectWithoutRedirects(
             url,
             additional_headers=headers,
             subprotocols=offered or None,

@@ -31,7 +31,7 @@ def began_at(linked: LinkedEvent) -> float:
 
 
 @dataclass(slots=True)
-class _Sent:
+class _ClientHistory:
     """What the client has sent on one connection."""
 
     handshake: LinkedEvent | None = None
@@ -49,7 +49,7 @@ class Causes:
     """
 
     def __init__(self) -> None:
-        self._sent: Window[Connection, _Sent] = Window(SHARED_WINDOW)
+        self._sent: Window[Connection, _ClientHistory] = Window(SHARED_WINDOW)
         self._by_opener: Window[int, LinkedEvent | None] = Window(200)
         """The cause of each recent turn and transfer."""
         self._latest: LinkedEvent | None = None
@@ -93,10 +93,10 @@ class Causes:
         if linked.connection.closed:
             del self._sent[linked.connection]
 
-    def _of(self, connection: Connection) -> _Sent:
-        return self._sent.ensure(connection, _Sent)
+    def _of(self, connection: Connection) -> _ClientHistory:
+        return self._sent.ensure(connection, _ClientHistory)
 
-    def _from_client(self, linked: LinkedEvent, sent: _Sent) -> None:
+    def _from_client(self, linked: LinkedEvent, sent: _ClientHistory) -> None:
         if linked.role == "handshake":
             sent.handshake = linked
         elif linked.role != "reaction" and linked.traits.isdisjoint(
@@ -111,7 +111,7 @@ class Causes:
             self._latest_bind = sent.bind = linked
 
     def _cause_of_push(
-        self, push: LinkedEvent, connection: Connection, sent: _Sent
+        self, push: LinkedEvent, connection: Connection, sent: _ClientHistory
     ) -> LinkedEvent | None:
         """The steer of its turn, or else the open request, or else the client's latest event."""
         if "greets" in push.traits:

@@ -7,7 +7,7 @@ from vance_inspect.conversation.binding import Binding
 from vance_inspect.conversation.gaps import SUBJECTS, Gaps
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.requests import Requests
-from vance_inspect.conversation.session import Session, Sessions, Turn
+from vance_inspect.conversation.session import RecentSessions, Session, Turn
 from vance_inspect.conversation.tools import ToolCalls, Transfers
 from vance_inspect.conversation.turns import Turns, sign_of_life
 from vance_inspect.protocol.catalog import OTHER, Side
@@ -21,7 +21,7 @@ class Connection:
     def __init__(
         self,
         number: int,
-        sessions: Sessions,
+        sessions: RecentSessions,
         hello: Hello | None,
         *,
         partial: bool = False,

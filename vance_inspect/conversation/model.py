@@ -5,7 +5,7 @@ from collections import deque
 from vance_inspect.conversation.connection import Connection
 from vance_inspect.conversation.gaps import subjects_hidden
 from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent, Role
-from vance_inspect.conversation.session import Sessions
+from vance_inspect.conversation.session import RecentSessions
 from vance_inspect.protocol.catalog import MessageType, Side, row_of
 from vance_inspect.protocol.envelope import Message, decode, is_pod_tunnel, tenant_of
 from vance_inspect.protocol.handshake import read_hello
@@ -30,7 +30,7 @@ class Conversation:
     def __init__(self) -> None:
         self.connections: dict[int, Connection | None] = {}
         """None stands for a WebSocket with another protocol, which is not followed."""
-        self._sessions, self._sessions_between_pods = Sessions(), Sessions()
+        self._sessions, self._sessions_between_pods = RecentSessions(), RecentSessions()
         self._closed: deque[Connection] = deque()
         self._last = 0
 

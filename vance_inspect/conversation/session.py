@@ -115,7 +115,7 @@ class Session:
         return process
 
 
-class Sessions:
+class RecentSessions:
     """The sessions that were in use most recently."""
 
     def __init__(self) -> None:

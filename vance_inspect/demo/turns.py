@@ -25,7 +25,9 @@ async def run(
         session.push_status(process, "ENGINE_TURN_START", f"{process.name} turn start")
         session.set_status(process, "RUNNING")
         session.append(process, "USER", content, senderUserId=client.user)
-        work = process.work = client.brain.spawn(_Turn(client, session, process).answer(content))
+        work = process.work = client.brain.spawn(
+            _DemoTurn(client, session, process).answer(content)
+        )
         await asyncio.wait([work])
         answered = not work.cancelled() and work.result()
         halted_as = "CLOSED" if process.ended else "PAUSED"
@@ -33,7 +35,7 @@ async def run(
         session.push_status(process, "ENGINE_TURN_END", f"{process.name} turn end")
 
 
-class _Turn:
+class _DemoTurn:
     def __init__(self, client: ClientState, session: SessionState, process: ProcessState) -> None:
         self.client, self.brain = client, client.brain
         self.session, self.process = session, process

@@ -32,7 +32,7 @@ from vance_inspect.protocol.text import quote
 
 # The order decides only which of an event's faults counts as its first.
 WATCHERS: tuple[type[Watcher], ...] = (
-    handshake.Upgrade,
+    handshake.UpgradeWatcher,
     unfamiliar.Unfamiliar,
     replies.Replies,
     welcome.Welcome,
@@ -44,8 +44,8 @@ WATCHERS: tuple[type[Watcher], ...] = (
     keep_alive.KeepAlive,
     pongs.ControlPings,
     tools.Tools,
-    turns.Turns,
-    transfers.Transfers,
+    turns.TurnWatcher,
+    transfers.TransferWatcher,
     channels.Channels,
     closing.Closing,
     loops.Loops,

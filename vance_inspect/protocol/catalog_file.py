@@ -52,7 +52,7 @@ class _File(Payload):
     description: str | None = None
 
 
-class _Entry(Payload):
+class _TypeEntry(Payload):
     type: Filled
     channel: Filled = "session"
     direction: Direction = "both"
@@ -171,7 +171,7 @@ def _apply(document: dict[str, Any], path: str, channels: Channels) -> None:
     for index, entry in enumerate(document["types"]):
         name = entry.get("type") if type(entry) is dict else None
         place = f"types[{index}]" + (f"({clip(name)})" if name and type(name) is str else "")
-        check(_Entry, entry, place)
+        check(_TypeEntry, entry, place)
         channel = entry.get("channel", "session")
         for key in ("type", "channel", "reply"):
             if (value := entry.get(key)) and (" " in value or not value.isprintable()):

@@ -26,7 +26,7 @@ from vance_inspect.recording.writer import whole_file
 from vance_inspect.report.excerpt import Excerpt
 from vance_inspect.report.markdown import Subject, to_markdown
 from vance_inspect.report.needs import needed_content
-from vance_inspect.report.part import EVERYTHING, Numbers, Selection, part_of
+from vance_inspect.report.part import EVERYTHING, EventNumbers, Selection, part_of
 
 FORMATS = (".jsonl", ".har", ".md")
 
@@ -144,7 +144,7 @@ def _choose(
     if selection == EVERYTHING:
         return whole, None
     # A filter speaks of the real content, so it has to come before the scrubbing.
-    whole, chosen = whole if isinstance(whole, Spool) else Spool(whole), Numbers()
+    whole, chosen = whole if isinstance(whole, Spool) else Spool(whole), EventNumbers()
     for entry in review(whole):
         if entry.number and selection(entry):
             chosen.add(entry.number)

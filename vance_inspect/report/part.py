@@ -40,7 +40,7 @@ class Selection:
 EVERYTHING = Selection()
 
 
-class Numbers:
+class EventNumbers:
     """Event numbers, added in rising order, at 8 bytes each."""
 
     def __init__(self) -> None:
@@ -109,7 +109,7 @@ def _is_open(request: LinkedEvent, now: int) -> bool:
 class _Cutter:
     def __init__(self, selection: Callable[[Entry], bool], origins: MutableSequence[int]) -> None:
         self._selection, self._origins = selection, origins
-        self._kept = Numbers()
+        self._kept = EventNumbers()
         self._hidden: dict[int, set[str]] = defaultdict(set)
         """By connection: what the gap that is open there hides, as far as it has been said."""
         self._kept_frames: dict[int, _KeptFrames] = defaultdict(_KeptFrames)

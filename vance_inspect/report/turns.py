@@ -20,7 +20,7 @@ _ROLES = {"failed": "error", "paused": "warning", "open": "warning", "end not se
 _LABEL, _BAR = 30, 24
 
 
-class Turns:
+class FileTurns:
     """Every turn of a file, and those among them with an event that the user asked for."""
 
     def __init__(self, entries: Iterable[Entry], wanted: Callable[[Entry], bool] | None) -> None:
@@ -48,7 +48,7 @@ class Turns:
         return self._workers.get(turn.event, [])
 
 
-def to_json(turns: Turns) -> dict[str, Any]:
+def to_json(turns: FileTurns) -> dict[str, Any]:
     return {"turns": [_record(turn) for turn in turns.chosen]}
 
 
@@ -68,7 +68,7 @@ def _record(turn: TurnTiming) -> dict[str, Any]:
     }
 
 
-def to_text(turns: Turns, slowest: int, paint: Paint) -> Iterator[str]:
+def to_text(turns: FileTurns, slowest: int, paint: Paint) -> Iterator[str]:
     yield from _table(turns, paint)
     ended = [turn for turn in turns.chosen if turn.total_ms]
     ranked = sorted(ended, key=lambda turn: -(turn.total_ms or 0))[:slowest]
@@ -81,7 +81,7 @@ def to_text(turns: Turns, slowest: int, paint: Paint) -> Iterator[str]:
             yield from _waterfall(Waterfall(turn, turns.workers), paint)
 
 
-def _table(turns: Turns, paint: Paint) -> Iterator[str]:
+def _table(turns: FileTurns, paint: Paint) -> Iterator[str]:
     rows, figures = [_HEADINGS], []
     for turn, depth in _nested(turns):
         name = ("  " * (depth - 1) + "└ " if depth else "") + clip(turn.process or "-", 24)
@@ -102,7 +102,7 @@ def _table(turns: Turns, paint: Paint) -> Iterator[str]:
     yield from _tools(turns.chosen)
 
 
-def _nested(turns: Turns) -> Iterator[tuple[TurnTiming, int]]:
+def _nested(turns: FileTurns) -> Iterator[tuple[TurnTiming, int]]:
     """In order, but with each worker under the turn that started it."""
     chosen = {turn.event for turn in turns.chosen}
     pending = [(turn, 0) for turn in reversed(turns.chosen) if turn.parent not in chosen]

@@ -15,7 +15,7 @@ from vance_inspect.recording.events import LOST, Comment, Event, Frame, Tick
 from vance_inspect.recording.tail import create_journal
 from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.tui.dialogs.composer import Composer, Draft
-from vance_inspect.tui.dialogs.form import Answers, Field, Form
+from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.main_screen import MainScreen
 from vance_inspect.tui.sources import Source, Warn
@@ -122,5 +122,5 @@ class ClientScreen(MainScreen):
         async def close(answers: Answers) -> None:
             await self.source.client.close(LOST if answers["cut"] else 1000)
 
-        fields = [Field("cut", "Cut it, without a close frame", False)]
+        fields = [FormField("cut", "Cut it, without a close frame", False)]
         self.app.push_screen(Form("Close the connection", fields, "Close", close))

@@ -12,7 +12,7 @@ from vance_inspect.tui import clipboard, keys
 from vance_inspect.tui.dialogs import saving
 from vance_inspect.tui.dialogs.composer import Composer, Draft
 from vance_inspect.tui.dialogs.faults import close_form, fault_form
-from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
+from vance_inspect.tui.dialogs.form import Answers, Form, FormField, whole_number
 from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.journal_screen import JournalScreen
@@ -92,7 +92,7 @@ class MainScreen(JournalScreen):
                 raise InspectError(f"the events go from 1 to {self.index.count}")
             self.action_reveal(number)
 
-        self.app.push_screen(Form("Go to an event", [Field("number", "Number")], "Go", go))
+        self.app.push_screen(Form("Go to an event", [FormField("number", "Number")], "Go", go))
 
     def action_comment(self) -> None:
         if number := self.selected():

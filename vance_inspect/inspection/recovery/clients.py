@@ -16,7 +16,7 @@ from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.recovery.holdings import Holdings
 from vance_inspect.inspection.recovery.interruption import Interruption
-from vance_inspect.inspection.recovery.progress import Progress, Setback
+from vance_inspect.inspection.recovery.progress import RecoveryProgress, Setback
 from vance_inspect.inspection.recovery.recovery import Recovery
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.recording.events import FaultStart, Http
@@ -55,7 +55,9 @@ class Clients:
             recovery.progress.interrupt_again(setback)
             return recovery
         self.release(on)
-        recovery = Recovery(Progress(setback, self._ledger, self._issue), self._deadlines, on)
+        recovery = Recovery(
+            RecoveryProgress(setback, self._ledger, self._issue), self._deadlines, on
+        )
         recovery.rest_is_seen = partial(self._rest_is_seen, on.connection)
         self.by_connection[on] = recovery
         self._followed.append(recovery)

@@ -42,7 +42,7 @@ class Failure:
     """The harm is done, even if the client takes the step after all."""
 
 
-class Progress:
+class RecoveryProgress:
     """Call `publish` after each change."""
 
     def __init__(

@@ -4,7 +4,7 @@ from collections import deque
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.deadlines import Deadlines, Timer
-from vance_inspect.inspection.recovery.progress import Failure, Progress
+from vance_inspect.inspection.recovery.progress import Failure, RecoveryProgress
 from vance_inspect.inspection.recovery.rules import NEVER_RECONNECTED
 from vance_inspect.protocol.text import count, duration
 
@@ -13,7 +13,7 @@ _SAME_ATTEMPT_MS = 250
 
 
 class Reconnection:
-    def __init__(self, progress: Progress, deadlines: Deadlines, step_ms: float) -> None:
+    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, step_ms: float) -> None:
         self._progress, self._deadlines, self._step_ms = progress, deadlines, step_ms
         self._timer: Timer | None = None
         self._failures = 0

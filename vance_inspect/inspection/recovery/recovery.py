@@ -9,7 +9,7 @@ from vance_inspect.inspection.recovery import rules
 from vance_inspect.inspection.recovery.answers import Answers
 from vance_inspect.inspection.recovery.holdings import Holdings, tool_count
 from vance_inspect.inspection.recovery.interruption import Step
-from vance_inspect.inspection.recovery.progress import Failure, Progress
+from vance_inspect.inspection.recovery.progress import Failure, RecoveryProgress
 from vance_inspect.inspection.recovery.reconnection import Reconnection
 from vance_inspect.inspection.recovery.rules import REPEAT_MS
 from vance_inspect.protocol.text import clip, count, duration
@@ -18,7 +18,7 @@ from vance_inspect.protocol.text import clip, count, duration
 class Recovery:
     """The caller publishes `progress` after each call. A deadline publishes it by itself."""
 
-    def __init__(self, progress: Progress, deadlines: Deadlines, on: Holdings) -> None:
+    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, on: Holdings) -> None:
         self._step_ms = 1000 * on.clock.limits.recovery
         self._limit = duration(self._step_ms)
         self.progress, self.answers = progress, Answers()

@@ -119,7 +119,7 @@ class _Mistake(NamedTuple):
     message: str
 
 
-class Upgrade(Watcher):
+class UpgradeWatcher(Watcher):
     wants = ("handshake",)
     between_pods = True
 

@@ -40,7 +40,7 @@ TAKEOVER_LOOP = rule(
 
 
 @dataclass(slots=True)
-class _Loop:
+class _RetrySeries:
     attempts: list[tuple[int, float]] = field(default_factory=list)
     finding: Finding | None = None
     first_wait_ms: float | None = None
@@ -63,7 +63,7 @@ class Loops(Watcher):
 
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
-        self._loops: Window[Session | tuple[str | None, ...], _Loop] = self.shared(
+        self._loops: Window[Session | tuple[str | None, ...], _RetrySeries] = self.shared(
             lambda: Window(SHARED_WINDOW)
         )
         """Takeovers by session; refusals by tenant, user and profile."""
@@ -116,11 +116,11 @@ class Loops(Watcher):
 
     def _third(
         self, key: Session | tuple[str | None, ...], attempt: LinkedEvent, last_login: int = 0
-    ) -> _Loop | None:
+    ) -> _RetrySeries | None:
         """Count an attempt. Returns the loop at the attempt that makes it one."""
-        loop = self._loops.get(key) or _Loop()
+        loop = self._loops.get(key) or _RetrySeries()
         recent = [earlier for earlier in loop.attempts[-2:] if attempt.at - earlier[1] <= SPAN_MS]
-        loop = self._loops.put(key, loop if recent else _Loop())
+        loop = self._loops.put(key, loop if recent else _RetrySeries())
         if recent:
             loop.logins = loop.logins + 1 if last_login > recent[-1][0] else 0
             loop.first_wait_ms = loop.first_wait_ms or attempt.at - recent[-1][1]

@@ -45,7 +45,7 @@ GIVEN_UP = rule(
 )
 
 
-class _Progress:
+class _TransferProgress:
     """How far a transfer has got, and what its bytes add up to."""
 
     def __init__(self, transfer: Transfer) -> None:
@@ -60,13 +60,13 @@ class _Progress:
         self.digest = hashlib.sha256()
 
 
-class Transfers(Watcher):
+class TransferWatcher(Watcher):
     wants = ("transfer",)
     client_view = True
 
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
-        self._transfers: Window[Transfer, _Progress] = Window(SHARED_WINDOW)
+        self._transfers: Window[Transfer, _TransferProgress] = Window(SHARED_WINDOW)
 
     def observe(self, frame: LinkedEvent) -> None:
         if frame.transfer is None:
@@ -74,7 +74,7 @@ class Transfers(Watcher):
             return
         name, transfer = frame.type or "", self._transfers.get(frame.transfer)
         if transfer is None:
-            transfer = self._transfers.put(frame.transfer, _Progress(frame.transfer))
+            transfer = self._transfers.put(frame.transfer, _TransferProgress(frame.transfer))
             opens = frame.sender == "brain" and (name == INIT or name not in ORDER)
             if not opens and self.connection.gaps.ever("transfers"):
                 transfer.due = None
@@ -90,7 +90,7 @@ class Transfers(Watcher):
         for transfer in self._transfers.values() if "transfers" in hides else ():
             transfer.due = None
 
-    def _advance(self, frame: LinkedEvent, name: str, transfer: _Progress) -> None:
+    def _advance(self, frame: LinkedEvent, name: str, transfer: _TransferProgress) -> None:
         role, following = ORDER[name]
         side = transfer.sender if role == "sender" else OTHER[transfer.sender]
         if name != transfer.due or frame.sender != side:
@@ -111,7 +111,7 @@ class Transfers(Watcher):
                 announced = frame.message.text("hash") or ""
                 transfer.hash = None if REDACTED in announced else announced
 
-    def _chunk(self, frame: LinkedEvent, transfer: _Progress) -> None:
+    def _chunk(self, frame: LinkedEvent, transfer: _TransferProgress) -> None:
         seq, last = frame.message.integer("seq") or 0, frame.message.data.get("last") is True
         if REDACTED in (encoded := frame.message.text("bytes") or ""):
             transfer.size = transfer.hash = None
@@ -139,7 +139,7 @@ class Transfers(Watcher):
         self,
         rule: Rule,
         frame: LinkedEvent,
-        transfer: _Progress,
+        transfer: _TransferProgress,
         message: str,
         path: str | None = None,
     ) -> None:
@@ -149,7 +149,7 @@ class Transfers(Watcher):
         )
         transfer.due, transfer.problem = None, finding
 
-    def _give_up(self, frame: LinkedEvent, transfer: _Progress) -> None:
+    def _give_up(self, frame: LinkedEvent, transfer: _TransferProgress) -> None:
         said = frame.message.text("error")
         message = f"{frame.message.type} gives the transfer up" + (
             f": {quote(said, 120)}." if said else "."

@@ -14,7 +14,7 @@ NO_MESSAGE = Family("Tools, transfers and channels")(
 )
 
 
-class Turns(Watcher):
+class TurnWatcher(Watcher):
     wants = ("reports-progress", "reply")
 
     def observe(self, frame: LinkedEvent) -> None:

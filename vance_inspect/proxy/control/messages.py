@@ -34,7 +34,7 @@ class HeldFrame:
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
+class FaultWait:
     """What a delay, a freeze, an outage or the drop of a REST call keeps waiting."""
 
     connection: int | None
@@ -65,7 +65,7 @@ class Status:
     held: list[HeldFrame]
     """The first hundred of each direction."""
     faults: list[ActiveFault]
-    waits: list[Wait] = field(default_factory=list)
+    waits: list[FaultWait] = field(default_factory=list)
     """The longest waiting first; for each direction, only the frame at its head."""
 
 

@@ -47,7 +47,7 @@ _CREDENTIAL = re.compile(r"(?i:(?<=bearer )|(?<=[=\"]))[^\s;\"]+")
 
 
 @dataclass(slots=True)
-class _Place:
+class _OpenContainer:
     """An open object or array, and the policy for the value that comes next in it."""
 
     own: Policy
@@ -127,11 +127,11 @@ class OwnPatterns:
         return "".join(self._pieces(text, spans, policy))
 
     def _pieces(self, text: str, spans: list[Span], policy: Policy) -> Iterator[str]:
-        position, places = 0, [_Place(policy, policy)]
+        position, places = 0, [_OpenContainer(policy, policy)]
         for token in _TOKEN.finditer(text):
             place, (start, end), clean = places[-1], token.span(), None
             if token[0] in "[{":
-                places.append(_Place(place.next, place.next, place.key))
+                places.append(_OpenContainer(place.next, place.next, place.key))
             elif token[0] in "]}":
                 places.pop()
             elif token[1] is None:
@@ -151,7 +151,7 @@ class OwnPatterns:
                 position = end
         yield text[position:]
 
-    def _string(self, value: str, spans: list[Span], place: _Place) -> str:
+    def _string(self, value: str, spans: list[Span], place: _OpenContainer) -> str:
         policy = place.next
         is_word = policy.words and (value in policy.words or near_miss(value, policy.words, ()))
         if is_word or policy.strings in _SETTINGS:

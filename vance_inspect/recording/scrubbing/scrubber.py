@@ -77,7 +77,7 @@ def _marked(events: Iterable[Event], kept: Collection[int]) -> Iterator[tuple[Ev
         yield event, numbered and number in kept
 
 
-class _Transfer:
+class _ScrubbedTransfer:
     def __init__(self, position: int, announced: str, alias: str) -> None:
         self.position, self.announced, self.alias = position, announced, alias.encode()
         self.real, self.filler = hashlib.sha256(), hashlib.sha256()
@@ -87,7 +87,7 @@ class _TransferHashes:
     """Learns, for each hash that was right, the one that is right for the scrubbed bytes."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[int, str | None], _Transfer] = {}
+        self._open: dict[tuple[int, str | None], _ScrubbedTransfer] = {}
         self._anywhere: dict[bytes, bytes] = {}
         """By the hash's alias, so that a tool result which repeats it still does."""
         self._announced: dict[int, bytes] = {}
@@ -96,7 +96,7 @@ class _TransferHashes:
     def add(self, position: int, connection: int, real: Message, clean: Message) -> None:
         key = (connection, real.text("transferId"))
         if real.type == transfers.INIT and (announced := real.text("hash")):
-            self._open[key] = _Transfer(position, announced, clean.text("hash") or "")
+            self._open[key] = _ScrubbedTransfer(position, announced, clean.text("hash") or "")
         elif real.type == transfers.CHUNK and (transfer := self._open.get(key)):
             transfer.real.update(decode_base64(real.text("bytes") or "") or b"")
             transfer.filler.update(decode_base64(clean.text("bytes") or "") or b"")

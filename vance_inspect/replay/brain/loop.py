@@ -15,7 +15,7 @@ from vance_inspect.protocol.traits import Trait
 from vance_inspect.replay.brain.candidates import Candidates
 from vance_inspect.replay.brain.fresh import FreshIds, as_reply_to
 from vance_inspect.replay.brain.once import learn_bind
-from vance_inspect.replay.brain.playback import Answer, Effects, LiveClient
+from vance_inspect.replay.brain.playback import Effects, LiveClient, RecordedAnswer
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import ConnectionLog, Transmission, kind_of, label_of, subject_of
 from vance_inspect.replay.transcript import Transcript
@@ -70,14 +70,14 @@ class Loop:
             return fitting.steps[0].connection, IdMap()
         return ConnectionLog(self._transcript.store, 0, profile=hello.profile), IdMap()
 
-    def on_connect(self, client: LiveClient) -> Answer:
+    def on_connect(self, client: LiveClient) -> RecordedAnswer:
         self._rest_ids.people |= client.ids.people
         if (welcome := client.connection.welcome) is None:
-            return Answer(iter(()), 0, client.ids)
+            return RecordedAnswer(iter(()), 0, client.ids)
         self._welcomes[client] = welcome
         return self._answer(client, self._effects.of(client.connection), welcome.at)
 
-    def on_frame(self, client: LiveClient, message: Message) -> Answer | None:
+    def on_frame(self, client: LiveClient, message: Message) -> RecordedAnswer | None:
         row = lookup(message.channel, message.type)
         traits: frozenset[Trait] = row.traits if row else frozenset()
         reply_to = None if message.bare else message.id
@@ -86,7 +86,7 @@ class Loop:
         if row and "unbinds" in traits and self._binds.pop(client, None):
             client.session = None
             client.send(row.reply or row.name, None, reply_to)
-            return Answer(iter(()), 0, client.ids)
+            return RecordedAnswer(iter(()), 0, client.ids)
         if (step := self._request(client, message)) is None:
             return None
         self._adopt(client, step)
@@ -116,7 +116,9 @@ class Loop:
         )
         return _next_in_turn(fitting, client.played, kind, message, bind.number if bind else -1)
 
-    def _bind(self, client: LiveClient, message: Message, row: MessageType) -> Answer | None:
+    def _bind(
+        self, client: LiveClient, message: Message, row: MessageType
+    ) -> RecordedAnswer | None:
         kind, wanted = _kind_of(message), message.text("sessionId")
         succeeded = self._recorded_binds.having(_FAILED, False)
         alike = self._recorded_binds.having(_KIND, kind)
@@ -167,7 +169,7 @@ class Loop:
         at: float,
         request: Transmission | None = None,
         reply_to: str | None = None,
-    ) -> Answer:
+    ) -> RecordedAnswer:
         ids = IdMap(client.ids.names, client.ids.people)
         ids.ids.update(client.ids.ids)
         bind = self._binds.get(client)
@@ -182,7 +184,7 @@ class Loop:
                         self._rest_ids.ids.update(renewed)
                     yield step
 
-        return Answer(own_steps(), at, ids, reply_to, client, dated_now=True)
+        return RecordedAnswer(own_steps(), at, ids, reply_to, client, dated_now=True)
 
 
 def _kind_of(message: Message) -> str:

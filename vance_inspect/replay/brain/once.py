@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.handshake import Hello
-from vance_inspect.replay.brain.playback import Answer, Effects, LiveClient
+from vance_inspect.replay.brain.playback import Effects, LiveClient, RecordedAnswer
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
 from vance_inspect.replay.transcript import Transcript
@@ -43,27 +43,27 @@ class Once:
             connection = ConnectionLog(self._transcript.store, self._last_number)
         return connection, self._ids
 
-    def on_connect(self, client: LiveClient) -> Answer:
+    def on_connect(self, client: LiveClient) -> RecordedAnswer:
         traffic, unplayed = client.connection.traffic, self._unplayed.setdefault(client, {})
         for step in traffic:
             if step.role in ("request", "notice"):
                 unplayed.setdefault(_type_of(step.message), deque()).append(step)
         began = traffic[0].at if traffic else 0
-        return Answer(self._effects.of(client.connection), began, self._ids)
+        return RecordedAnswer(self._effects.of(client.connection), began, self._ids)
 
-    def on_frame(self, client: LiveClient, message: Message) -> Answer | None:
+    def on_frame(self, client: LiveClient, message: Message) -> RecordedAnswer | None:
         if not (steps := self._unplayed[client].get(_type_of(message))):
             return None
         step = steps.popleft()
         if step.binds:
             learn_bind(self._ids, step.message, message)
         reply_to = None if message.bare else message.id
-        return Answer(self._effects.of(step), step.at, self._ids, reply_to)
+        return RecordedAnswer(self._effects.of(step), step.at, self._ids, reply_to)
 
-    def on_disconnect(self, client: LiveClient) -> Answer | None:
+    def on_disconnect(self, client: LiveClient) -> RecordedAnswer | None:
         del self._unplayed[client]
         if (close := client.connection.close) and close.by_client:
-            return Answer(self._effects.of(close), close.at, self._ids)
+            return RecordedAnswer(self._effects.of(close), close.at, self._ids)
         return None
 
     def lacks(self, client: LiveClient, name: str) -> str:

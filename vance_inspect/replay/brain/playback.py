@@ -45,7 +45,7 @@ class LiveClient:
 
 
 @dataclass(eq=False)
-class Answer:
+class RecordedAnswer:
     """What the recorded Brain sent because of one event of a client."""
 
     steps: Iterator[Transmission]
@@ -92,7 +92,7 @@ class Playback:
     def __init__(self, speed: float, allow_tools: bool, log: Callable[[str], None]) -> None:
         self._speed, self._allow_tools, self._log = speed, allow_tools, log
         self._clients: dict[int | None, LiveClient] = {}
-        self._pending: list[Answer] = []
+        self._pending: list[RecordedAnswer] = []
         self._changed = asyncio.Event()
 
     def connect(self, client: LiveClient) -> None:
@@ -107,7 +107,7 @@ class Playback:
         client.reactions.put(reaction_key(reaction), None)
         self._changed.set()
 
-    def play(self, answer: Answer) -> None:
+    def play(self, answer: RecordedAnswer) -> None:
         if head := next(answer.steps, None):
             answer.head, answer.played_at = head, asyncio.get_running_loop().time()
             self._pending.append(answer)
@@ -126,7 +126,7 @@ class Playback:
                 async with asyncio.timeout_at(min(map(self._due, unblocked), default=None)):
                     await self._changed.wait()
 
-    def _next(self, answers: list[Answer], time: float) -> Answer | None:
+    def _next(self, answers: list[RecordedAnswer], time: float) -> RecordedAnswer | None:
         due = [answer for answer in answers if self._due(answer) <= time]
         first = next((answer for answer in due if answer.head.by_client), None)
         first = first or min(due, key=self._due, default=None)
@@ -136,14 +136,14 @@ class Playback:
         ready = (answer for answer in answers if not answer.head.by_client)
         return min(ready, key=lambda answer: answer.head.number)
 
-    def _client(self, answer: Answer) -> LiveClient | None:
+    def _client(self, answer: RecordedAnswer) -> LiveClient | None:
         return answer.client or self._clients.get(answer.head.connection_number)
 
-    def _is_blocked(self, answer: Answer) -> bool:
+    def _is_blocked(self, answer: RecordedAnswer) -> bool:
         client = self._client(answer)
         return client is not None and client.draining is not None
 
-    def _due(self, answer: Answer) -> float:
+    def _due(self, answer: RecordedAnswer) -> float:
         step = answer.head
         if not step.by_client:
             gap = max(step.at - answer.recorded_at, 0) / 1000
@@ -152,7 +152,7 @@ class Playback:
         awaited = client and reaction_key(step.message, answer.ids) not in client.reactions
         return answer.played_at + (REACTION_SECONDS if awaited else 0)
 
-    def _advance(self, answer: Answer, time: float) -> None:
+    def _advance(self, answer: RecordedAnswer, time: float) -> None:
         step, client = answer.head, self._client(answer)
         answer.played_at = time if step.by_client else min(self._due(answer), time)
         answer.recorded_at = max(answer.recorded_at, step.at)
@@ -165,7 +165,7 @@ class Playback:
         else:
             self._pending.remove(answer)
 
-    def _send(self, step: Transmission, client: LiveClient, answer: Answer) -> None:
+    def _send(self, step: Transmission, client: LiveClient, answer: RecordedAnswer) -> None:
         name = f"connection {client.number}"
         if isinstance(step.event, Close):
             self._log(f"{name}: closing with {step.event.code}, as recorded")

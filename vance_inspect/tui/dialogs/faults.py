@@ -14,7 +14,7 @@ from vance_inspect.inspection.filter import FilterError, parse_filter, type_filt
 from vance_inspect.proxy.control.messages import HeldFrame, OpenConnection
 from vance_inspect.proxy.faults.fault import ACTIONS, Fault
 from vance_inspect.recording.events import LOST
-from vance_inspect.tui.dialogs.form import Answers, Field, Form, whole_number
+from vance_inspect.tui.dialogs.form import Answers, Form, FormField, whole_number
 from vance_inspect.tui.drawing.lines import PARTIES, SIGNS, sentence
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.widgets.caption import Caption
@@ -57,9 +57,9 @@ def fault_form(source: LiveSource, selected: int | None) -> Form:
         brief = source.index.list_row(selected)
         like = f"{type_filter(brief.label)} from:{brief.sender}"
     fields = [
-        Field("filter", "Filter", like),
-        Field("action", "Action", _CHOICES),
-        Field("argument", ""),
+        FormField("filter", "Filter", like),
+        FormField("action", "Action", _CHOICES),
+        FormField("argument", ""),
     ]
     note = "nth:2 picks the second match. kind:handshake and kind:http reach upgrades and REST."
     return _FaultForm("Set a fault", fields, "Set", submit, note)
@@ -73,10 +73,10 @@ def close_form(source: LiveSource, connections: list[OpenConnection]) -> Form:
 
     choices = connection_choices(connections)
     fields = [
-        Field("connection", "Connection", choices),
-        Field("code", "Code", "1000"),
-        Field("reason", "Reason"),
-        Field("cut", "Cut it, without a close frame", False),
+        FormField("connection", "Connection", choices),
+        FormField("code", "Code", "1000"),
+        FormField("reason", "Reason"),
+        FormField("cut", "Cut it, without a close frame", False),
     ]
     return Form("Close a connection", fields, "Close", submit)
 

@@ -27,7 +27,7 @@ _OPTION = re.compile(r"(pass )?--([a-z][a-z-]+)")
 
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     name: str
     label: str
     value: str | bool | Sequence[tuple[str, Any]] = ""
@@ -64,7 +64,7 @@ class Form(ModalScreen[None]):
     def __init__(
         self,
         title: str,
-        fields: Sequence[Field],
+        fields: Sequence[FormField],
         verb: str,
         submit: Callable[[Answers], Awaitable[str | None]],
         note: str = "",

@@ -18,7 +18,7 @@ from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 from vance_inspect.replay.reproduce.verdict import Reproduction
-from vance_inspect.tui.dialogs.form import Answers, Field, Form
+from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.panes.verdict import VerdictPane
@@ -60,7 +60,7 @@ def replay_form(main: Opener) -> Form:
     if (event := main.pane.event) and (chosen := source.index.connections.of(event)):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
     paces = [("Only delays that can cause timeouts", None), ("As recorded", 1), ("No pauses", 0)]
-    own = [Field("part", "Play", parts), Field("speed", "Pace", paces)]
+    own = [FormField("part", "Play", parts), FormField("speed", "Pace", paces)]
     return _form(main, "Replay", own, submit, "The client's side is sent again, for real.")
 
 
@@ -86,7 +86,7 @@ def reproduce_form(main: Opener, event: int, rule: str | None) -> Form:
         await _show(main, run, VerdictPane(run), answers)
 
     own = [
-        Field(
+        FormField(
             "map", "Map a name", main.replay_answers.get("map", ""), "OLD=NEW, such as a project's"
         )
     ]
@@ -98,30 +98,30 @@ def reproduce_form(main: Opener, event: int, rule: str | None) -> Form:
 def _form(
     main: Opener,
     verb: str,
-    own: list[Field],
+    own: list[FormField],
     submit: Callable[[Answers], Awaitable[None]],
     note: str,
 ) -> Form:
     # A file may be a stranger's, so the URL in it is never offered.
     known = {"url": main.source.brain} | main.replay_answers
     fields = [
-        Field("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
+        FormField("url", "Brain", known.get("url", ""), "such as http://localhost:9990"),
         *own,
-        Field("password", "Password"),
-        Field("user", "User", known.get("user", ""), "as recorded"),
-        Field("token", "Or a token"),
-        Field("rest", "Send the recorded REST writes too", False),
-        Field("allow_writes", "Send frames that reach beyond its sessions", False),
-        Field("in_place", "Go on in the recorded sessions, not in new ones", False),
-        Field("keep_sessions", "Leave its new sessions open", False),
+        FormField("password", "Password"),
+        FormField("user", "User", known.get("user", ""), "as recorded"),
+        FormField("token", "Or a token"),
+        FormField("rest", "Send the recorded REST writes too", False),
+        FormField("allow_writes", "Send frames that reach beyond its sessions", False),
+        FormField("in_place", "Go on in the recorded sessions, not in new ones", False),
+        FormField("keep_sessions", "Leave its new sessions open", False),
     ]
     gateway = [
-        Field("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
-        Field("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
-        Field("header", "Header", "", "Name: value, for a gateway"),
-        Field("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
-        Field("insecure", "Do not verify the certificate", False),
-        Field("allow_plaintext", "Allow plain text beyond this machine", False),
+        FormField("ca_cert", "CA file", known.get("ca_cert", ""), "for a dev certificate"),
+        FormField("client_cert", "Client cert", known.get("client_cert", ""), "PEM, with its key"),
+        FormField("header", "Header", "", "Name: value, for a gateway"),
+        FormField("upstream_proxy", "HTTP proxy", "", "such as http://proxy.example:3128"),
+        FormField("insecure", "Do not verify the certificate", False),
+        FormField("allow_plaintext", "Allow plain text beyond this machine", False),
     ]
     fields += [replace(field, gateway=True) for field in gateway]
     if main.source.brain:

@@ -19,12 +19,12 @@ from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.writer import whole_file
 from vance_inspect.report.findings import numbers
 from vance_inspect.report.part import Selection
-from vance_inspect.tui.dialogs.form import Answers, Field, Form
+from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.model.rows import ListOptions
 from vance_inspect.tui.sources import LiveSource, Source
 
-_OVERWRITE = Field("force", "Overwrite the file if it exists", False)
+_OVERWRITE = FormField("force", "Overwrite the file if it exists", False)
 
 
 def fresh_name(suffix: str) -> str:
@@ -58,7 +58,7 @@ def export_form(source: Source, options: ListOptions, selected: int | None) -> F
             raise InspectError("to keep some events, tick Scrub")
         return await _export(source, path, part, scrub=scrub, keep=keep, force=answers["force"])
 
-    fields = [Field("path", "File", fresh_name(".md"))]
+    fields = [FormField("path", "File", fresh_name(".md"))]
     parts: list[tuple[str, Selection | int]] = [("Everything", Selection())]
     if options.filter or options.cleared:
         words = [options.filter.text if options.filter else ""]
@@ -67,12 +67,12 @@ def export_form(source: Source, options: ListOptions, selected: int | None) -> F
         parts.insert(0, (f"Only {' '.join(words).strip()}", shown))
     if selected and source.index.findings.flagged[selected]:
         parts.append((f"The finding at #{selected}, and what it depends on", selected))
-    fields += [Field("part", "Events", parts)] * (len(parts) > 1)
+    fields += [FormField("part", "Events", parts)] * (len(parts) > 1)
     fields += [
-        Field("scrub_report", "Scrub a report: chats, files, names and other content", True),
-        Field("scrub", "Scrub a recording or HAR", False),
+        FormField("scrub_report", "Scrub a report: chats, files, names and other content", True),
+        FormField("scrub", "Scrub a recording or HAR", False),
     ]
-    fields += [Field("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
+    fields += [FormField("keep", "But keep", hint="a filter, such as event:12"), _OVERWRITE]
     note = "The name decides: .md is a bug report, .jsonl a recording, .har for DevTools."
     return Form("Export", fields, "Export", submit, note)
 
@@ -96,7 +96,7 @@ def frame_form(source: Source, number: int) -> Form:
             raise InspectError(f"cannot write {path}: {cause(error)}") from None
         return f"Saved #{number}, {byte_size(len(data))}, to {os.path.abspath(path)}"
 
-    fields = [Field("path", "File", f"frame-{number}.json"), _OVERWRITE]
+    fields = [FormField("path", "File", f"frame-{number}.json"), _OVERWRITE]
     return Form(f"Save #{number}", fields, "Save", submit)
 
 
@@ -108,7 +108,7 @@ def comment_form(source: Source, number: int) -> Form:
 
     note = "It goes into a running recording, and into what you save or export."
     title = f"Comment on #{number} {source.index.list_row(number).label}"
-    return Form(title, [Field("text", "Comment")], "Add", submit, note)
+    return Form(title, [FormField("text", "Comment")], "Add", submit, note)
 
 
 def _path(answers: Answers) -> str:

@@ -23,10 +23,10 @@ from vance_inspect.tui.model.index import Index
 
 def draw_turn(index: Index, turn: int) -> Drawing:
     timing = None if index.turns.is_message(turn) else index.turns.timing(turn)
-    return _Transcript(index).draw(index.turns.events(turn), timing)
+    return _ChatDrawer(index).draw(index.turns.events(turn), timing)
 
 
-class _Transcript:
+class _ChatDrawer:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._thoughts: list[str] = []

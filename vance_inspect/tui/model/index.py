@@ -22,7 +22,7 @@ from vance_inspect.recording.tail import Tail
 from vance_inspect.tui.model.connections import Connections
 from vance_inspect.tui.model.findings import Findings
 from vance_inspect.tui.model.statistics import Statistics
-from vance_inspect.tui.model.turns import Turns
+from vance_inspect.tui.model.turns import TurnIndex
 
 CHUNK, KEEP_ALIVE, AWAITS, REST = 1, 2, 4, 8
 MAX_PARSED = 1 << 20
@@ -61,7 +61,7 @@ class Index:
         self.findings = Findings()
         self.connections = Connections()
         self.statistics = Statistics()
-        self.turns = Turns(self.entry)
+        self.turns = TurnIndex(self.entry)
         self._descriptor, self._tail = descriptor, Tail(descriptor)
         self._offsets, self._lengths = array("Q", [0]), array("I", [0])
         self._lines: deque[bytes] = deque()

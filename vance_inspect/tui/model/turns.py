@@ -30,7 +30,7 @@ class _Chains:
             yield number
 
 
-class Turns:
+class TurnIndex:
     """A turn is known by its place in `firsts`."""
 
     def __init__(self, entry: Callable[[int], Entry]) -> None:

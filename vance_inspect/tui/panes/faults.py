@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, count, visible
-from vance_inspect.proxy.control.messages import ActiveFault, HeldFrame, Wait
+from vance_inspect.proxy.control.messages import ActiveFault, FaultWait, HeldFrame
 from vance_inspect.proxy.faults.fault import ACTIONS
 from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.dialogs.faults import HeldEditor
@@ -21,7 +21,7 @@ from vance_inspect.tui.toasts import attempt
 from vance_inspect.tui.widgets.editor import check_size
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
-_Row = HeldFrame | Wait | ActiveFault
+_Row = HeldFrame | FaultWait | ActiveFault
 
 
 class FaultsPane(Pane):
@@ -73,7 +73,7 @@ class FaultsPane(Pane):
 
     def cells(self, row: int) -> list[Cell]:
         item = self._rows[row]
-        if isinstance(item, Wait):
+        if isinstance(item, FaultWait):
             return [
                 ("‖ waits", "warning"),
                 (_what_waits(item), "plain"),
@@ -96,7 +96,7 @@ class FaultsPane(Pane):
 
     def describe(self) -> None:
         row = self._row
-        if isinstance(row, Wait):
+        if isinstance(row, FaultWait):
             self._fetched = None
             self.reader.show(_key(row), partial(_draw_wait, row), self.state())
         elif not isinstance(row, HeldFrame):
@@ -153,16 +153,16 @@ class FaultsPane(Pane):
 
 
 def _key(row: _Row) -> tuple[type, float]:
-    return type(row), row.since if isinstance(row, Wait) else row.id
+    return type(row), row.since if isinstance(row, FaultWait) else row.id
 
 
-def _what_waits(wait: Wait) -> str:
+def _what_waits(wait: FaultWait) -> str:
     where = f"c{wait.connection} " if wait.connection else ""
     others = f" and {count(wait.behind, 'frame')} more" if wait.behind else ""
     return f"{where}{wait.subject}{others}: {wait.fault}"
 
 
-def _draw_wait(wait: Wait) -> Drawing:
+def _draw_wait(wait: FaultWait) -> Drawing:
     yield line((_what_waits(wait), "strong"))
     left = "It waits until its client gives up."
     if wait.until is not None:
