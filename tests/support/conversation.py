@@ -140,6 +140,12 @@ class Line:
         self.last_id = f"r{self._asked}"
         return self.client(type, data, id=self.last_id, **options)
 
+    def probe(self, type, data=None):
+        """A request that is marked as deliberate."""
+        number = self.ask(type, data)
+        self.talk.events[-1].deliberate = True
+        return number
+
     def answer(self, type, data=None, **options):
         return self.brain(type, data, **{"reply_to": self.last_id} | options)
 

@@ -11,6 +11,12 @@ from vance_inspect.inspection.alterations import ALTERED, Alterations
 from vance_inspect.inspection.clock import Clock
 from vance_inspect.inspection.findings import Finding, Rule
 from vance_inspect.inspection.ledger import Ledger
+from vance_inspect.inspection.rules.duties import (
+    DELIBERATE,
+    NOT_REFUSED,
+    is_deliberate,
+    is_no_refusal,
+)
 from vance_inspect.protocol.catalog import OTHER, Side
 from vance_inspect.recording.events import faults_of
 
@@ -53,6 +59,15 @@ class Reporter:
         elif rule.level != "note" and (act := self.alterations.behind(rule.topic, about.at)):
             rule, blame, because, related = ALTERED, None, None, [act, *related]
             message = f"{message} This may follow from your change at #{act}."
+        elif is_deliberate(about) and blame == "client":
+            rule, blame, because = DELIBERATE, None, None
+        elif because and because.rule == DELIBERATE.name and because.event:
+            if is_no_refusal(about):
+                message += f" The frame at #{because.event} was deliberately bad: {because.message}"
+                related, path = [because.event, *related], because.path
+                rule, blame, because = NOT_REFUSED, "brain", None
+            elif is_deliberate(about):  # The Brain is silent.
+                because = None
         return self._ledger.flag(
             rule, about, message, blame, path=path, related=related, because=because
         )

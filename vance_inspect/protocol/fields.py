@@ -57,6 +57,17 @@ def field_in(model: Model, name: str) -> DeclaredField:
     return fields_of(model).get(name) or usual_field(name)
 
 
+def values_of_kind(model: Model, data: Any, kind: Kind) -> Iterator[tuple[str, Any]]:
+    """The name and value of each field of this kind in a payload, at any depth."""
+    for name, field in fields_of(model).items() if type(data) is dict else ():
+        value = data.get(name)
+        for item in value if type(value) is list else [value]:
+            if field.model:
+                yield from values_of_kind(field.model, item, kind)
+            elif kind in field.kinds and item is not None:
+                yield name, item
+
+
 def usual_field(name: str) -> DeclaredField:
     """What a field of this name usually is, for REST bodies and other data without a model."""
     known = _usual_fields().get(name)

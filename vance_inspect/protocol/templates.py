@@ -83,9 +83,8 @@ class _Examples:
         schema = self.writer.resolved(schema)
         types = as_list(schema.get("type"))
         self._left -= 1
-        for values in (schema.get("examples"), [schema.get("default")], schema.get("enum")):
-            if values and values[0] is not None:
-                return values[0]
+        if (given := _given_value(schema)) is not None:
+            return given
         if "anyOf" in schema or depth > _DEEPEST or self._left < 0:
             return None
         if "properties" in schema:
@@ -95,16 +94,27 @@ class _Examples:
                 if key in schema.get("required", ())
                 or (inner.get("format") and key.endswith("Timestamp"))
             }
-        if "format" in schema:
-            return _BY_FORMAT.get(schema["format"], self._now)
         if "array" in types:
             count = min(schema.get("minItems", 0), self._left)
             return [self.of(name, schema["items"], depth + 1) for _ in range(count)]
-        if not types or "object" in types:
-            return {}
-        plain = SCALARS[types[0]]
-        candidates = (_BY_FIELD.get(name), name, plain())
-        return _within_limits(next(each for each in candidates if type(each) is plain), schema)
+        return plain_value(schema, self._now, _BY_FIELD.get(name), name)
+
+
+def plain_value(schema: Schema, now: int, *wishes: object) -> Any:
+    """A valid value for a schema without fields or items, near the first wish of its type."""
+    types = as_list(schema.get("type"))
+    if (given := _given_value(schema)) is not None:
+        return given
+    if "format" in schema:
+        return _BY_FORMAT.get(schema["format"], now)
+    plain = dict if not types or "object" in types else SCALARS[types[0]]
+    value = next(each for each in (*wishes, plain()) if type(each) is plain)
+    return value if plain is dict else _within_limits(value, schema)
+
+
+def _given_value(schema: Schema) -> Any:
+    given = (schema.get("examples"), [schema.get("default")], schema.get("enum"))
+    return next((values[0] for values in given if values and values[0] is not None), None)
 
 
 def _within_limits(value: Any, schema: Schema) -> Any:

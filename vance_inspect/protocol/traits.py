@@ -19,6 +19,11 @@ Trait = Literal[
     "lists-processes",  # Its reply has the session's `processes`, each with `name` and `status`.
     "reads-history",  # Its reply has the chat messages that the Brain has stored.
     "creates-process",  # It adds a think process to the session.
+    "stops-process",  # It ends the processes that its reply names, for good.
+    "pauses-process",  # It pauses the processes that its reply names.
+    "resumes-process",  # It ends the pause of the process that its reply names.
+    "updates-session",  # It stores its fields in the session that has its `sessionId`.
+    "lists-sessions",  # Its reply has the user's `sessions`, each with its `sessionId`.
     "starts-turn",  # Of the process in `processName`.
     "waits-for-turn",  # Its reply may take as long as the running turn.
     "blocks-reading",  # Meanwhile the shipped Brain reads nothing more from the connection.

@@ -54,6 +54,10 @@ class Kind(StrEnum):
     """Counts of tokens and the like, which are never compared."""
     KEY = "key"
     """Identifies its object among the items of a list."""
+    PROCESS = "process"
+    """The name of a think process in the session."""
+    PROMPT = "prompt"
+    """Text for the model to answer: sending it starts a turn."""
 
     # Scrubbing keeps the form of these.
     BASE64 = "base64"
@@ -151,7 +155,8 @@ Base64 = Annotated[str, AfterValidator(_base64), Kind.BASE64]
 Link = Annotated[str, AfterValidator(_url), Kind.URL]
 Profile = Annotated[str, Kind.PROFILE]
 Version = Annotated[str, Kind.VERSION]
-ProcessName = Annotated[str, Words("chat")]
+ProcessName = Annotated[str, Kind.PROCESS, Words("chat")]
+Prompt = Annotated[str, Kind.PROMPT]
 Engine = Annotated[str, Words("arthur", "ford")]
 ToolName = Annotated[str, Words(*_CLIENT_TOOLS)]
 RunStatus = Annotated[str, Words("RUNNING", "COMPLETED", "FAILED", "KILLED")]

@@ -13,6 +13,7 @@ from vance_inspect.protocol.payloads.base import (
     Payload,
     Person,
     ProcessName,
+    Prompt,
     VolatileText,
 )
 from vance_inspect.protocol.payloads.enums import ChatRole, CloseReason, ThinkProcessStatus
@@ -48,7 +49,7 @@ class ProcessSteerRequest(Payload):
     shown = ("{processName}", "{content:q}", "{blocks:#block}", "{attachments:#attachment}")
 
     process_name: ProcessName
-    content: str
+    content: Prompt
     idempotency_key: str | None = None
     ide_context: IdeContext | None = None
     attachments: list[AttachmentRef] | None = None

@@ -11,6 +11,7 @@ from vance_inspect.protocol.payloads.base import (
     Person,
     ProcessName,
     Profile,
+    Prompt,
     VolatileText,
 )
 from vance_inspect.protocol.payloads.enums import AccentColor, SessionStatus, ThinkProcessStatus
@@ -62,7 +63,7 @@ class SessionBootstrapRequest(Payload):
     session_id: Id | None = None
     processes: list[ProcessSpec] | None = None
     chat_recipe: Engine | None = None
-    initial_message: str | None = None
+    initial_message: Prompt | None = None
     takeover: bool | None = None
 
 
