@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+import vance_inspect
 from tests.recording.test_har import ANSWER, ASK, SOCKET, entry
 from tests.support.command import run
 from tests.support.conversation import SHARED, START, Conversation, token
@@ -315,13 +316,23 @@ PASTES = {
     "wscat": "$ wscat -c ws://h/brain/acme/ws -H 'Authorization: Bearer x'\n"
     "Connected (press CTRL+C to quit)\n< {0}\n> {1}\n> /ping\n"
     '< Received pong (data: "")\n< {2}\n> ',
+    "websocat": "{3}\n{4}\n{5}\n",
+    "websocat, with its stdout": '{3}\n{0}\n{1}\n{4}\n{5}\n{2}\nREAD 0 ""\n',
+    "websocat, and plain lines": "{0}\n{4}\n{2}\n",
     "wscat's colours": "> \x1b[2K\r\x1b[34m< {0}\x1b[39m\n> {1}\n> < {2}\n> ^C",
 }
 
 
+def websocat(way, content):
+    content = content.encode() if isinstance(content, str) else content
+    escaped = content.decode("latin-1").encode("unicode_escape").decode().replace('"', '\\"')
+    return f'{way} {len(content)} "{escaped}"'
+
+
 @pytest.mark.parametrize("kind", PASTES)
 def test_pasted_frames(read, kind):
-    events = read(PASTES[kind].format(WELCOME, ASK, ANSWER))
+    logged = (websocat("READ", WELCOME), websocat("WRITE", ASK), websocat("READ", ANSWER))
+    events = read(PASTES[kind].format(WELCOME, ASK, ANSWER, *logged))
     assert [(event.sender, event.text) for event in events] == SIDES
     assert verdicts(events) == read.warnings == []
     assert events[2].at - events[1].at == (60 if kind == "DevTools" else 0)
@@ -344,6 +355,47 @@ def test_sides_are_told_without_ids(read):
     transfer = [encode(f"transfer-{step}", about) for step in steps]
     texts = [unbind, unbind, *transfer, encode("client-file-upload-request", about), *transfer]
     assert "".join(event.sender[0] for event in read("\n".join(texts))) == "cbbcbcbbcbcbc"
+
+
+def test_websocat_around_the_terminal_and_with_a_long_message(read):
+    long = encode("project-list", {"projects": [], "note": "é'" * 30_000}, reply_to="r1")
+    pieces = (long.encode()[: 1 << 16], long.encode()[1 << 16 :])
+    lines = [websocat("WRITE", WELCOME), websocat("READ", ASK)]
+    events = read("\n".join(lines + [websocat("WRITE", piece) for piece in pieces]))
+    assert [(event.sender, event.text) for event in events] == [*SIDES[:2], ("brain", long)]
+
+
+def test_a_piped_wscat_log_has_only_the_brains_frames(read):
+    unbound = encode("session-unbind")
+    events = read(f"{WELCOME}\n> {ANSWER}\n> > {unbound}\n> {ANSWER[:40]}")
+    assert [getattr(event, "sender", "gap") for event in events] == [*["brain"] * 3, "gap"]
+    assert verdicts(events) == []
+    assert "line 4 is no whole frame" in read.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        websocat("WRITE", ASK)[:-9] + '"',
+        f"sent {json.dumps(ASK)}",
+        json.dumps({"level": "info", "message": ASK}),
+        f'{{"level":"info","frame":{ASK}}}',
+        f"sent {json.loads(ASK)}",
+        'sent {"type":"project-list"}',
+    ],
+)
+def test_a_line_with_a_frame_is_never_dropped_in_silence(read, line):
+    assert verdicts(read(f"{WELCOME}\n{line}\n{ANSWER}")) == []
+    assert "line 2 is no whole frame" in read.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "problems"), [("wscat-piped.log", []), ("websocat.log", ["field-missing"])]
+)
+def test_the_logs_of_the_real_tools(name, problems):
+    if not (log := SHARED / "logs" / name).exists():
+        pytest.skip("the shared logs are absent")
+    assert [problem.rule for problem in vance_inspect.check(log).problems] == problems
 
 
 def test_a_mistake_typed_into_wscat_is_the_clients(read):

@@ -5,12 +5,13 @@ There is no handshake, and often no time or side. What the text does not show st
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from vance_inspect.errors import InspectError
-from vance_inspect.protocol.catalog import Side, lookup, traits_of
+from vance_inspect.protocol.catalog import OTHER, Side, lookup, traits_of
 from vance_inspect.protocol.envelope import CHANNELS, Message, decode
 from vance_inspect.protocol.senders import SenderGuess
 from vance_inspect.recording.events import Close, Event, Gap
@@ -36,6 +37,15 @@ _CLOSED = re.compile(
     r'Disconnected \(code: (\d{4})(?:, reason: "(.*)")?\)|Connection closed: (\d{4})'
 )
 _CHATTER = re.compile(r"Received p[io]ng \(|/(?:ping|pong|close)\b|error: |\^[CD]|\$ |% |\Z")
+_WEBSOCAT = re.compile(r'[^{"]{0,80}?\b(READ|WRITE) (\d{1,9}) "(.*)"')
+"""A line of websocat's `log:`, with its bytes escaped as in C."""
+_WEBSOCAT_BUFFER = 1 << 16
+"""It logs a longer message in pieces of this size."""
+_Q = r"""(?:\\*+["']|&quot;|%22)"""
+_SIGN_OF_A_FRAME = re.compile(
+    rf"{_Q}(?:channel|payload|replyTo){_Q} ?(?::|%3A)|\{{ ?{_Q}(?:type|id|sessionId){_Q} ?:"
+)
+_FRAME_KEYS = {"channel", "payload", "type"}
 
 
 @dataclass(slots=True)
@@ -44,6 +54,20 @@ class _PastedFrame:
     message: Message
     marked: Side | None
     at: float | None
+    line: int
+    logged: bool = False
+    """It is from websocat's `log:`, and not what a terminal showed."""
+
+
+@dataclass(slots=True)
+class _Unread:
+    """A line that may hold a frame, but none that can be read."""
+
+    line: int
+
+
+Item = _PastedFrame | _Unread | Gap | Close | None
+"""None is where a new connection begins."""
 
 
 def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
@@ -52,16 +76,23 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
-    items = list(_items(re.sub(r"\r\n?", "\n", text), name, warn))
+    items = _without_repeats(list(_items(re.sub(r"\r\n?", "\n", text), name)))
     frames = [each for each in items if isinstance(each, _PastedFrame)]
     if not any(_is_vancetope(each.message) for each in frames):
         raise InspectError(f"{name} looks like pasted frames, but has no whole one of Vancetope's")
-    # In a mail or a ticket, > quotes every line.
-    if all(each.marked == "client" for each in frames) and any(
-        SenderGuess().of(each.message) == "brain" for each in frames
-    ):
-        for each in frames:
-            each.marked = None
+    _turn_round_if_reversed([each for each in frames if each.logged])
+    if _marks_are_no_sides(shown := [each for each in frames if not each.logged]):
+        # wscat prints only what it receives, unless it writes to a terminal.
+        is_piped = not any(_sender_for_sure(each.message) == "client" for each in shown)
+        for each in shown:
+            each.marked = "brain" if is_piped else None
+        items = [
+            _Unread(each.line) if isinstance(each, _PastedFrame) and each.message.error else each
+            for each in items
+        ]
+    if unread := [each.line for each in items if isinstance(each, _Unread)]:
+        more = f", and so were {len(unread) - 1} more" if unread[1:] else ""
+        warn(f"{name}: line {unread[0]} is no whole frame and was left out{more}")
     return _events(
         items,
         _one_sided_transfers(frames),
@@ -73,6 +104,40 @@ def _is_vancetope(message: Message) -> bool:
     if message.bare:
         return lookup(message.channel, message.type) is not None
     return message.channel in CHANNELS and bool(message.payload)
+
+
+def _sender_for_sure(message: Message) -> Side | None:
+    if message.id is not None or message.reply_to is not None:
+        return "client" if message.id is not None else "brain"
+    row = lookup(message.channel, message.type)
+    return row.senders[0] if row and len(row.senders) == 1 and row.reply != row.name else None
+
+
+def _marks_are_no_sides(frames: list[_PastedFrame]) -> bool:
+    """Whether `>` is a prompt, or quotes the lines of a mail: it stands before the Brain's too."""
+    return not any(each.marked == "brain" for each in frames) and any(
+        each.marked and _sender_for_sure(each.message) == "brain" for each in frames
+    )
+
+
+def _turn_round_if_reversed(logged: list[_PastedFrame]) -> None:
+    """`log:` may wrap the other end, such as the terminal. Then it reads what the client sends."""
+    sure = [(each.marked, side) for each in logged if (side := _sender_for_sure(each.message))]
+    if sum(marked != side for marked, side in sure) > len(sure) / 2:
+        for each in logged:
+            each.marked = each.marked and OTHER[each.marked]
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    """With its stdout and its log in one file, websocat shows each frame twice."""
+    logged = Counter(e.text.strip() for e in items if isinstance(e, _PastedFrame) and e.logged)
+    kept: list[Item] = []
+    for each in items:
+        if isinstance(each, _PastedFrame) and not each.logged and logged[each.text] > 0:
+            logged[each.text] -= 1
+        else:
+            kept.append(each)
+    return kept
 
 
 def _one_sided_transfers(frames: list[_PastedFrame]) -> set[str]:
@@ -87,9 +152,7 @@ def _one_sided_transfers(frames: list[_PastedFrame]) -> set[str]:
     return {transfer for transfer, sides in senders.items() if len(sides) == 1}
 
 
-def _events(
-    items: list[_PastedFrame | Gap | Close | None], one_sided: set[str], now: float
-) -> Iterator[Event]:
+def _events(items: list[Item], one_sided: set[str], now: float) -> Iterator[Event]:
     connection, guess, greeted, used = 1, SenderGuess(), False, False
     for item in items:
         frame = item if isinstance(item, _PastedFrame) else None
@@ -108,42 +171,84 @@ def _events(
             sender = guess.of(item.message)
             event = frame_of(now, item.marked or sender, TEXT, item.text.encode())
         else:
-            event = item
+            event = Gap(0) if isinstance(item, _Unread) else item
         event.at, event.connection = now, connection
         greeted, used = greeted or bool(greets), True
         yield event
 
 
-def _items(text: str, name: str, warn: Warn) -> Iterator[_PastedFrame | Gap | Close | None]:
-    """The text's frames, gaps and closes, with None where a new connection begins."""
-    position, number, unread = 0, 1, list[int]()
+def _items(text: str, name: str) -> Iterator[Item]:
+    position, number, unread = 0, 1, 0
     while position < len(text) and (line := _LINE.match(text, position)):
-        rest, end, mark = line["rest"].rstrip(), line.end(), line["marks"].rstrip(" \t\ufe0f")[-1:]
-        marked: Side | None = None if not mark else "client" if mark in _SENT else "brain"
-        if _CONNECTED.match(rest):
-            yield None
-        elif closed := _CLOSED.match(rest):
-            yield from close_of(0, int(closed[1] or closed[3]), closed[2] or "")
-        elif (lines := _INDENTED.match(text, position)) and (message := decode(lines[0])).root:
-            yield _PastedFrame(lines[0].lstrip(), message, marked, None)
-            end = lines.end()
-        elif spans := list(_objects(rest)):
-            columns = _COLUMNS.match(text, line.start("rest") + spans[-1][1])
-            for start, stop in spans:
-                frame = rest[start:stop]
-                yield _PastedFrame(frame, decode(frame), marked, _time(columns or line))
-            end = columns.end() if columns else end
-        elif marked == "client" and not _CHATTER.match(rest) and not rest.endswith("…"):
-            yield _PastedFrame(rest, decode(rest), marked, _time(line))  # The user typed it so.
-        elif rest.startswith("{") or '"payload"' in rest or (marked and not _CHATTER.match(rest)):
-            unread.append(number)
-            if len(unread) > MAX_UNREAD_LINES:
-                raise InspectError(f"{name} has over {MAX_UNREAD_LINES:,} damaged lines, the limit")
-            yield Gap(0)
+        items, end = _line_items(line, number)
+        unread += any(isinstance(each, _Unread) for each in items)
+        if unread > MAX_UNREAD_LINES:
+            raise InspectError(f"{name} has over {MAX_UNREAD_LINES:,} damaged lines, the limit")
+        yield from items
         number, position = number + text.count("\n", position, end), end
-    if unread:
-        more = f", and so were {len(unread) - 1} more" if unread[1:] else ""
-        warn(f"{name}: line {unread[0]} is no whole frame and was left out{more}")
+
+
+def _line_items(line: re.Match[str], number: int) -> tuple[list[Item], int]:
+    """What begins on this line, and where in the text that ends."""
+    text, rest, end = line.string, line["rest"].rstrip(), line.end()
+    mark = line["marks"].rstrip(" \t\ufe0f")[-1:]
+    marked: Side | None = None if not mark else "client" if mark in _SENT else "brain"
+    if _CONNECTED.match(rest):
+        return [None, *[_Unread(number)] * bool(_SIGN_OF_A_FRAME.search(rest))], end
+    if closed := _CLOSED.match(rest):
+        return list(close_of(0, int(closed[1] or closed[3]), closed[2] or "")), end
+    if _WEBSOCAT.fullmatch(rest):
+        return _logged_items(line, number)
+    if (lines := _INDENTED.match(text, line.start())) and (message := decode(lines[0])).root:
+        return [_PastedFrame(lines[0].lstrip(), message, marked, None, number)], lines.end()
+    if spans := list(_objects(rest)):
+        columns = _COLUMNS.match(text, line.start("rest") + spans[-1][1])
+        at = _time(columns or line)
+        items = [_frame(rest[start:stop], marked, at, number) for start, stop in spans]
+        items += [_Unread(number)] * bool(_SIGN_OF_A_FRAME.search(rest, spans[-1][1]))
+        return items, columns.end() if columns else end
+    is_traffic = marked and not _CHATTER.match(rest)
+    if is_traffic and marked == "client" and not rest.endswith("…"):  # The user typed it so.
+        return [_PastedFrame(rest, decode(rest), marked, _time(line), number)], end
+    if is_traffic or rest.startswith("{") or _SIGN_OF_A_FRAME.search(rest):
+        return [_Unread(number)], end
+    return [], end
+
+
+def _frame(text: str, marked: Side | None, at: float | None, line: int) -> Item:
+    """A logger's own record around a frame is not a frame."""
+    message = decode(text)
+    is_record = not (marked or message.error or _FRAME_KEYS & message.root.keys())
+    if is_record and _SIGN_OF_A_FRAME.search(text, 1):
+        return _Unread(line)
+    return _PastedFrame(text, message, marked, at, line)
+
+
+def _logged_items(first: re.Match[str], number: int) -> tuple[list[Item], int]:
+    """The frame on a line of websocat's `log:`, with the pieces of it that follow."""
+    line, content, end, way = first, b"", first.end(), None
+    while (entry := _WEBSOCAT.fullmatch(line["rest"].rstrip())) and way in (None, entry[1]):
+        try:
+            piece = entry[3].encode("ascii").decode("unicode_escape").encode("latin-1")
+        except UnicodeError:
+            return [_Unread(number)], line.end()
+        if len(piece) != int(entry[2]):
+            return [_Unread(number)], line.end()
+        content, end, way = content + piece, line.end(), entry[1]
+        if len(piece) != _WEBSOCAT_BUFFER or not (following := _LINE.match(line.string, end)):
+            break
+        line = following
+    whole, at = content.decode(errors="replace"), _time(first)
+    side: Side = "brain" if way == "READ" else "client"
+    # What it reads from a file of frames, it reads in one piece.
+    texts = whole.split("\n") if decode(whole).error else [whole]
+    return [
+        _Unread(number)
+        if (message := decode(each)).error and side == "brain"
+        else _PastedFrame(each, message, side, at, number, logged=True)
+        for each in texts
+        if each.strip()
+    ], end
 
 
 def _objects(line: str) -> Iterator[tuple[int, int]]:

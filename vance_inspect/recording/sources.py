@@ -51,6 +51,7 @@ _ENVELOPE = re.compile(rb'"channel"\s*+:\s*+"\w++"|"payload"\s*+:\s*+\{')
 _FRAME_START = re.compile(
     rb'^[^{"\n]{0,80}+\{\s*+"(?:channel|payload|sessionId|id|replyTo|type)"', re.MULTILINE
 )
+_WEBSOCAT = re.compile(rb'^[^{"\n]{0,80}(?:READ|WRITE) \d++ "\{', re.MULTILINE)
 _HEADER = '{"kind":"recording","version":1}'
 _GZIP, _ZIP = b"\x1f", (b"PK\3\4", b"PK\5\6")
 _PCAP = (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d")
@@ -181,7 +182,7 @@ def _kind(head: bytes) -> Kind | None:
         return "flows"
     if _HAR_START.match(head):
         return "har"
-    if _ENVELOPE.search(head) and _FRAME_START.search(head):
+    if (_ENVELOPE.search(head) and _FRAME_START.search(head)) or _WEBSOCAT.search(head):
         return "pasted"
     return "har" if _HAR.match(head) else None
 
