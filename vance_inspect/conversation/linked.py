@@ -115,8 +115,11 @@ class LinkedEvent:
 
     @property
     def latency_ms(self) -> float | None:
-        """Since `request`, less any time that this frame was held."""
-        if self.request is None:
+        """Since `request`, less any time that this frame was held.
+
+        None if both have the same time, as in a source without times.
+        """
+        if self.request is None or self.at == self.request.at:
             return None
         held = getattr(self.event, "held_ms", None) or 0
         return round(max(self.at - self.request.at - held, 0), 1)

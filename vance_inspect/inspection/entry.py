@@ -121,7 +121,7 @@ class LinkedEntry(Entry):
         if group := transfer or turn:
             entry.group = group.first
             if linked.ends:
-                entry.total_ms = round(linked.at - group.began_at, 1)
+                entry.total_ms = round(linked.at - group.began_at, 1) or None
             if turn and not transfer and (linked.ends or linked.first_chunk):
-                entry.first_chunk_ms = turn.first_chunk_ms
+                entry.first_chunk_ms = turn.first_chunk_ms if linked.at > turn.began_at else None
         return entry

@@ -119,10 +119,11 @@ def _overview(facts: _Facts, subject: Subject) -> Iterator[str]:
         rows["Not scrubbed"] = (
             f"{count(len(subject.kept), 'event')}: {_code(numbers(subject.kept, 40))}"
         )
-    if facts.first_at is not None:
+    if facts.first_at is not None and facts.last_at > facts.first_at:
         began = datetime.fromtimestamp(facts.first_at / 1000, UTC)
-        took = duration(facts.last_at - facts.first_at)
-        rows["Time"] = f"{began:%Y-%m-%d %H:%M:%S} UTC, for {took}"
+        # Pasted frames have a time of day at most.
+        when = f"{began:%Y-%m-%d %H:%M:%S} UTC" if began.year > 1970 else f"{began:%H:%M:%S}"
+        rows["Time"] = f"{when}, for {duration(facts.last_at - facts.first_at)}"
     table = [f"| Reported with | vance-inspect {version('vance-inspect')} |", "|---|---|"]
     yield "\n".join(table + [f"| {key} | {value} |" for key, value in rows.items()])
 

@@ -34,12 +34,13 @@ class Row(NamedTuple):
     def time(self) -> str:
         if self.end is None:
             return "?" if self.end_unseen else "open"
-        return "" if self.kind in ("first-chunk", "status") else duration(self.end - self.start)
+        return duration(self.end - self.start) if self.end > self.start else ""
 
 
 class Waterfall:
     def __init__(self, turn: TurnTiming, workers: Workers) -> None:
         self.rows = list(_rows(turn, workers, 0))
+        self._timed = turn.timed
         self.start = min(row.start for row in self.rows)
         latest = max(row.end or row.start for row in self.rows)
         # What is still open needs room to be seen running on.
@@ -58,7 +59,7 @@ class Waterfall:
 
     def axis(self, width: int) -> str:
         """An open turn has no end to name."""
-        end = "" if self.rows[0].end is None else duration(self.ms)
+        end = duration(self.ms) if self._timed and self.rows[0].end is not None else ""
         return "0" + end.rjust(width - 1)
 
 
@@ -107,7 +108,8 @@ def _row(span: Span, turn: TurnTiming, depth: int) -> Row:
         case "queue":
             label, detail = "queued", f"behind #{turn.behind}" if turn.behind else ""
         case "first-chunk":
-            label, detail = "first chunk", f"after {duration(span.start - turn.began_at)}"
+            label = "first chunk"
+            detail = f"after {duration(span.start - turn.began_at)}" if turn.timed else ""
         case "model" if usage := span.usage:
             calls = count(usage.calls, "call") if usage.calls and usage.calls > 1 else ""
             label = f"model {calls or name}".rstrip()

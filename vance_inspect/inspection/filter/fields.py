@@ -50,7 +50,7 @@ def _size(entry: Entry) -> Iterable[int]:
 
 
 def _latency(entry: Entry) -> Iterable[float | None]:
-    return (getattr(entry.event, "duration_ms", entry.latency_ms),)
+    return (getattr(entry.event, "duration_ms", None) or entry.latency_ms,)
 
 
 _KINDS = [kind.kind for kind in get_args(Numbered)]

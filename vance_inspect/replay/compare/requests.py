@@ -69,7 +69,7 @@ def _compare_replies(sheet: Worksheet, old: Transmission, new: Transmission) -> 
     if was and now and was.kind == now.kind:
         sheet.add_twins(was, now)
         took, takes = was.at - old.at, now.at - new.at
-        if takes > max(_SLOWER_FACTOR * took, took + _SLOWER_MS):
+        if took and takes > max(_SLOWER_FACTOR * took, took + _SLOWER_MS):
             message = f"{old.label} took {duration(took)}, now {duration(takes)}"
             sheet.report("slower", message, old, new, note=True)
     elif was or now:

@@ -134,15 +134,15 @@ class _ChatDrawer:
 
     def _summary(self, timing: TurnTiming) -> str:
         words = [count(self._chunks, "chunk")] * bool(self._chunks)
-        if timing.first_chunk_ms is not None:
+        if timing.first_chunk_ms:
             words.append(f"first after {duration(timing.first_chunk_ms)}")
         total = timing.total_ms
         unended = "not ended" if timing.outcome == "open" else timing.outcome
-        return " · ".join([*words, unended if total is None else f"turn {duration(total)}"])
+        return " · ".join([*words, f"turn {duration(total)}" if total else unended])
 
 
 def _brain_tool(tool: Span) -> Drawing:
-    took = "no end" if tool.ms is None else duration(tool.ms)
+    took = "no end" if tool.ms is None else duration(tool.ms) if tool.ms else "ended"
     title = (f"Tool {clip(tool.name)} ", "drift")
     yield indented(line(title, (f"on the Brain, {took} ", "faint"), link(tool.event)))
     if tool.error:

@@ -104,7 +104,8 @@ def draw_calls(index: Index, rows: Rows, first: int) -> Drawing:
     for number in rows.run(first):
         call = index.entry(number)
         assert isinstance(call.event, Http)
-        took = (f" {duration(call.event.duration_ms):>7}  ", "number")
+        ms = call.event.duration_ms
+        took = (f" {duration(ms) if ms else '':>7}  ", "number")
         yield line(
             link(number), took, (summary(call), "warning" if has_failed(call.event) else "plain")
         )
@@ -189,7 +190,7 @@ def _handshake(event: Handshake) -> Drawing:
 
 
 def _http(entry: Entry, event: Http) -> Drawing:
-    outcome = f" → {event.status or event.error or 'failed'} in {duration(event.duration_ms)}"
+    outcome = f" → {event.status or event.error or 'failed'}{in_time(event.duration_ms or None)}"
     yield line((f"{event.method} ", "strong"), clip(event.url, 2000), (outcome, "strong"))
     for title, body in (("Request", event.request_body), ("Response", event.response_body)):
         if body:

@@ -159,7 +159,8 @@ def _flags_of(entry: Entry) -> int:
 
 def _row_of(entry: Entry) -> ListRow:
     event = entry.event
-    latency, held = getattr(event, "duration_ms", entry.latency_ms), getattr(event, "held_ms", None)
+    latency = getattr(event, "duration_ms", None) or entry.latency_ms
+    held = getattr(event, "held_ms", None)
     size = event.byte_count if isinstance(event, Frame) and event.text else 0
     words = label(entry), byte_size(size) if size > MAX_PARSED else summary(entry)
     return ListRow(

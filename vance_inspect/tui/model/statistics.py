@@ -62,7 +62,8 @@ class Statistics:
         if type(event) is Frame:
             tally.bytes += event.byte_count
         elif type(event) is Http:
-            tally.latencies[_rounded(event.duration_ms)] += 1
+            if event.duration_ms:
+                tally.latencies[_rounded(event.duration_ms)] += 1
             self._add_call(entry.number, event)
         elif type(event) is Comment:
             return  # It may have been written days later.
@@ -92,7 +93,8 @@ class Statistics:
         if has_failed(call):
             tally.failed += 1
             self.failed_calls.append(number)
-        tally.latencies[_rounded(call.duration_ms)] += 1
+        if call.duration_ms:
+            tally.latencies[_rounded(call.duration_ms)] += 1
 
     def _begin(self, key: object, entry: Entry) -> Tally:
         name = label(entry)

@@ -98,10 +98,12 @@ class StatisticsPane(Pane):
         heights = [math.ceil(each / peak * 8 * _HEIGHT) for each in counts]
         for floor in range(8 * (_HEIGHT - 1), -1, -8):
             yield line(("".join(_BARS[max(min(h - floor, 8), 0)] for h in heights), "brain"))
-        total = (
-            f"{count(sum(counts), 'event')}, {byte_size(size)} in {duration(period * len(counts))}"
-        )
-        yield line(total, (f" · the tallest bar is {peak:,} in {duration(period)}", "faint"))
+        total = f"{count(sum(counts), 'event')}, {byte_size(size)}"
+        if len(counts) == 1:  # As in a source without times.
+            yield line(total)
+        else:
+            tallest = f" · the tallest bar is {peak:,} in {duration(period)}"
+            yield line(f"{total} in {duration(period * len(counts))}", (tallest, "faint"))
 
 
 def _sort(table: Table, rows: list[Tally], tallies: Iterable[Tally]) -> None:

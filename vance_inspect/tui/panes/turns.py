@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
+from vance_inspect.conversation.timings import TurnTiming
 from vance_inspect.protocol.text import duration
 from vance_inspect.report.waterfall import Waterfall, tokens
 from vance_inspect.tui.drawing.chat import draw_turn
@@ -101,8 +102,10 @@ class TurnsPane(Pane):
             *where,
             ("└ " * bool(turn.parent) + (turn.process or ""), "strong"),
             words,
-            *((_time(ms), "number") for ms in (turn.queued_ms, turn.first_chunk_ms)),
-            ("open", "warning") if turn.outcome == "open" else (_time(turn.total_ms), "number"),
+            *((_time(turn, ms), "number") for ms in (turn.queued_ms, turn.first_chunk_ms)),
+            ("open", "warning")
+            if turn.outcome == "open"
+            else (_time(turn, turn.total_ms), "number"),
             (str(turn.model_calls or ""), "plain"),
             (tokens(turn.tokens_in, turn.tokens_out) if turn.model_calls else "", "plain"),
         ]
@@ -158,5 +161,5 @@ class TurnsPane(Pane):
             yield Rule(characters="┄", style="faint")
 
 
-def _time(ms: float | None) -> str:
-    return "" if ms is None else duration(ms)
+def _time(turn: TurnTiming, ms: float | None) -> str:
+    return duration(ms) if turn.timed and ms is not None else ""
