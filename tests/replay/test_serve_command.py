@@ -22,12 +22,14 @@ ALLOWED = "access-control-allow-origin"
 
 
 @contextmanager
-def serving(talk, folder, *options):
+def serving(recording, *options):
     """An HTTP client for it, with the `log` that it has written so far."""
-    command = [COMMAND, "serve", talk.save(folder / "visit.jsonl"), "--listen", "0", "--speed", "0"]
+    command = [COMMAND, "serve", recording, "--listen", "0", "--speed", "0"]
     with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = process.stderr.readline().split()[-1]
+            line = process.stderr.readline()
+            assert line.startswith("listening on "), line
+            address = line.split()[-1]
             os.set_blocking(process.stderr.fileno(), False)
             with httpx.Client(base_url=f"http://{address}/brain/dev", trust_env=False) as http:
                 http.address = address
@@ -78,7 +80,7 @@ def visit():
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving(visit(), tmp_path_factory.mktemp("served")) as http:
+    with serving(visit().save(tmp_path_factory.mktemp("served") / "visit.jsonl")) as http:
         yield http
 
 
@@ -135,7 +137,7 @@ def test_a_refused_upgrade_uses_up_no_connection(served):
 
 def test_allow_remote_serves_any_page(tmp_path):
     headers = {"Origin": "https://site.example", "Host": "site.example"}
-    with serving(visit(), tmp_path, "--allow-remote") as http:
+    with serving(visit().save(tmp_path / "visit.jsonl"), "--allow-remote") as http:
         assert http.get("/inbox", headers=headers).json() == ["private"]
         assert http.get("/", headers=headers).headers[ALLOWED] == "https://site.example"
         with dial(http, origin="null") as socket:
@@ -239,7 +241,8 @@ def test_a_loop_dates_new_messages_now_and_gives_each_client_one_number(talk, tm
     line.invoke(), line.result()
     line.appended("Because.", createdAt=1_600_000_000_000)
     line.steered()
-    with serving(talk, tmp_path, "--loop") as http, dial(http) as first, dial(http) as second:
+    recording = talk.save(tmp_path / "visit.jsonl")
+    with serving(recording, "--loop") as http, dial(http) as first, dial(http) as second:
         began = time.time() - 1
         for socket in (first, second):
             socket.send(encode("session-resume", {"sessionId": SESSION}, id="r"))

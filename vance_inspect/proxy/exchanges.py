@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import zlib
 
 from mitmproxy import http
 from mitmproxy.connection import ConnectionState
@@ -14,6 +13,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.faults.editing import edited_body
+from vance_inspect.recording.compression import unpacked
 from vance_inspect.recording.events import (
     MAX_BODY_BYTES,
     MAX_REFUSAL_BYTES,
@@ -44,15 +44,10 @@ class _Tap:
         return chunk
 
     def text(self, message: http.Message | None) -> str | None:
-        body = bytes(self._copy)
+        encoding = message.headers.get("content-encoding", "") if message else ""
         try:
-            if message and message.headers.get("content-encoding", "").lower() in (
-                "gzip",
-                "deflate",
-            ):
-                body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BODY_BYTES + 1)
-            return body.decode() if 0 < len(body) <= MAX_BODY_BYTES else None
-        except (zlib.error, UnicodeDecodeError):
+            return (unpacked(bytes(self._copy), encoding) or b"").decode() or None
+        except UnicodeDecodeError:
             return None
 
     def json(self, message: http.Message | None) -> str | None:

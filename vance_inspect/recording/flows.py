@@ -12,10 +12,10 @@ from vance_inspect.protocol.catalog import Side, traits_of
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording import deframer
+from vance_inspect.recording.compression import unpacked
 from vance_inspect.recording.events import (
     ENDED,
     LOST,
-    MAX_BODY_BYTES,
     Close,
     Control,
     Event,
@@ -212,12 +212,9 @@ def _body(message: http.Message | None) -> str | None:
 
 
 def _content(message: http.Message | None) -> bytes | None:
-    """The decoded body; None if it is too large, or compressed by other means than gzip."""
-    if message is None or len(message.raw_content or b"") > MAX_BODY_BYTES:
+    if message is None:
         return None
-    if message.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
-        return None
-    return message.get_content(strict=False)
+    return unpacked(message.raw_content or b"", message.headers.get("content-encoding", ""))
 
 
 def _headers(message: http.Message | None) -> Headers:
