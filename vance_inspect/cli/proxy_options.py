@@ -90,7 +90,7 @@ def settings_of(brain_url: str, given: dict[str, Any]) -> "Settings":
     from vance_inspect.proxy.settings import Settings, parse_brain
 
     host, port = given.pop("listen")
-    options.check_listen(host, given.pop("allow_remote"))
+    options.check_listen(host, given["allow_remote"])
     if faults := take_faults(given):
         from vance_inspect.proxy.faults.table import CompiledFault
 

@@ -36,6 +36,7 @@ _OPTIONS: dict[str, tuple[object, object, str]] = {
     "redact": (Sequence[str], [], "Regular expressions for further secrets."),
     "keep_body": (Sequence[str], [], "Globs for further REST routes whose bodies are kept."),
     "webhook": (Sequence[str], [], "Paths of webhooks, whose blocks are validated."),
+    "allow_remote": (bool, False, "Accept clients from other hosts."),
 }
 _ROUTE_OPTIONS: dict[str, tuple[object, object, str]] = {
     "prefix": (str, "", "In reverse mode, put this before the path of every request."),
@@ -62,7 +63,6 @@ class VanceAddon:
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
         loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
         loader.add_option("vance_deadline", Sequence[str], [], "Rule deadlines, as NAME=SECONDS.")
-        loader.add_option("vance_allow_remote", bool, False, "Accept clients from other hosts.")
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,
             rawtcp=True,

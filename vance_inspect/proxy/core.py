@@ -11,6 +11,7 @@ from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
 from vance_inspect.proxy.faults.fault import Fault
+from vance_inspect.proxy.faults.pages import Pages
 from vance_inspect.proxy.faults.requests import RequestFaults
 from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.flow import WebSocketFlow
@@ -37,6 +38,7 @@ class Proxy:
         """The latest that a Brain accepted, by its origin and the user. In memory only."""
         self.faults = FaultTable()
         self.faults.change(settings.faults)
+        self._pages = Pages(self.faults, allow_remote=settings.allow_remote)
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
         self._connections = 0
@@ -57,6 +59,12 @@ class Proxy:
 
     def began(self, exchange: Exchange) -> Awaitable[None] | None:
         """A request's headers are in. It goes on once the result, if any, has been awaited."""
+        request = exchange.flow.request
+        exchange.page_is_allowed = self._pages.allows(request)
+        if self._pages.is_spared(request) and not self.request_faults.outage:
+            if not self._pages.answer_preflight(exchange):
+                self.exchanges[exchange.flow.id] = exchange
+            return None
         self.exchanges[exchange.flow.id] = exchange
         return self.request_faults.strike(exchange, self._connections + 1)
 
@@ -68,6 +76,7 @@ class Proxy:
         if not exchange.is_handshake(at):
             exchange.edit_response()
             self.recorder.submit(call := exchange.http(at))
+            self._pages.observe(call)
             return call
         self._connections += 1
         handshake = exchange.handshake(self._connections, at)

@@ -9,6 +9,7 @@ from mitmproxy.connection import ConnectionState
 
 from vance_inspect.addresses import address
 from vance_inspect.client.gateway import Gateway
+from vance_inspect.origins import cors_headers
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.text import quote
@@ -67,6 +68,8 @@ class Exchange:
         self.fault: str | None = None
         self.edits: list[str] = []
         """Edits of the response's body, each as PATH=JSON."""
+        self.page_is_allowed = False
+        """The web page that makes the request may read an answer of ours."""
         self._answered = False
         self._headers = _headers(flow.request)
         self._request, self._response = _Tap(), _Tap()
@@ -80,6 +83,8 @@ class Exchange:
     def answer(self, response: http.Response) -> None:
         """Answer in the Brain's place, once the whole request has arrived."""
         self.flow.request.stream, self.flow.response, self._answered = False, response, True
+        if self.page_is_allowed:
+            response.headers.update(cors_headers(self._headers))
         if self.flow.request.method == "HEAD":
             response.raw_content = b""
 

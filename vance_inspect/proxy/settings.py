@@ -19,6 +19,7 @@ class Settings:
     """With one, clients may speak TLS."""
     gateway: Gateway = field(default_factory=Gateway)
     rewrite_host: bool = False
+    allow_remote: bool = False
     record: str | None = None
     force: bool = False
     control: str | None = None

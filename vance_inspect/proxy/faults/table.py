@@ -1,5 +1,6 @@
 """The faults that are set, and which of them strike an event."""
 
+import copy
 import itertools
 import logging
 from collections.abc import Callable, Sequence
@@ -102,6 +103,15 @@ class FaultTable:
         for doubt in filter(None, (compiled.doubt for compiled in new)):
             _log.warning("%s", doubt)
         return list(added)
+
+    @property
+    def names_preflights(self) -> bool:
+        return any(("method", "options") in each.filter.terms for each in self.active.values())
+
+    def would_answer(self, entry: Entry) -> bool:
+        """Whether a fault would answer this request now. Its `nth:` does not count it."""
+        answering = (c for c in self.active.values() if c.fault.action in ANSWERING)
+        return any(not c.obstacle(entry) and copy.copy(c.filter.matches)(entry) for c in answering)
 
     def strike_frame(
         self, entry: Entry, frame: Frame, session: Callable[[], str | None]
