@@ -20,9 +20,9 @@ from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Close, Frame, Gap, Http
 from vance_inspect.recording.sources import read_events
 from vance_inspect.replay.brain.server import RecordedBrain
-from vance_inspect.replay.client.run import replay
 from vance_inspect.replay.compare.comparer import compare
 from vance_inspect.replay.options import Options
+from vance_inspect.replay.run import replay
 from vance_inspect.webserver import Response, WebServer
 
 ADA = {None: Login("ada", "secret-password")}

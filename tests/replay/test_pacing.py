@@ -13,9 +13,9 @@ from vance_inspect.inspection.review import inspect
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Control, Frame
 from vance_inspect.replay.activities import Activities
-from vance_inspect.replay.client.run import replay
-from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.options import Options
+from vance_inspect.replay.planning.analysis import RecordingAnalysis
+from vance_inspect.replay.run import replay
 
 
 async def play(talk, brain, **options):
@@ -157,7 +157,7 @@ def test_a_stretch_without_a_session_frame_is_waited_out_only_if_the_lease_lapse
     line = bound()
     line.talk.wait(seconds)
     stories.small_talk(line, 1)
-    assert [silence.kept for silence in Survey(line.talk.events).silences] == kept
+    assert [silence.kept for silence in RecordingAnalysis(line.talk.events).silences] == kept
 
 
 def test_any_participant_renews_the_lease(talk):
@@ -165,7 +165,9 @@ def test_any_participant_renews_the_lease(talk):
     lively.resume()
     lively.idle(200)
     stories.small_talk(quiet, 1)
-    assert [(each.connection, each.kept) for each in Survey(talk.events).silences] == [(1, False)]
+    assert [(each.connection, each.kept) for each in RecordingAnalysis(talk.events).silences] == [
+        (1, False)
+    ]
 
 
 def test_a_lost_bind_keeps_the_silence_before_it_however_short():
@@ -173,7 +175,7 @@ def test_a_lost_bind_keeps_the_silence_before_it_however_short():
     line.talk.wait(5)
     line.ask("process-list", {})
     line.close("brain", 1008, "Session no longer bound")
-    [silence] = Survey(line.talk.events).silences
+    [silence] = RecordingAnalysis(line.talk.events).silences
     assert (silence.kind, silence.kept, round(silence.length, -3)) == ("no-frames", True, 5000)
 
 
@@ -184,4 +186,4 @@ def test_a_gap_is_no_silence():
     line.gap()
     line.talk.wait(200)
     stories.small_talk(line, 1)
-    assert Survey(line.talk.events).silences == []
+    assert RecordingAnalysis(line.talk.events).silences == []

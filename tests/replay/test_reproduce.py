@@ -362,7 +362,7 @@ async def test_a_symptom_that_no_rule_knows(now, verdict):
 
 
 async def test_a_symptom_of_a_known_fault_is_held_to_that_fault_s_proof(monkeypatch):
-    monkeypatch.setattr("vance_inspect.replay.client.faults.CONTROL_PING_MS", 0)
+    monkeypatch.setattr("vance_inspect.replay.planning.bugs.CONTROL_PING_MS", 0)
     question = Question(expect=parse_filter("kind:close from:brain"))
     async with stand_in("late-pause", ping_interval=3000) as brain:
         result = await ask(stories.late_pause(), brain, question)

@@ -18,8 +18,8 @@ from tests.support.command import COMMAND, run
 from tests.support.live import recorded, until
 from vance_inspect.demo.state import RefusalError
 from vance_inspect.protocol.envelope import decode
-from vance_inspect.replay.reproduce.minimising import minimise
-from vance_inspect.replay.reproduce.trimming import words_of
+from vance_inspect.replay.minimising import minimise
+from vance_inspect.replay.trimming import words_of
 
 FILLER = "Some words that have nothing to do with it. " * 20
 

@@ -23,7 +23,7 @@ def command(file: str, output: str, **given: Any) -> None:
     recorded results; nothing is executed here. Exit status: 0 same behaviour, 1 it differs.
     """
     from vance_inspect.recording.sources import read_events
-    from vance_inspect.replay.client.run import replay
+    from vance_inspect.replay.run import replay
 
     with (
         playing.logins(given) as logins,

@@ -18,7 +18,7 @@ from vance_inspect.recording.writer import OutputFile, whole_file
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import undecided
-from vance_inspect.replay.reproduce.shrink import Shrink
+from vance_inspect.replay.reproduce.shrinking import Shrink
 from vance_inspect.replay.reproduce.steps import steps_of
 from vance_inspect.replay.reproduce.verdict import Reproduction
 

@@ -1,7 +1,7 @@
 """The events without which a given event could not have happened."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 
 from vance_inspect.conversation.causes import is_rest_write
 from vance_inspect.conversation.connection import creates_session
@@ -35,6 +35,18 @@ class Dependencies:
                 if replies and number in self._replies:
                     pending.append(self._replies[number])
         return found
+
+    def direct(self, number: int) -> tuple[int, ...]:
+        return self._direct.get(number, ())
+
+    def nearest(self, numbers: Iterable[int], among: Container[int]) -> set[int]:
+        """Follows what these events depend on until it meets one of `among`, and returns those."""
+        seen, pending = set(), list(numbers)
+        while pending:
+            if (number := pending.pop()) not in seen:
+                seen.add(number)
+                pending += () if number in among else self.direct(number)
+        return {number for number in seen if number in among}
 
     def add(self, linked: LinkedEvent) -> None:
         if isinstance(event := linked.event, Http):

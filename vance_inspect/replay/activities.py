@@ -13,13 +13,14 @@ LONGEST_WAIT_MS = 900_000
 _FOLLOWED = 50
 """How many may be running at once. Beyond that, the oldest is forgotten."""
 
+ActivityKind = Literal["turn", "tool call", "transfer"]
 Sign = Literal["start", "output", "text", "tool"]
 """How far a turn has got. `output` is any, be it thinking or a tool; `text` is the answer's."""
 
 
 @dataclass(eq=False, slots=True)
 class Activity:
-    kind: Literal["turn", "tool call", "transfer"]
+    kind: ActivityKind
     first: int
     """The steer, or else the Brain's first frame."""
     began_at: float

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
@@ -124,6 +125,24 @@ class IdMap:
 def model_of(message: Message, sender: Side) -> Model:
     row = lookup(message.channel, message.type)
     return row.model_from(sender) if row else None
+
+
+def sample_of(message: Message) -> dict[str, Any]:
+    """What `learn` reads of the data of a Brain's frame, and its project."""
+
+    def reduced(value: Any, model: Model) -> Any:
+        if type(value) is list:
+            return [kept for item in value if (kept := reduced(item, model))]
+        sample = {}
+        for key, item in value.items() if type(value) is dict else ():
+            if type(item) is not str:
+                field = field_in(model, key)
+                sample[key] = reduced(item, None if field.map_depth else field.model)
+            elif _is_id(model, key, item) or key in (*keys_of(model), "projectId"):
+                sample[key] = item
+        return {sys.intern(key): item for key, item in sample.items() if item}
+
+    return dict(reduced(message.data, model_of(message, "brain")))
 
 
 def _is_id(model: Model, key: str, value: str) -> bool:

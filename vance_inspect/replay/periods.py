@@ -1,4 +1,4 @@
-"""The stretches of a recording whose length the Brain can feel, other than its own work."""
+"""The stretches of a recording whose length can trigger the Brain's timeouts."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,9 +11,9 @@ CONTROL_PING_MS = 20_000
 
 @dataclass(eq=False, slots=True)
 class Period:
-    """A silence of the client, or the wait in which a fault lies."""
+    """A silence of the client, or the wait for a bug to show."""
 
-    kind: Literal["no-pongs", "no-frames", "no-result", "fault"]
+    kind: Literal["no-pongs", "no-frames", "no-result", "bug"]
     connection: int
     number: int
     """The event with which it begins."""
@@ -21,6 +21,8 @@ class Period:
     until: float
     kept: bool = True
     """If not, the replay is as silent, but does not wait for the time to pass."""
+    needs: tuple[int, ...] = ()
+    """As for a step."""
 
     # Of `no-pongs`, and of a wait for an eviction:
     pings: int = 0
@@ -33,12 +35,14 @@ class Period:
     bytes_read: int | None = None
     """If the client was not reading either: how much its socket took meanwhile."""
 
-    # Of a wait for a fault:
+    # Of a wait for a bug:
     slack_ms: float = 0
     """How much longer than in the recording it may take this time."""
-    request: int = 0
+    follows_push: bool = False
+    """It begins with a push, and so only if that comes."""
+    request: int | None = None
     """The request whose reply ends the wait."""
-    push: int = 0
+    push: int | None = None
     """The push whose coming ends the wait."""
     close: int = 0
     """The Brain's close, with which it ended."""

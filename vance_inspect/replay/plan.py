@@ -6,15 +6,24 @@ once, and so is one whose connection has ended. After a wait that timed out, the
 """
 
 import heapq
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal
 
 from vance_inspect.client.caller import DEFAULT_PROFILE
+from vance_inspect.protocol.catalog import traits_of
+from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.recording.events import Handshake, Http
 from vance_inspect.replay.activities import Activity, Sign
 from vance_inspect.replay.periods import Period
+from vance_inspect.replay.traffic import label_of, label_of_call
+
+PUSH_SECONDS = 1.0
+"""How long a push may take, on top of twice the time that it took in the recording."""
+SETTLE_SECONDS = 0.1
+"""How long the Brain gets for a frame or close that it does not confirm."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +34,11 @@ class Connect:
     recorded: Handshake | None = None
     """The upgrade request to repeat, with its own profile."""
     awaits_welcome: bool = True
+
+    @property
+    def was_refused(self) -> bool:
+        """Then the recorded token is sent again, rather than the user's."""
+        return self.recorded is not None and self.recorded.status == 401
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +71,10 @@ class Send:
     opener: int | None = None
     """The `Push` that began its transfer. If that has not come, it is not sent."""
 
+    @property
+    def message(self) -> Message:
+        return decode(self.text if isinstance(self.text, str) else "")
+
 
 @dataclass(frozen=True, slots=True)
 class Disconnect:
@@ -72,6 +90,7 @@ class Answer:
 
 
 Action = Connect | Send | Disconnect | Answer | Http
+_LABELS: dict[type, str] = {Connect: "handshake", Disconnect: "close", Answer: "client-tool-result"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +163,7 @@ Wait = Reply | Push | Closed | Moment | Within | Pause
 @dataclass(frozen=True, slots=True)
 class Step:
     number: int
-    """Unique among the plan's steps. That of its event, if it has one in a recording."""
+    """Unique among the plan's steps. From a recording, that of its event, or else below 0."""
     connection: int
     """From 1; 0 for a REST call."""
     action: Action | None
@@ -156,6 +175,16 @@ class Step:
     """Shrinking keeps it for just as long as it keeps that step."""
     at: float = 0
     """When it was recorded."""
+
+    @property
+    def label(self) -> str:
+        """What to call its action in a message. Safe to print."""
+        if isinstance(self.action, Send):
+            message = self.action.message
+            return label_of(message, traits_of(message.channel, message.type))
+        if isinstance(self.action, Http):
+            return label_of_call(self.action)
+        return _LABELS.get(type(self.action), "a wait")
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +199,8 @@ class ToolCall:
     """Seconds until it is answered, unless an `Answer` step comes first. None: only by that."""
     parameters: int | None = None
     """A hash of the recorded call's parameters, to tell calls of one tool apart."""
+    step: int | None = None
+    """The step that waits for it with a `Push`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,3 +217,11 @@ class Plan:
     def __iter__(self) -> Iterator[Step | Period]:
         """In the order of play. A period follows the step with which it begins."""
         return heapq.merge(self.steps, self.periods, key=attrgetter("at"))
+
+
+def hash_of_parameters(invoke: Message) -> int:
+    return hash(json.dumps(invoke.data.get("params"), sort_keys=True))
+
+
+def is_read(call: Http) -> bool:
+    return call.method in ("GET", "HEAD")

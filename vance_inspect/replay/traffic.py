@@ -60,6 +60,11 @@ def label_of(message: Message, traits: frozenset[Trait]) -> str:
     return clip(name if detail is None else f"{name} {detail}", 100)
 
 
+def label_of_call(call: Http) -> str:
+    path = call.url.partition("?")[0].partition("/brain/")[2].partition("/")[2]
+    return clip(f"{call.method} {path}", 100)
+
+
 def kind_of(label: str) -> str:
     """The label without any ids in it, and so the same in every run."""
     return sys.intern(GENERATED.sub("ID", label))
@@ -119,8 +124,7 @@ class Transmission:
         if self.role in ("handshake", "close"):
             return self.role
         if isinstance(event := self.event, Http):
-            path = event.url.partition("?")[0].partition("/brain/")[2].partition("/")[2]
-            return clip(f"{event.method} {path}", 100)
+            return label_of_call(event)
         return label_of(self.message, self.traits)
 
     @property
@@ -129,6 +133,11 @@ class Transmission:
         if "transfer" in self.traits and "bytes" in self.message.data:
             return self.message.data.get("last") is not True
         return "repeats" in self.traits
+
+    @property
+    def varies(self) -> bool:
+        """How many come is chance. Not so for the progress that marks a turn's start or end."""
+        return self.repeats and not self.turn_mark
 
     @property
     def turn_mark(self) -> str | None:

@@ -31,6 +31,7 @@ from vance_inspect.replay.witness import as_brain_saw
 
 SETUP_ID = "replay-setup-"
 """Begins the id of a request that a replay adds to prepare the target."""
+PING_ID = "replay-ping-"
 RETRY_ID = "replay-retry-"
 """Begins the id of a request that takes the place of the connection's previous bind."""
 
@@ -65,7 +66,7 @@ class Transcript:
 
     def item(self, number: int | None) -> Transmission | None:
         """The row of an event, also if it was left out of the traffic."""
-        return self._by_number[number] if number and number <= self.last_number else None
+        return self._by_number[number] if number and 0 < number <= self.last_number else None
 
     def add(self, entry: LinkedEntry) -> Transmission | None:
         """Returns the event's row, if it gets one."""
@@ -208,7 +209,8 @@ def _insert_by_time(item: Transmission, rows: list[Transmission]) -> int:
 def _set_aside(frame: Transmission, linked: LinkedEvent) -> None:
     """Mark a client's frame that is no part of its work, or the failed bind that it replaces."""
     id = linked.message.id or ""
-    if id.startswith(SETUP_ID) or ("keep-alive" in frame.traits and is_keep_alive(linked.message)):
+    is_routine = "keep-alive" in frame.traits and not getattr(linked.event, "deliberate", False)
+    if id.startswith(SETUP_ID) or (is_routine and is_keep_alive(linked.message)):
         frame.aside = True
     elif id.startswith(RETRY_ID):
         for bind in frame.connection.before(frame):

@@ -25,7 +25,7 @@ from vance_inspect.replay.brain.once import Once
 from vance_inspect.replay.brain.playback import LiveClient, Playback
 from vance_inspect.replay.brain.rest import RecordedRest
 from vance_inspect.replay.ids import IdMap
-from vance_inspect.replay.part import keep_connections
+from vance_inspect.replay.planning.part import keep_connections
 from vance_inspect.replay.traffic import ConnectionLog, is_keep_alive, role_of
 from vance_inspect.replay.transcript import Transcript
 from vance_inspect.replay.witness import as_client_saw

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
+from vance_inspect.client.login import Logins
 from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.findings import Finding
@@ -13,11 +14,11 @@ from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.spool import Spool
-from vance_inspect.replay.client.player import Player
-from vance_inspect.replay.client.run import SignedIn
-from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.client.survey import MAX_SYMPTOMS, SYMPTOM, symptom_at
 from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.planning.analysis import MAX_SYMPTOMS, SYMPTOM, symptom_at
+from vance_inspect.replay.planning.planner import PlannedReplay
+from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.player import Player
 from vance_inspect.replay.reproduce.evidence import Evidence, causes_of, has_logout
 from vance_inspect.replay.reproduce.judge import Judge
 from vance_inspect.replay.reproduce.recurrence import Recurrences
@@ -44,8 +45,8 @@ class Attempt:
 
 
 async def attempt(
-    brain: SignedIn,
-    script: Script,
+    planned: PlannedReplay,
+    logins: Logins,
     options: Options,
     expect: Filter | None,
     *,
@@ -63,18 +64,18 @@ async def attempt(
     upgrades = filter(None, (log.handshake for log in script.transcript.connections.values()))
     kept = {name: seconds for each in upgrades for name, seconds in (each.deadlines or {}).items()}
     with using_deadlines({**kept, **chosen_deadlines()}):
-        player = brain.player(script, options, keep, on_progress)
-    survey = script.survey
-    findings = [*survey.findings, *(each.finding for each in survey.symptoms)]
-    recorded = InspectedRun(script.transcript, findings, survey.activities)
-    bugs = {bug: Evidence(recorded, bug, causes_of(bug, script.faults)) for bug in script.faults}
+        player = Player(planned.plan, logins, options, keep, on_progress)
+    analysis = planned.analysis
+    findings = [*analysis.findings, *(each.finding for each in analysis.symptoms)]
+    recorded = InspectedRun(analysis.transcript, findings, analysis.activities)
+    bugs = {bug: Evidence(recorded, bug, causes_of(bug, planned.bugs)) for bug in planned.bugs}
     held_back = {step for evidence in bugs.values() for step in evidence.held_back}
     final_pings: dict[int, int] = {}
 
     def replayed(symptoms: Iterable[Finding] = ()) -> Replayed:
-        return _replayed(player, recorded, symptoms, held_back, final_pings)
+        return _replayed(planned, player, options, recorded, symptoms, held_back, final_pings)
 
-    async def linger(_: Player) -> None:
+    async def linger() -> None:
         recurrences = Recurrences(replayed())
         absent = [evidence for bug, evidence in bugs.items() if not recurrences.of(bug)]
         await _await_outcomes(player, absent)
@@ -101,76 +102,69 @@ def _symptoms(events: Iterable[Event], expect: Filter) -> list[Finding]:
 
 
 def _replayed(
+    planned: PlannedReplay,
     player: Player,
+    options: Options,
     recorded: InspectedRun,
     symptoms: Iterable[Finding],
     held_back: Collection[Transmission],
     final_pings: dict[int, int],
 ) -> Replayed:
-    script, live, observer = player.script, player.live, player.live.observer
-    last = max(script.transcript.last_number, *(bug.number for bug in script.faults))
-    twins = {}
-    for number in range(1, last + 1):
-        twin = live.twin(recorded.item(number))
-        if other := twin.number if twin else live.numbers[number]:
-            twins[number] = other
-    steps = (step for step in chain(script.traffic(), script.pings()) if step.by_client)
-    mistimed = {s.number: live.missed_place(s, exactly=s in held_back) for s in steps}
-    pings = {step.number: player.probe_behind(step) for step in held_back}
-    notes = (*script.notes, *player.notes)
+    live, analysis, exact = player.live, planned.analysis, {step.number for step in held_back}
+    steps = planned.plan.steps
+    mistimed = {s.number: live.missed_place(s, exactly=s.number in exact) for s in steps}
+    notes = (*analysis.notes, *player.notes)
     return Replayed(
         recorded,
-        InspectedRun(
-            live.transcript, [*observer.outcome.findings(), *symptoms], observer.activities
-        ),
-        twins,
-        played_until=script.end,
-        speed=player.options.speed,
-        sends_rest_writes=player.options.rest,
+        InspectedRun(live.transcript, [*live.outcome.findings(), *symptoms], live.activities),
+        _twins(recorded, live),
+        played_until=planned.end,
+        speed=options.speed,
+        sends_rest_writes=options.rest,
         skipped={note.a: note.message for note in notes if note.kind == "skipped" and note.a},
         altered=player.altered,
         mistimed={number: why for number, why in mistimed.items() if why},
         failed_calls=player.rest.failures,
         without_history=player.sessions.replaced,
-        with_control_frames={n for n, pings in script.survey.evictions.items() if any(pings)},
-        waits=script.waits,
+        with_control_frames={n for n, pings in analysis.evictions.items() if any(pings)},
+        waits=planned.waits,
         completed_waits=player.pacer.waited,
-        pings_behind={number: ping.number for number, ping in pings.items() if ping},
+        pings_behind=player.probes,
         final_pings=final_pings,
     )
 
 
+def _twins(recorded: InspectedRun, live: LiveRun) -> dict[int, int]:
+    """Those of the steps, of the replies to them, and of closes that came from the same side."""
+    twins = dict(live.numbers)
+    for number in live.numbers:
+        step, twin = recorded.item(number), live.twin(number)
+        if step and step.by_client and step.answer and twin and twin.answer:
+            twins[step.answer.number] = twin.answer.number
+    for number, log in live.transcript.connections.items():
+        close = recorded.transcript.connections[number].close
+        if close and log.close and close.by_client == log.close.by_client:
+            twins[close.number] = log.close.number
+    return twins
+
+
 async def _await_outcomes(player: Player, absent: list[Evidence]) -> None:
     """This run may be slower than the recorded one, so the bug or its answer may still come."""
+    live = player.live
     for evidence in absent:
-        owed = [twin for step in evidence.owed if (twin := player.live.twin(step))]
-        pings = filter(None, map(player.probe_behind, evidence.held_back))
-        for sent in (*owed, *pings):
-            await _await_outcome(player, sent)
+        owed = [live.twin(step.number) for step in evidence.owed]
+        pings = [live.transcript.item(player.probes.get(s.number)) for s in evidence.held_back]
+        await player.await_outcomes(list(filter(None, (*owed, *pings))), _OUTCOME_SECONDS)
 
 
 async def _ping_at_the_end(player: Player, absent: list[Evidence]) -> dict[int, int]:
     """Shows that the Brain still reads and answers. Returns the live ping of each connection."""
     live, pings = player.live, {}
     for number in {each.bug.event.connection or 0 for each in absent if each.needs_final_ping}:
-        connection = player.sockets.get(number)
+        connection = player.client.connection(number)
         if connection and not has_logout(live.transcript.connections[number]):
-            pings[number] = live.count + 1
+            pings[number] = live.next_number
             await connection.ping()
-    for ping in filter(None, map(live.transcript.item, pings.values())):
-        await _await_outcome(player, ping)
+    sent = list(filter(None, map(live.transcript.item, pings.values())))
+    await player.await_outcomes(sent, _OUTCOME_SECONDS)
     return pings
-
-
-async def _await_outcome(player: Player, sent: Transmission) -> None:
-    """Wait until a live request is answered or flagged, or its connection ends."""
-
-    def is_settled() -> bool:
-        flagged = any(
-            each.blame != "client" and each.at_least("warning")
-            for each in player.live.observer.outcome.findings()
-            if sent.number in (each.event, *each.related)
-        )
-        return bool(sent.answer or flagged or not player.sockets.get(sent.connection.number))
-
-    await player.wait_for(sent, is_settled, _OUTCOME_SECONDS)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.recording.events import Close, Http
-from vance_inspect.replay.client.survey import SYMPTOM
+from vance_inspect.replay.planning.analysis import SYMPTOM
 from vance_inspect.replay.reproduce.evidence import (
     Evidence,
     began_a_turn,

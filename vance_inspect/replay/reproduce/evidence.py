@@ -9,8 +9,8 @@ from vance_inspect.inspection.rules.waiting import PING_UNANSWERED, UNANSWERED
 from vance_inspect.protocol.closes import NORMAL
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Close, Http
-from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.survey import SYMPTOM
+from vance_inspect.replay.planning.analysis import SYMPTOM
+from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.reproduce.replayed import InspectedRun
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
 
@@ -26,7 +26,7 @@ class Evidence:
     `causes` are the errors and warnings that a symptom or a note is a consequence of.
     """
 
-    def __init__(self, recorded: InspectedRun, bug: Fault, causes: Iterable[Fault] = ()) -> None:
+    def __init__(self, recorded: InspectedRun, bug: Bug, causes: Iterable[Bug] = ()) -> None:
         self.bug, self.causes, self._recorded = bug, list(causes), recorded
         self.item = item = recorded.item(bug.number)
         """The event that the finding is about. None for a control frame or a REST read."""
@@ -95,7 +95,7 @@ def _is_open(step: Transmission, at: float) -> bool:
     return step.by_client and "ends-session" in step.traits and (close is None or close.at >= at)
 
 
-def causes_of(bug: Fault, problems: Iterable[Fault]) -> list[Fault]:
+def causes_of(bug: Bug, problems: Iterable[Bug]) -> list[Bug]:
     """The errors and warnings among `problems` that a symptom or a note is a consequence of."""
     if _is_problem(bug):
         return []
@@ -106,7 +106,7 @@ def causes_of(bug: Fault, problems: Iterable[Fault]) -> list[Fault]:
     ]
 
 
-def _is_problem(bug: Fault) -> bool:
+def _is_problem(bug: Bug) -> bool:
     return bug.finding.at_least("warning") and bug.finding.rule != SYMPTOM
 
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.protocol.text import duration
 from vance_inspect.recording.events import Handshake
-from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.survey import SYMPTOM
+from vance_inspect.replay.planning.analysis import SYMPTOM
+from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.reproduce.duties import DutyCheck
 from vance_inspect.replay.reproduce.evidence import Evidence
 from vance_inspect.replay.reproduce.recurrence import Recurrences
@@ -99,5 +99,5 @@ class Judge:
         return f"{_name(evidence.bug)} did not come back: {reason}, and the Brain {outcome}."
 
 
-def _name(bug: Fault) -> str:
+def _name(bug: Bug) -> str:
     return f"the symptom at #{bug.number}" if bug.finding.rule == SYMPTOM else str(bug)

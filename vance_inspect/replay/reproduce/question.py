@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.ledger import FOLLOW_ON
-from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.survey import Survey
+from vance_inspect.replay.planning.analysis import RecordingAnalysis
+from vance_inspect.replay.planning.bugs import Bug
 
 MAX_TRIES = 1000
 
@@ -31,18 +31,18 @@ class Question:
         if not 1 <= self.tries <= MAX_TRIES:
             raise InspectError(f"--tries goes from 1 to {MAX_TRIES}")
 
-    def faults(self, survey: Survey) -> list[Fault]:
+    def faults(self, analysis: RecordingAnalysis) -> list[Bug]:
         if self.expect:
-            found = [fault for fault in survey.symptoms if self.event in (None, fault.number)]
+            found = [fault for fault in analysis.symptoms if self.event in (None, fault.number)]
             where = f"event {self.event} does not match" if self.event else "no event matches"
             return _some(found, f"The file has no such fault: {where} --expect.")
         if not (self.rules or self.event):
             advice = "If no rule knows the symptom, name it with --expect."
             reason = f"The file has no fault: no error and no warning in its traffic. {advice}"
-            return _some(survey.faults(survey.problems), reason)
+            return _some(analysis.bugs(analysis.problems), reason)
         # At one event, a follow-on stands for the finding that it follows from.
         rules = set(self.rules) - {FOLLOW_ON.name} if self.event else self.rules
-        findings = [f for f in survey.findings if not rules or f.rule in rules]
+        findings = [f for f in analysis.findings if not rules or f.rule in rules]
         if self.event:
             grave = [finding for finding in findings if finding.at_least("warning")]
             # The event may be only a symptom, such as the close that the fault led to.
@@ -53,12 +53,12 @@ class Question:
             )
         what = " or ".join(sorted(self.rules)) or "finding"
         where = f" at #{self.event}" if self.event else ""
-        has = ", ".join(map(str, survey.faults(survey.problems[:5]))) or "no error and no warning"
+        has = ", ".join(map(str, analysis.bugs(analysis.problems[:5]))) or "no error and no warning"
         reason = f"The file has no such fault: no {what}{where}. It has {has}."
-        return _some(survey.faults(findings), reason)
+        return _some(analysis.bugs(findings), reason)
 
 
-def _some(faults: list[Fault], reason: str) -> list[Fault]:
+def _some(faults: list[Bug], reason: str) -> list[Bug]:
     if not faults:
         raise NoFaultError(reason)
     return faults

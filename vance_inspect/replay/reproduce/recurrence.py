@@ -11,8 +11,8 @@ from vance_inspect.inspection.rules.loops import RETRY_LOOP, TAKEOVER_LOOP
 from vance_inspect.inspection.rules.waiting import DEAD_TURN
 from vance_inspect.protocol.closes import meaning
 from vance_inspect.recording.events import Close, Handshake, Http
-from vance_inspect.replay.client.faults import Fault
-from vance_inspect.replay.client.survey import SYMPTOM
+from vance_inspect.replay.planning.analysis import SYMPTOM
+from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.reproduce.evidence import began_a_turn
 from vance_inspect.replay.reproduce.replayed import InspectedRun, Replayed
 from vance_inspect.replay.traffic import Transmission
@@ -42,7 +42,7 @@ class Recurrences:
                 if self._same_cause(recorded, found):
                     self._known.add(id(found))
 
-    def of(self, bug: Fault) -> Finding | None:
+    def of(self, bug: Bug) -> Finding | None:
         """The live finding that shows this bug again."""
         again = (f for f in self._at_its_place(bug.finding) if self._same_cause(bug.finding, f))
         if isinstance(bug.event, Http) and bug.finding.rule != SYMPTOM:
@@ -50,7 +50,7 @@ class Recurrences:
             return next(again, None) if status in (None, bug.event.status) else None
         return next(again, None)
 
-    def of_any_cause(self, bug: Fault) -> Finding | None:
+    def of_any_cause(self, bug: Bug) -> Finding | None:
         return next(self._at_its_place(bug.finding), None)
 
     def is_new(self, finding: Finding) -> bool:

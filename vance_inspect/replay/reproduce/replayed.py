@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.replay.activities import Activities, Activity
-from vance_inspect.replay.client.faults import Fault
 from vance_inspect.replay.periods import Period
+from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.traffic import Transmission
 from vance_inspect.replay.transcript import Transcript
 
@@ -52,7 +52,7 @@ class Replayed:
     with_control_frames: Collection[int]
     """The evicted connections whose control pings and pongs are in the recording."""
 
-    waits: Mapping[Fault, Period]
+    waits: Mapping[Bug, Period]
     """How long the recorded client waited for each bug to show, if it had to."""
     completed_waits: Collection[Period]
     pings_behind: Mapping[int, int]

@@ -9,10 +9,10 @@ from vance_inspect.errors import InspectError
 from vance_inspect.inspection.pipeline import Pipeline, Sink
 from vance_inspect.protocol.text import visible
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.client.run import SignedIn, signed_in
-from vance_inspect.replay.client.script import Script
-from vance_inspect.replay.client.survey import Survey
 from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.planning.analysis import RecordingAnalysis
+from vance_inspect.replay.planning.bugs import Bug
+from vance_inspect.replay.planning.planner import PlannedReplay, plan_replay
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
 from vance_inspect.replay.reproduce.evidence import causes_of
 from vance_inspect.replay.reproduce.question import NoFaultError, Question
@@ -35,17 +35,21 @@ async def reproduce(
     `on_entry` gets the new run; of several tries, the one that decided. Raises InspectError only
     if `events` cannot be read: whatever else is in the way makes the verdict `undecided`.
     """
-    survey = await asyncio.to_thread(Survey, events, options.only, question.expect)
+    analysis = await asyncio.to_thread(RecordingAnalysis, events, options, question.expect)
     try:
-        script = await asyncio.to_thread(script_of, survey, question, options)
-        async with signed_in(script, logins, options) as brain:
-            if question.tries == 1:
-                expect = question.expect
-                only = attempt(
-                    brain, script, options, expect, on_entry=on_entry, on_progress=on_progress
-                )
-                return conclude(file, [await only])
-            attempts = await _try_often(brain, script, options, question, jobs, on_progress)
+        bugs = bugs_to_play(analysis, question)
+        planned = await asyncio.to_thread(plan_replay, analysis, bugs, options.pace)
+        if question.tries == 1:
+            only = await attempt(
+                planned,
+                logins,
+                options,
+                question.expect,
+                on_entry=on_entry,
+                on_progress=on_progress,
+            )
+            return conclude(file, [only])
+        attempts = await _try_often(planned, logins, options, question, jobs, on_progress)
     except (InspectError, NoFaultError) as error:
         return undecided(file, error)
     pipeline = Pipeline(on_entry)
@@ -54,24 +58,25 @@ async def reproduce(
     return conclude(file, attempts)
 
 
-def script_of(survey: Survey, question: Question, options: Options) -> Script:
-    faults = question.faults(survey)
-    picked = {id(bug.finding) for bug in faults}
-    others = [bug for bug in survey.faults(survey.problems) if id(bug.finding) not in picked]
-    causes = dict.fromkeys(cause for bug in faults for cause in causes_of(bug, others))
-    faults = [*faults, *(replace(cause, asked=False) for cause in causes)]
-    return Script(survey, faults, options).up_to(faults)
+def bugs_to_play(analysis: RecordingAnalysis, question: Question) -> list[Bug]:
+    """Those that the user asks about, and their causes. Raises NoFaultError or InspectError."""
+    bugs = question.faults(analysis)
+    analysis.keep_playable()
+    picked = {id(bug.finding) for bug in bugs}
+    others = [bug for bug in analysis.bugs(analysis.problems) if id(bug.finding) not in picked]
+    causes = dict.fromkeys(cause for bug in bugs for cause in causes_of(bug, others))
+    return [*bugs, *(replace(cause, asked=False) for cause in causes)]
 
 
 async def _try_often(
-    brain: SignedIn,
-    script: Script,
+    planned: PlannedReplay,
+    logins: Logins,
     options: Options,
     question: Question,
     jobs: int,
     on_progress: Callable[[Progress], None],
 ) -> list[Attempt]:
-    jobs = 1 if options.uses_existing(script.older_sessions) else jobs
+    jobs = 1 if options.uses_existing(planned.older_sessions) else jobs
     turns = iter(range(1, question.tries + 1))
     attempts: list[Attempt] = []
 
@@ -82,7 +87,7 @@ async def _try_often(
                 on_progress(replace(progress, text=f"try {number}: {progress.text}"))
 
             try:
-                done = await attempt(brain, script, options, question.expect, on_progress=show)
+                done = await attempt(planned, logins, options, question.expect, on_progress=show)
             except InspectError:
                 if any(each.reproduced for each in attempts):
                     return  # The fault may have taken the Brain down.

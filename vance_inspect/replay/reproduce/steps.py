@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.protocol.text import clip, duration, quote
-from vance_inspect.recording.events import Close, Frame
-from vance_inspect.replay.client.script import RestRead, Script
-from vance_inspect.replay.client.sockets import PING_ID
-from vance_inspect.replay.client.survey import Survey
-from vance_inspect.replay.options import Options
+from vance_inspect.recording.events import Close, Frame, Http
 from vance_inspect.replay.periods import INSTANT_MS, Period
+from vance_inspect.replay.plan import is_read
+from vance_inspect.replay.planning.analysis import RecordingAnalysis
+from vance_inspect.replay.planning.planner import PlannedReplay, plan_replay
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.traffic import Transmission
+from vance_inspect.replay.transcript import PING_ID
 
 _SILENCES = {
     "no-pongs": "answer no control ping for {}",
@@ -22,34 +22,33 @@ _SILENCES = {
 
 def steps_of(run: Attempt, expect: Filter | None) -> list[str]:
     """Safe to print. Connecting is a step only where there is more to it than one plain socket."""
-    survey = Survey(run.events, symptom=expect)
+    analysis = RecordingAnalysis(run.events, symptom=expect)
     places = {(fault.rule, fault.live_event) for fault in run.faults}
-    found = (*survey.symptoms, *survey.faults(survey.findings))
-    faults = [fault for fault in found if (fault.finding.rule, fault.number) in places]
-    script = Script(survey, faults, Options())
-    return list(_lines(script.up_to(faults) if faults else script))
+    found = (*analysis.symptoms, *analysis.bugs(analysis.findings))
+    bugs = [bug for bug in found if (bug.finding.rule, bug.number) in places]
+    analysis.keep_playable()
+    return list(_lines(plan_replay(analysis, bugs, pace=1)))
 
 
-def _lines(script: Script) -> Iterator[str]:
-    several = len(script.transcript.connections) > 1
-    for step in script:
-        if isinstance(step, RestRead):
-            yield clip(f"{step.event.method} {step.event.url.partition('?')[0]}", 120)
-        elif isinstance(step, Period):
-            if step.kind == "no-result" or (step.kind != "fault" and step.kept):
-                place = f"connection {step.connection}: " if several else ""
+def _lines(planned: PlannedReplay) -> Iterator[str]:
+    transcript = planned.analysis.transcript
+    several = len(transcript.connections) > 1
+    for step in planned.plan:
+        place = f"connection {step.connection}: " if several and step.connection else ""
+        if isinstance(step, Period):
+            if step.kind == "no-result" or (step.kind != "bug" and step.kept):
                 yield place + _SILENCES[step.kind].format(duration(step.length))
-        elif step.by_client and (text := _action(step, script, several=several)):
-            place = (
-                f"connection {step.connection.number}: " if several and step.role != "write" else ""
-            )
-            yield f"{place}{_moment(step, script)}{text}"
+        elif isinstance(call := step.action, Http) and is_read(call):
+            yield clip(f"{call.method} {call.url.partition('?')[0]}", 120)
+        elif step.action and (item := transcript.item(step.number)):
+            if text := _action(item, planned, several=several):
+                yield f"{place}{_moment(item, planned)}{text}"
 
 
-def _action(step: Transmission, script: Script, *, several: bool) -> str | None:
+def _action(step: Transmission, planned: PlannedReplay, *, several: bool) -> str | None:
     event, log = step.event, step.connection
     numbers = step.number, (step.answer or step).number
-    at_fault = any(fault.number in numbers for fault in script.faults)
+    at_fault = any(bug.number in numbers for bug in planned.bugs)
     if step.role == "handshake":
         who = clip(f"{log.user or 'an unknown user'} ({log.hello.profile})")
         return f"connect as {who}" if several or at_fault or log.status != 101 else None
@@ -66,8 +65,8 @@ def _action(step: Transmission, script: Script, *, several: bool) -> str | None:
     return f"{step.label} {quote(step.message.data, 120)}" if step.message.data else step.label
 
 
-def _moment(step: Transmission, script: Script) -> str:
-    if not (running := script.during(step)):
+def _moment(step: Transmission, planned: PlannedReplay) -> str:
+    if not (running := planned.analysis.activities.during(step.number, step.at)):
         return ""
     offset = step.at - running[-1].began_at
     when = f"{duration(offset)} into" if offset >= INSTANT_MS else "during"

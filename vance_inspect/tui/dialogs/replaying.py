@@ -12,12 +12,12 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.settings import parse_brain
 from vance_inspect.recording.events import Event
-from vance_inspect.replay.client.run import replay
 from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.replay.options import Options, Progress
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 from vance_inspect.replay.reproduce.verdict import Reproduction
+from vance_inspect.replay.run import replay
 from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.panes.pane import Pane

@@ -77,8 +77,14 @@ class Guard:
             if self._takes_over_another(message, connection):
                 text = with_data(text, takeover=False)
                 change = "its takeover could have closed a connection that is not this run's"
-        elif not (self._options.allow_writes or message.bare):
+        elif not (
+            self._options.allow_writes or message.bare or (row and "reads-only" in row.traits)
+        ):
             await self._check_reach(send, message, row, connection)
+            if send.deliberate:  # Whatever session it names, one that does not exist will do.
+                misled += _sessions_in(message)
+            else:
+                self._check_sessions(_sessions_in(message))
         foreign = {each: self._made_up[each] for each in misled if each and self._is_foreign(each)}
         return IdMap(foreign).rewrite(text) if foreign else text, change
 
@@ -120,15 +126,11 @@ class Guard:
     async def _check_reach(
         self, send: Send, message: Message, row: MessageType | None, connection: Connection
     ) -> None:
-        if row and "reads-only" in row.traits:
-            return
         beyond = row and "reaches-beyond-session" in row.traits
         if row and beyond and not await self._is_about_own_item(message, row, connection):
             raise SkippedError(f"it reaches beyond the sessions of this run; {_ALLOW}")
-        named = (value for key, value in message.data.items() if key.lower().endswith("sessionid"))
-        self._check_sessions([value for value in named if isinstance(value, str)])
         if row is None and not send.deliberate:
-            for value in decode(str(send.text)).data.values():
+            for value in send.message.data.values():
                 stored = isinstance(value, str) and _STORED_RECORD.fullmatch(value)
                 if stored and self._ids.translate(value) == value:
                     raise SkippedError(
@@ -154,6 +156,11 @@ class Guard:
             # Every connection of a user hears of a new item, whichever session it came from.
             await self._client.ask(connection, "inbox-item", {"itemId": item})
         return self.owns(self._origins[item]) if item in self._origins else item in self._new_items
+
+
+def _sessions_in(message: Message) -> list[str]:
+    named = (value for key, value in message.data.items() if key.lower().endswith("sessionid"))
+    return [value for value in named if isinstance(value, str)]
 
 
 def with_data(text: str, **fields: object) -> str:

@@ -1,38 +1,24 @@
 """Making a recorded REST call again."""
 
-import time
 from urllib.parse import unquote
 
 import httpx
 
-from vance_inspect.client.clock import now
-from vance_inspect.client.login import Identity
-from vance_inspect.client.target import Target
 from vance_inspect.errors import cause
 from vance_inspect.protocol import jsontext
-from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import MAX_BODY_BYTES, Http
 from vance_inspect.recording.tokens import REDACTED
-from vance_inspect.replay.client.guard import Guard, SkippedError
-from vance_inspect.replay.client.matching import LiveRun
 from vance_inspect.replay.ids import GENERATED
-
-
-def user_of(call: Http) -> str | None:
-    return read_hello(call.url, call.request_headers).user
+from vance_inspect.replay.plan import is_read
+from vance_inspect.replay.player.guard import Guard, SkippedError
+from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.users import Users, user_of
 
 
 class RestCaller:
-    def __init__(
-        self,
-        target: Target,
-        http: httpx.AsyncClient,
-        identities: dict[str | None, Identity],
-        live: LiveRun,
-        guard: Guard,
-    ) -> None:
-        self._target, self._http, self._identities, self._live = target, http, identities, live
-        self._guard = guard
+    def __init__(self, live: LiveRun, users: Users, guard: Guard, timeout: float) -> None:
+        self._live, self._users, self._guard, self._timeout = live, users, guard, timeout
+        self._target, self._now = live.client.logins.target, live.client.clock.now
         self.failures: dict[int, int | None] = {}
         """The status of each recorded call that has failed this time."""
         self._unclaimed: str | None = None
@@ -40,7 +26,7 @@ class RestCaller:
 
     async def send(self, number: int, recorded: Http) -> str | None:
         """Returns the reason if it cannot be sent as it was."""
-        ids, identity = self._live.ids, self._identities.get(user_of(recorded))
+        ids, identity = self._live.ids, self._users.identities.get(user_of(recorded))
         route = recorded.url.partition("/brain/")[2].partition("/")[2]
         if identity is None:
             return "its user is not part of this replay"
@@ -50,7 +36,7 @@ class RestCaller:
         url = self._target.rest_url(identity.tenant, ids.rewrite_url(route))
         body = recorded.request_body and ids.rewrite(recorded.request_body)
         try:
-            if recorded.method not in ("GET", "HEAD"):
+            if not is_read(recorded):
                 self._guard.admit_call(unquote(url), body or "")
         except SkippedError as reason:
             return str(reason)
@@ -62,20 +48,22 @@ class RestCaller:
             if name.lower() == "x-editor-id" and GENERATED.fullmatch(value)
         ]
         event = Http(0, recorded.method, url, request_headers=headers, request_body=body)
-        began = time.monotonic()
+        began = self._now()
         try:
-            response = await self._http.request(recorded.method, url, content=body, headers=headers)
+            async with self._target.http_client(self._timeout) as http:
+                response = await http.request(recorded.method, url, content=body, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             event.error = cause(error)
         else:
             event.status = response.status_code
             event.response_headers = response.headers.multi_items()
             self._learn(recorded, event, response)
-        event.at, event.duration_ms = now(), round((time.monotonic() - began) * 1000, 1)
-        self._live.observer.pipeline.feed(self._target.gateway.conceal(event))
+        event.at = self._now()
+        event.duration_ms = round(event.at - began, 1)
+        self._live.numbers[number] = self._live.next_number
+        self._live.client.pipeline.feed(self._target.gateway.conceal(event))
         if event.status is None or event.status >= 300:
             self.failures[number] = event.status
-        self._live.pair(number, self._live.count)
         return None
 
     def _learn(self, recorded: Http, event: Http, response: httpx.Response) -> None:

@@ -5,7 +5,7 @@ from vance_inspect.client.connection import Connection, Upgrade
 from vance_inspect.client.login import Identity, LoginRefusedError
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip
-from vance_inspect.replay.client.upgrade import upgrade_request
+from vance_inspect.replay.player.upgrade import upgrade_request
 from vance_inspect.replay.traffic import ConnectionLog
 
 PING_ID = "replay-ping-"

@@ -83,7 +83,7 @@ class Silences:
             self._from_brain(peer, linked, event)
         peer.session = connection.session.id
 
-    def finish(self, end: float, blamed: Container[int]) -> list[Period]:
+    def finish(self, end: float, blamed: Container[int | None]) -> list[Period]:
         """A gap may hide what the client sent, unless a finding says that it sent nothing."""
         for peer in self._peers.values():
             self._leave(peer, peer.seen_at if peer.gap else end, None)

@@ -15,14 +15,14 @@ _SWEEPS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Fault:
+class Bug:
     """A finding, or an event that the user names as a symptom."""
 
     finding: Finding
     number: int
     event: Event
     shown_at: float
-    """Later than the event where it took a deadline, or another event, to show the fault."""
+    """Later than the event where it took a deadline, or another event, to show the bug."""
     asked: bool = True
     """False for one that gets no verdict, and is played only as the cause of another."""
 
@@ -35,24 +35,24 @@ class Fault:
 
 
 def wait_of(
-    fault: Fault, transcript: Transcript, evictions: dict[int, tuple[float, int]]
+    bug: Bug, transcript: Transcript, evictions: dict[int, tuple[float, int]]
 ) -> Period | None:
-    """How long the recorded client waited for the fault to show, if it had to."""
-    log = transcript.connections.get(fault.event.connection or 0)
+    """How long the recorded client waited for the bug to show, if it had to."""
+    log = transcript.connections.get(bug.event.connection or 0)
     if log is None:
         return None
-    item, at = transcript.item(fault.number), fault.event.at
-    wait = Period("fault", log.number, fault.number, at, fault.shown_at)
-    if (close := log.close) and not close.by_client and close.number in fault.numbers:
+    item, at = transcript.item(bug.number), bug.event.at
+    wait = Period("bug", log.number, bug.number, at, bug.shown_at)
+    if (close := log.close) and not close.by_client and close.number in bug.numbers:
         wait.close, wait.until = close.number, max(wait.until, close.at)
     unprompted = item and not item.by_client and item.role != "reply" and not item.within_request
     if item and item.role == "request":
         answer = item.answer
-        if answer is None or answer.at >= fault.shown_at:
+        if answer is None or answer.at >= bug.shown_at:
             wait.request = item.number
-        if answer is None and (fault.shown_at > at or fault.finding.blame is None):
+        if answer is None and (bug.shown_at > at or bug.finding.blame is None):
             wait.until = max(wait.until, log.until)
-    elif item and unprompted and fault.shown_at == at:
+    elif item and unprompted and bug.shown_at == at:
         # It came by itself, and so perhaps because of the time that had passed.
         if step := _step_before(item):
             wait.number, wait.at = step.number, step.at
@@ -62,6 +62,8 @@ def wait_of(
         return None
     if wait.length < INSTANT_MS and not (unprompted or wait.close):
         return None
+    if item and item.role == "push" and wait.number == item.number and not wait.close:
+        wait.follows_push = not (item.repeats or wait.push)
     if wait.length > LONGEST_WAIT_MS:
         wait.until, wait.cut_short = wait.at + LONGEST_WAIT_MS, True
     wait.slack_ms = _SLACK_MS + wait.length / (4 if wait.close else 20)
@@ -81,4 +83,4 @@ def ping_behind(number: int, transcript: Transcript) -> Transmission | None:
     """The keep-alive that this event is, or that it answers."""
     item = transcript.item(number)
     ping = item.cause if item and item.role == "reply" else item
-    return ping if ping and ping.by_client and is_keep_alive(ping.message) else None
+    return ping if ping and ping.by_client and ping.aside and is_keep_alive(ping.message) else None

@@ -7,13 +7,13 @@ from vance_inspect.client.client import UNRECORDED, Client
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol import compose
 from vance_inspect.protocol.catalog import lookup
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.text import clip
-from vance_inspect.replay.client.guard import Guard, SkippedError, with_data
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.options import Options
 from vance_inspect.replay.plan import RecordedSession, Send
+from vance_inspect.replay.player.guard import Guard, SkippedError, with_data
 
 Note = Callable[[str], None]
 
@@ -37,7 +37,7 @@ class Staging:
 
     async def prepare(self, send: Send, connection: Connection, note: Note) -> Send:
         """Returns the frame with the session or project that it left open. Raises SkippedError."""
-        message = decode(send.text if isinstance(send.text, str) else "")
+        message = send.message
         row, was = lookup(message.channel, message.type), send.session
         if was and was.state == "bound":
             if connection.number not in self._has_bound and not connection.session:

@@ -1,1 +1,0 @@
-"""Playing the client's side of a recording against a Brain."""

@@ -1,0 +1,1 @@
+"""Playing a Plan against a Brain."""
