@@ -253,8 +253,8 @@ async def test_a_failure_to_get_through_names_the_option(staging, pem, tape):
         done = await finished("send", "--to", staging.url, *LOGIN, *options, LIST)
         assert (done.returncode, said in done.stderr) == (2, True), done.stderr
         async with proxy(staging.url, *options) as running:
-            await finished("send", "--to", running.url, "--token", "e30.e30.x", *LOGIN[:2], LIST)
-        assert said in running.stdout or said == "--header", running.stdout
+            await finished("send", "--to", running.url, "--token", staging.token, LIST)
+        assert said in running.stdout, running.stdout
 
 
 async def test_bad_options_are_refused_without_being_quoted(brain, tmp_path):

@@ -37,8 +37,7 @@ class TimeLimits:
 
     @classmethod
     def of(cls, changes: Changes) -> "TimeLimits":
-        """The changes may come from a recording, so any that make no sense are ignored."""
-        valid = (item for item in changes.items() if _is_valid(*item))
+        valid = valid_deadlines(changes).items()
         return cls(**{name.replace("-", "_"): seconds for name, seconds in valid})
 
 
@@ -89,6 +88,11 @@ def using_deadlines(changes: Changes | None) -> Iterator[None]:
         yield
     finally:
         _in_context.reset(token)
+
+
+def valid_deadlines(changes: Changes) -> Changes:
+    """For changes from a recording: any that make no sense are ignored."""
+    return {name: seconds for name, seconds in changes.items() if _is_valid(name, seconds)}
 
 
 def _is_valid(name: str, seconds: float) -> bool:

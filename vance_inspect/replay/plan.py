@@ -213,6 +213,8 @@ class Plan:
     """By recorded user."""
     project: str | None = None
     """For a new session, where a frame names none."""
+    deadlines: Mapping[str, float] = field(default_factory=dict)
+    """For the rules, where they differ from the defaults. The user's `--deadline` outranks them."""
 
     def __iter__(self) -> Iterator[Step | Period]:
         """In the order of play. A period follows the step with which it begins."""

@@ -10,11 +10,13 @@ from vance_inspect.replay.plan import Answer, Connect, Plan, Reply, Send, Step, 
 
 def optional_parts(plan: Plan) -> dict[int, Step | Period]:
     """The steps and silences that can be left out one by one, by number, in the order of play."""
-    return {
-        part.number: part
-        for part in plan
-        if (part.part_of is None if type(part) is Step else part.kind in ("no-pongs", "no-result"))
-    }
+    return {part.number: part for part in plan if _is_optional(part)}
+
+
+def _is_optional(part: Step | Period) -> bool:
+    if isinstance(part, Step):
+        return part.part_of is None
+    return part.kind in ("no-pongs", "no-result")
 
 
 def with_only(plan: Plan, parts: Container[int]) -> Plan:

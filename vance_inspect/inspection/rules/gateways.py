@@ -46,9 +46,9 @@ def gateway_cause(hello: Hello, event: Handshake, status: int) -> str | None:
     if status == 403:
         who = f"the Origin {quote(origin)}" if origin else "this client"
         return (
-            f"It most likely does not allow {who}; or it wants a header or certificate of its "
-            f"own, or refuses {place}. A Brain that follows the spec may also answer 403 for a "
-            "blocked account."
+            f"It most likely does not allow {who}; or it wants a --header or --client-cert, or "
+            f"refuses {place}. A Brain that follows the spec may also answer 403 for a blocked "
+            "account."
         )
     if status in (404, 421):
         check = "Check the Host" if host == url_host else "Try --rewrite-host, or check the Host"

@@ -120,12 +120,14 @@ class _Planner:
         logs = self._transcript.connections
         silences = [each for each in self._silences if each.at <= self._end]
         periods = [*map(self._cut, silences), *self._waits]
+        upgrades = filter(None, (log.handshake for log in logs.values()))
         return Plan(
             steps,
             self._calls,
             sorted((each for each in periods if each.connection in logs), key=_AT),
             {log.user: log.hello.tenant for log in logs.values() if log.status != 401},
             self._sessions.any_project,
+            dict(pair for each in upgrades for pair in (each.deadlines or {}).items()),
         )
 
     def _cut(self, silence: Period) -> Period:

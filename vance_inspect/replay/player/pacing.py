@@ -145,7 +145,8 @@ class Pacer:
         """Send the withheld pongs on time, whatever the play is waiting for by then."""
         while connection := self._client.connection(period.connection):
             if (left := self._due(period, begun) - self._now()) <= 0:
-                return connection.resume()
+                connection.resume()
+                return
             await self._client.news(left / 1000)
 
     async def _wait(

@@ -12,6 +12,7 @@ from vance_inspect.client.connection import Connection
 from vance_inspect.client.login import Logins
 from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.limits import chosen_deadlines, valid_deadlines
 from vance_inspect.inspection.pipeline import Pipeline, Sink
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.text import clip, duration
@@ -104,7 +105,9 @@ class Player:
         self.probes: dict[int, int] = {}
         """By step: the live `ping` that was sent behind it."""
         self._plan, self._options, self._on_progress, self._rate = plan, options, on_progress, rate
-        pipeline, ids = Pipeline(redactor=Redactor((), options.keep_bodies)), IdMap(options.names)
+        deadlines = {**valid_deadlines(plan.deadlines), **chosen_deadlines()}
+        pipeline = Pipeline(redactor=Redactor((), options.keep_bodies), deadlines=deadlines)
+        ids = IdMap(options.names)
         self.client = client = Client(
             logins, pipeline, self._receive, timeout=options.timeout, prefix="replay-", clock=clock
         )

@@ -9,7 +9,6 @@ from vance_inspect.client.login import Logins
 from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.inspection.limits import chosen_deadlines, using_deadlines
 from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
@@ -61,11 +60,7 @@ async def attempt(
         spool.append(entry.event)
         on_entry(entry)
 
-    upgrades = filter(None, (log.handshake for log in script.transcript.connections.values()))
-    kept = {name: seconds for each in upgrades for name, seconds in (each.deadlines or {}).items()}
-    with using_deadlines({**kept, **chosen_deadlines()}):
-        player = Player(planned.plan, logins, options, keep, on_progress)
-    analysis = planned.analysis
+    player, analysis = Player(planned.plan, logins, options, keep, on_progress), planned.analysis
     findings = [*analysis.findings, *(each.finding for each in analysis.symptoms)]
     recorded = InspectedRun(analysis.transcript, findings, analysis.activities)
     bugs = {bug: Evidence(recorded, bug, causes_of(bug, planned.bugs)) for bug in planned.bugs}

@@ -41,7 +41,8 @@ def _lines(planned: PlannedReplay) -> Iterator[str]:
         elif isinstance(call := step.action, Http) and is_read(call):
             yield clip(f"{call.method} {call.url.partition('?')[0]}", 120)
         elif step.action and (item := transcript.item(step.number)):
-            if text := _action(item, planned, several=several):
+            text = _action(item, planned, several=several)
+            if text:
                 yield f"{place}{_moment(item, planned)}{text}"
 
 
