@@ -30,6 +30,8 @@ class LiveRun:
         """Of each step's twin."""
         self.heard_at = 0.0
         """When the Brain last sent more than a keep-alive."""
+        self.flagged: set[int | None] = set()
+        """The live events that are named by a finding which is not the client's."""
         self._samples: dict[int, Mapping[str, Any]] = {}
         """By live request: the sample of its reply."""
         queue = partial(deque[Any], maxlen=_UNMATCHED)
@@ -55,6 +57,9 @@ class LiveRun:
 
     def add(self, entry: LinkedEntry) -> None:
         self.outcome.add_findings(entry)
+        for finding in (*entry.findings, *entry.late):
+            if finding.blame != "client" and finding.level != "drift":
+                self.flagged.update((finding.event, *finding.related))
         self.activities.add(entry.linked)
         item = self.transcript.add(entry)
         if item is None or item.by_client or item.aside:

@@ -158,11 +158,8 @@ class Player:
         """Wait until each live frame is answered or flagged, or its connection has ended."""
 
         def is_settled(item: Transmission) -> bool:
-            findings = self.live.outcome.of(item.number)
-            flagged = any(each.blame != "client" and each.level != "drift" for each in findings)
-            return bool(
-                item.answer or flagged or not self.client.connection(item.connection.number)
-            )
+            is_open = self.client.connection(item.connection.number)
+            return bool(item.answer or item.number in self.live.flagged or not is_open)
 
         began = self.client.clock.now()
         for item in sent:
