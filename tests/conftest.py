@@ -11,8 +11,11 @@ from vance_inspect.demo.brain import StandInBrain
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-# A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
+# A background job starts with SIGINT ignored, and one under nohup with SIGHUP. The commands under
+# test would inherit that, but they do not inherit a handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -180,3 +180,28 @@ async def test_an_unknown_fault_is_refused_before_any_run(drill, tmp_path):
     done = await drill("--only", "flood", "--", "touch", "ran")
     assert (done.returncode, "cut at login" in done.stderr) == (2, True)
     assert os.listdir(tmp_path) == []
+
+
+async def test_a_chosen_fault_without_a_place_is_not_passed_over(drill):
+    done = await drill("--only", "503", "--only", "transfer", *script("log_in "))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert '"transfer" does not apply to the clean run, which had: login' in done.stderr
+
+
+async def test_a_login_by_refresh_is_a_place(drill, brain):
+    refresh = (
+        "import os, urllib.request as web; "
+        "url = os.environ['VANCE_INSPECT_URL'] + '/brain/acme/refresh'; "
+        f"call = web.Request(url, b'', {{'Authorization': 'Bearer {brain.token()}'}}); "
+        "web.build_opener(web.ProxyHandler({})).open(call)"
+    )
+    done = await drill("--only", "503", "--", sys.executable, "-ISc", refresh)
+    assert (done.returncode, "503 at login  failed" in done.stdout) == (1, True), done.stderr
+
+
+async def test_under_nohup_a_hangup_does_not_end_it(drill, brain, tmp_path):
+    argv = ("drill", "--to", brain.url, "--only", "503", *script("kill -HUP $PPID; log_in "))
+    async with background(
+        "nohup", COMMAND, *argv, ready=r"Next: (\d+) run", cwd=tmp_path
+    ) as running:
+        assert await running.ended() == 1

@@ -205,7 +205,7 @@ def it_was_not_bound(talk):
     talk.connect().idle(40)
 
 
-@story("undecided: not bound again (it had not been bound yet)")
+@story("undecided: not bound again (it had no session before)")
 def its_first_bind_is_cut_off(talk):
     line = talk.connect()
     line.bind()
@@ -248,13 +248,33 @@ def it_binds_before_its_welcome(talk):
     talk.wait(20)
 
 
-@story("recovered: bind refused with 404")
+@story("undecided: bind refused with 404")
 def its_session_is_gone(talk):
     cut(mid_turn(talk, tools=True))
     line = talk.connect()
     line.ask("session-resume", {"sessionId": SESSION})
     line.refuse(404)
     line.idle(40)
+
+
+@story("recovered: bound to another session", notes=["session-not-resumed"])
+def it_replaces_a_session_that_is_gone(talk):
+    cut(mid_turn(talk, tools=True))
+    line = talk.connect()
+    line.ask("session-resume", {"sessionId": SESSION})
+    line.refuse(404)
+    line.bind(OTHER)
+    line.idle(40)
+
+
+@story("failed: went on unbound", problems=["session-required"])
+def it_overlooks_that_its_bind_was_refused(talk):
+    cut(talk.bound())
+    line = talk.connect()
+    line.ask("session-resume", {"sessionId": SESSION})
+    line.refuse(409)
+    line.steer()
+    line.refuse(403)
 
 
 @story("failed: bound again, tools not restored", problems=["tools-not-restored"])
@@ -421,6 +441,14 @@ def its_tools_belonged_to_an_earlier_session(talk):
 def it_does_not_retry_a_failed_registration(talk):
     planted_error(talk.bound(), "client-tool-register", TOOLS)
     talk.wait(16)
+
+
+@story("undecided: bound again, tools refused with 400")
+def its_tools_are_refused(talk):
+    line = cut_and_back(with_tools(talk))
+    line.ask("client-tool-register", TOOLS)
+    line.refuse(400)
+    line.idle(40)
 
 
 @story("failed: tools not restored", problems=["error-unexpected"], notes=["tools-not-restored"])

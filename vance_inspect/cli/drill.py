@@ -112,7 +112,7 @@ def command(
     from vance_inspect.runner.drill import Drill
     from vance_inspect.runner.scenarios import choose
 
-    settings, names = settings_of(to, given), choose(only, slow=slow)
+    settings, wanted = settings_of(to, given), choose(only, slow=slow)
     if settings.port and jobs > 1:
         raise click.UsageError("runs at the same time cannot share the port of --listen")
     if list_only and output == "junit":
@@ -122,7 +122,7 @@ def command(
     ctx.meta["status"] = 2  # If the reader of stdout leaves, the drill has not passed.
     try:
         with _folder(out):
-            work = _work(drill, printer, names, tries, 0 if list_only else jobs)
+            work = _work(drill, printer, wanted, tries, 0 if list_only else jobs)
             stopped = asyncio.run(_until_stopped(work, budget))
         if not drill.runs and stopped:
             raise InspectError(f"{stopped} during the clean run")
@@ -140,10 +140,10 @@ def command(
 
 
 async def _work(
-    drill: "Drill", printer: "DrillPrinter", names: set[str], tries: int, jobs: int
+    drill: "Drill", printer: "DrillPrinter", wanted: dict[str, set[str]], tries: int, jobs: int
 ) -> None:
     click.echo("Running the command once with no fault.", err=True)
-    await drill.plan(names, tries)
+    await drill.plan(wanted, tries)
     if jobs:
         printer.announce(jobs)
         await drill.make_runs(jobs, printer.result)

@@ -78,7 +78,7 @@ class Foot:
         if closed.rcvd and closed.rcvd.reason.startswith(REPLACED):
             raise closed  # Taking the session back would start a tug of war.
         if self._defect == defects.NEVER_RECONNECTED:
-            await asyncio.sleep(_STUCK_SECONDS / self.clock)
+            await asyncio.sleep(_STUCK_SECONDS)
             raise GaveUpError
         await self.connect()
 
@@ -123,7 +123,7 @@ class Foot:
         )
         self.clock = stand_in_clock((await self.connection.expect("welcome")).data)
         if self._session and self._defect == defects.SESSION_NOT_RESUMED:
-            await self.connection.listen(_STUCK_SECONDS / self.clock)
+            await self.connection.listen(_STUCK_SECONDS)
             raise GaveUpError
         if not (self._session and self._defect == defects.CARELESS):
             await self._bind()

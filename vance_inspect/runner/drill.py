@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.findings import Finding
-from vance_inspect.protocol.text import duration, visible
+from vance_inspect.protocol.text import duration, quote, visible
 from vance_inspect.proxy.faults.fault import Fault
 from vance_inspect.proxy.settings import Settings
 from vance_inspect.recording.writer import OutputFile, whole_file
@@ -61,8 +61,11 @@ class Drill:
         self._settings, self._argv, self._timeout, self._out = settings, argv, timeout, out
         self._clean = ClientProgress()
 
-    async def plan(self, names: set[str], tries: int) -> None:
-        """Make the clean run, and fill `runs`. Raises InspectError if that run is not clean."""
+    async def plan(self, wanted: dict[str, set[str]], tries: int) -> None:
+        """Make the clean run, and fill `runs`. Raises InspectError if that run is not clean.
+
+        `wanted` has the names of faults, by the pattern that chose them.
+        """
         places, files = Places(), self._reserve("clean")
         timeout = self._timeout or _CLEAN_TIMEOUT_SECONDS
         async with self._runner((), files) as runner:
@@ -75,11 +78,6 @@ class Drill:
             self._clean = ClientProgress.of(runner.entries())
             for entry in runner.entries():
                 places.add(entry)
-        if not places.by_name:
-            raise InspectError("the clean run had no login and no upgrade, so no fault applies")
-        if not (chosen := [each for each in scenarios(places) if each.name in names]):
-            had = ", ".join(places.by_name)
-            raise InspectError(f"no chosen fault applies to the clean run, which had: {had}")
         self.runs = [
             DrillRun(
                 scenario,
@@ -87,7 +85,7 @@ class Drill:
                 self._timeout or self._default_timeout(scenario),
                 self._reserve(f"{scenario.name} try {number}" if tries > 1 else scenario.name),
             )
-            for scenario in chosen
+            for scenario in _applicable(places, wanted)
             for number in range(1, tries + 1)
         ]
 
@@ -156,3 +154,17 @@ class Drill:
         if last := result.exit.output.splitlines()[-_SHOWN_LINES:]:
             lines += ["The command's output ended with:", *(f"    {visible(x)}" for x in last)]
         return "\n".join(lines)
+
+
+def _applicable(places: Places, wanted: dict[str, set[str]]) -> list[Scenario]:
+    """A pattern that gives no run is an error, or the drill would pass without testing it."""
+    if not places.by_name:
+        raise InspectError("the clean run had no login and no upgrade, so no fault applies")
+    possible = list(scenarios(places))
+    for pattern, names in wanted.items():
+        if not any(each.name in names for each in possible):
+            had = ", ".join(places.by_name)
+            raise InspectError(
+                f"{quote(pattern)} does not apply to the clean run, which had: {had}"
+            )
+    return [each for each in possible if any(each.name in names for names in wanted.values())]

@@ -8,7 +8,7 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import Side, types_with
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Handshake, Http
-from vance_inspect.recording.redaction.routes import is_login
+from vance_inspect.recording.redaction.routes import is_login, path_of
 
 
 def _frame(trait: Trait, sender: Side) -> Callable[[Entry], bool]:
@@ -76,9 +76,8 @@ class Places:
 
 
 def _filter(name: str, entry: Entry) -> str:
-    fixed = {
-        "login": "method:POST url:*/brain/*/access/*",
-        "upgrade": "kind:handshake",
-        "first chunk": "is:chunk",
-    }
+    if isinstance(entry.event, Http):
+        route = "access/*" if "/access/" in path_of(entry.event.url) else "refresh"
+        return f"method:POST url:*/brain/*/{route}"
+    fixed = {"upgrade": "kind:handshake", "first chunk": "is:chunk"}
     return fixed.get(name) or f"type:{entry.type} from:{entry.sender}"

@@ -56,18 +56,19 @@ class Scenario:
         return sum(each.ms for each in self.faults if each.action in ("outage", "freeze")) / 1000
 
 
-def choose(patterns: Sequence[str], *, slow: bool) -> set[str]:
-    """The names that match. A pattern is a whole name, or else a part of some, with wildcards."""
-    chosen = set() if patterns else {name for name in NAMES if slow or name not in _SLOW}
-    for typed in patterns:
-        pattern = " ".join(typed.lower().split())
-        if pattern in NAMES:
-            chosen.add(pattern)
-        elif names := fnmatch.filter(NAMES, f"*{pattern}*"):
-            chosen.update([name for name in names if slow or name not in _SLOW] or names)
-        else:
-            raise InspectError(f"no fault is named {quote(typed)}; there are: {'; '.join(NAMES)}")
-    return chosen
+def choose(patterns: Sequence[str], *, slow: bool) -> dict[str, set[str]]:
+    """The names that each pattern matches. With no pattern, `*` stands for all."""
+    return {pattern: _matching(pattern, slow=slow) for pattern in patterns or ["*"]}
+
+
+def _matching(typed: str, *, slow: bool) -> set[str]:
+    """A pattern is a whole name, or else a part of some, with wildcards."""
+    pattern = " ".join(typed.lower().split())
+    if pattern in NAMES:
+        return {pattern}
+    if not (names := set(fnmatch.filter(NAMES, f"*{pattern}*"))):
+        raise InspectError(f"no fault is named {quote(typed)}; there are: {'; '.join(NAMES)}")
+    return names if slow else names.difference(_SLOW) or names
 
 
 def scenarios(places: Places) -> Iterator[Scenario]:

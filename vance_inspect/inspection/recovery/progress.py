@@ -58,6 +58,7 @@ class RecoveryProgress:
         """Why no further step can be judged."""
         self.remark = ""
         self._ledger, self._issue = ledger, issue
+        self._refused: set[Step] = set()
         self._flagged: tuple[Step, Finding] | None = None
         self._slow: dict[Step, Finding] = {}
         self._latest: Interruption | None = None
@@ -75,7 +76,13 @@ class RecoveryProgress:
 
     def begin(self, step: Step, phrase: str) -> None:
         self.done.pop(step, None)
+        self._refused.discard(step)
         self.open[step] = phrase
+
+    def refuse(self, step: Step, phrase: str) -> None:
+        """The client has done its part and got a 4xx. It has neither failed nor recovered."""
+        self.begin(step, phrase)
+        self._refused.add(step)
 
     def fail(self, step: Step, failure: Failure) -> None:
         if step in self.open and not self.excuse and step not in self.failures:
@@ -117,7 +124,7 @@ class RecoveryProgress:
     def publish(self) -> None:
         self._flag_first_failure()
         now = self._interruption(self._phrases(with_open=True))
-        if now.state == "undecided":
+        if now.state == "undecided" and now.step not in self._refused:
             now = replace(now, summary=f"{now.summary} ({self.excuse or 'too early to tell'})")
         if now != self._latest:
             self._issue(now)

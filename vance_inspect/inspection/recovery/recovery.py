@@ -147,7 +147,7 @@ class Recovery:
             if self._owes_bind:
                 self._fail("bind", rules.NOT_RESUMED, since, "never bound again", message)
             else:
-                self.give_up("it had not been bound yet")
+                self.give_up("it had no session before")
 
         self._time("bind", expire)
 
@@ -156,9 +156,10 @@ class Recovery:
         if self._bound or not ("bind" in progress.open or "bind" in progress.done):
             return
         self._cancel("bind")
-        if session is None:  # The Brain has refused. The client may still try again.
-            progress.finish("bind", f"bind refused with {reply.message.integer('errorCode')}")
+        if session is None:  # The client may try again, but need not.
+            self._owes_bind = False
             self._suspended |= progress.drop_open_steps()
+            progress.refuse("bind", f"bind refused with {reply.message.integer('errorCode')}")
         elif self.session not in (None, session):
             progress.finish("bind", "bound to another session")
             message = f"the client bound {clip(session)} in place of {clip(self.session or '')}."
@@ -202,7 +203,8 @@ class Recovery:
 
     def _registered(self, reply: LinkedEvent, request: LinkedEvent) -> None:
         if request.refused:
-            self.progress.begin("tools", f"tools refused with {reply.message.integer('errorCode')}")
+            code = reply.message.integer("errorCode")
+            self.progress.refuse("tools", f"tools refused with {code}")
         else:
             self.progress.finish("tools", f"{count(tool_count(request), 'tool')} registered")
 
