@@ -3,6 +3,8 @@
 import base64
 import hashlib
 
+from tests.support.conversation import SESSION
+
 PIECES = [b"Vega, Deneb, ", b"Altair"]
 HASH = hashlib.sha256(b"".join(PIECES)).hexdigest()
 
@@ -67,6 +69,60 @@ def inbox(talk):
     line.close()
 
 
+UNBOUND = {"errorCode": 403, "errorMessage": "This message requires a bound session"}
+
+
+def through_another_pod(talk, **resume):
+    """A bound connection, on which the Brain's replies have no outer `sessionId`."""
+    line = talk.connect()
+    line.resume(**resume) if resume else line.bind()
+    line.session = None
+    return line
+
+
+def pod_chat(talk):
+    line = through_another_pod(talk)
+    line.ask("process-steer", {"processName": "chat", "content": "Why?"}, session_id=SESSION)
+    line.progress("ENGINE_TURN_START")
+    end_turn(line)
+    line.ask("session-unbind", session_id=SESSION)
+    line.answer("session-unbind")
+    line.close()
+
+
+def pod_no_session_id(talk):
+    line = through_another_pod(talk)
+    line.ask("process-list", session_id=SESSION)
+    line.answer("process-list", {"processes": []})
+    line.ask("process-list")
+    line.answer("error", UNBOUND)
+    line.close()
+
+
+def pod_takeover(talk):
+    old, new = through_another_pod(talk), through_another_pod(talk, takeover=True)
+    talk.wait(2)
+    old.ask("process-list", session_id=SESSION)
+    old.answer("error", UNBOUND)
+    talk.wait(2)
+    old.close()
+    new.close()
+
+
+def pod_logout(talk):
+    line = through_another_pod(talk)
+    line.client("logout", session_id=SESSION)
+    talk.wait(10)
+    line.close()
+
+
+def pod_bootstrap(talk):
+    line = talk.connect()
+    line.ask("session-bootstrap", {"projectId": "demo"})
+    line.answer("error", {"errorCode": 500, "errorMessage": "demo is owned by live cluster 'b'"})
+    line.close()
+
+
 def early_request(talk):
     line = talk.upgrade()
     line.ask("session-list")
@@ -98,6 +154,11 @@ TOLD = {
     "healthy/foot-transfer": lambda talk: transfers(
         talk, {"upload": True}, {"upload": False}, {"upload": True, "pieces": []}
     ),
+    "pods/pod-chat": pod_chat,
+    "pods/pod-no-session-id": pod_no_session_id,
+    "pods/pod-takeover": pod_takeover,
+    "pods/pod-logout": pod_logout,
+    "pods/pod-bootstrap": pod_bootstrap,
     "healthy/inbox": inbox,
     "healthy/early-request": early_request,
     "healthy/slow-model": slow_model,

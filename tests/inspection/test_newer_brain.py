@@ -145,7 +145,7 @@ def test_a_second_bind_is_judged_by_its_answer(talk, accepted):
 
 
 def denied(line, said):
-    line.ask("process-list")
+    line.ask("process-list", session_id=SESSION)
     return line.answer("error", {"errorCode": 403, "errorMessage": said}, session_id=None)
 
 

@@ -422,9 +422,18 @@ def after_a_failed_bootstrap(talk, bad):
 @case("brain")
 def bind_lost(talk, bad):
     line = talk.bound()
-    line.ask("process-list")
+    line.ask("process-list", session_id=SESSION)
     said = "Message type 'process-list' requires a bound session" if bad else "permission_denied"
     return line.answer("error", {"errorCode": 403, "errorMessage": said}, session_id=None)
+
+
+@case("client")
+def session_id_missing(talk, bad):
+    line = talk.bound()
+    asked = line.ask("process-list")
+    said = "Message type 'process-list' requires a bound session" if bad else "permission_denied"
+    line.answer("error", {"errorCode": 403, "errorMessage": said}, session_id=None)
+    return asked
 
 
 @case("client")
@@ -576,7 +585,7 @@ def pong_mismatch(talk, bad):
 def ping_overdue(talk, bad):
     talk.connect()
     talk.wait(41 if bad else 39)
-    return 2
+    return 1
 
 
 @case("client")

@@ -112,4 +112,4 @@ def test_the_worst_recording_fits_an_issue(report, talk):
 @pytest.mark.parametrize("source", captures("*/*.jsonl"))
 def test_a_capture_is_reported(report, source):
     healthy = "no problem flagged" in report(read_events(source)).partition("\n")[0]
-    assert healthy == (source.parent.name in ("healthy", "pair"))
+    assert healthy == (source.parent.name in ("healthy", "pair") or source.stem == "pod-chat")

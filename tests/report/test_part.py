@@ -14,13 +14,15 @@ from vance_inspect.report.part import Selection, part_of
 
 # Without its tool call a deaf client is still deaf, and a loop without its start is still a loop.
 # Without the frame that blocked the Brain, a ping is still unanswered. A part that ends within a
-# slow turn says what a recording would that had ended there.
+# slow turn says what a recording would that had ended there. Without the takeover, the old
+# connection has still lost its bind.
 # A part may say so, at an event that the whole's finding is on or lists as related.
 STILL_TRUE = {
     "brain-stopped-reading": "ping-unanswered",
     "answer-slow": "turn-stalled",
     "client-blocked-by-tool": "control-ping-unanswered",
     "retry-loop": "retry-loop",
+    "session-bound-twice": "bind-lost",
     "takeover-loop": "takeover-loop",
 }
 

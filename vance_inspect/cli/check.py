@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @options.output_format("text", "json", "junit")
 @options.fail_on
+@options.drift
 @options.ignore
 @options.webhook
 def command(
     files: tuple[str, ...],
     output: str,
     fail_on: "Level",
+    drift: bool,
     ignore: frozenset[str],
     webhook: tuple[str, ...],
 ) -> None:
@@ -50,7 +52,8 @@ def command(
     elif output == "json" and reports:
         print_json(findings.to_json(reports))
     elif reports:
+        drift = drift or fail_on in ("drift", "note")
         for report in reports:
-            print_lines(findings.to_text(report, painter()))
+            print_lines(findings.to_text(report, painter(), drift=drift))
         print(findings.tally(reports))
     raise SystemExit(status)

@@ -29,6 +29,7 @@ _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
 @options.record
 @options.force
 @options.headless
+@options.drift
 @click.option(
     "--clients",
     type=click.Choice(["all", "healthy", "faulty", *DEFECTS, *TIMING_BUGS, "lease-lapse"], False),
@@ -71,6 +72,7 @@ def command(
     record: str | None,
     force: bool,
     headless: bool,
+    drift: bool,
     clients: str | None,
     bugs: tuple[str, ...],
     turn: float | None,
@@ -107,7 +109,7 @@ def command(
 
         settings = Settings(None, *listen, record=record, force=force)
         headless = headless or not has_terminal()
-        raise SystemExit(asyncio.run(_demo(settings, names, timing, headless)))
+        raise SystemExit(asyncio.run(_demo(settings, names, timing, headless, drift)))
 
 
 def _origin(url: str | None) -> str:
@@ -136,7 +138,7 @@ async def _stand_in(host: str, port: int, timing: dict[str, Any]) -> None:
 
 
 async def _demo(
-    settings: "Settings", clients: list[str], timing: dict[str, Any], headless: bool
+    settings: "Settings", clients: list[str], timing: dict[str, Any], headless: bool, drift: bool
 ) -> int:
     from vance_inspect.cli.live import run_proxy
     from vance_inspect.demo.brain import StandInBrain
@@ -151,4 +153,4 @@ async def _demo(
 
     async with StandInBrain(chunk_delay=0.005 if headless else _CHUNK_SECONDS, **timing) as brain:
         settings.brain = brain.url
-        return await run_proxy(settings, headless=headless, traffic=traffic)
+        return await run_proxy(settings, headless=headless, drift=drift, traffic=traffic)

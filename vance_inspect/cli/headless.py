@@ -28,10 +28,13 @@ class EventPrinter(threading.Thread):
         warn: Callable[[str], None],
         closed: Callable[[], object],
         output: int = 1,
+        *,
+        drift: bool,
     ) -> None:
         super().__init__(daemon=True)
         self.failed = False
-        self._tail, self._lines = Tail(journal), EventLines(paint)
+        self._tail = Tail(journal)
+        self._lines = EventLines(paint, drift_option=None if drift else "--drift")
         self._warn, self._closed, self._output = warn, closed, output
         self._complete = threading.Event()
 

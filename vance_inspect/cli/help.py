@@ -7,7 +7,7 @@ from vance_inspect.proxy.faults.fault import ACTIONS
 _TOPICS = {
     "Which runs": "--list --only --slow --tries --jobs --budget",
     "What fails": "--fail-on --ignore --require --forbid --timeout --deadline",
-    "Report": "--format --output --headless",
+    "Report": "--format --output --headless --drift",
     "Faults (each may be repeated)": " ".join(f"--{name}" for name in ACTIONS),
     "Recording": "--record --out --force --redact --keep-body --webhook",
     "Reaching the Brain": "--to --header --upstream-proxy --client-cert --ca-cert --insecure "

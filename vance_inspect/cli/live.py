@@ -17,7 +17,9 @@ Traffic = Callable[[str], Coroutine[Any, Any, None]]
 """Makes traffic through the proxy at the given URL. Without a TUI, its end is the end."""
 
 
-async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | None = None) -> int:
+async def run_proxy(
+    settings: Settings, *, headless: bool, drift: bool, traffic: Traffic | None = None
+) -> int:
     """Returns the exit status."""
     stop = stop_on_signals()
     async with ProxyProcess(settings) as proxy:
@@ -25,7 +27,7 @@ async def run_proxy(settings: Settings, *, headless: bool, traffic: Traffic | No
         clients = asyncio.create_task(traffic(f"http://{proxy.address}")) if traffic else None
         try:
             if headless or not has_terminal():
-                return await _print_events(proxy, stop, clients)
+                return await _print_events(proxy, stop, clients, drift)
             await _show_tui(proxy, stop)
         finally:
             if clients and not clients.cancel() and not clients.cancelled():
@@ -40,7 +42,7 @@ async def _show_tui(proxy: ProxyProcess, stop: asyncio.Event) -> None:
 
 
 async def _print_events(
-    proxy: ProxyProcess, stop: asyncio.Event, clients: asyncio.Task[None] | None
+    proxy: ProxyProcess, stop: asyncio.Event, clients: asyncio.Task[None] | None, drift: bool
 ) -> int:
     loop, warnings = asyncio.get_running_loop(), WarningPrinter()
 
@@ -49,7 +51,9 @@ async def _print_events(
             warnings.warn("the reader of stdout has left, so the proxy ends")
         loop.call_soon_threadsafe(stop.set)
 
-    printer = EventPrinter(proxy.journal.fileno(), painter(), warnings.warn, reader_left)
+    printer = EventPrinter(
+        proxy.journal.fileno(), painter(), warnings.warn, reader_left, drift=drift
+    )
     proxy.on_warning(warnings.warn)
     warnings.start()
     printer.start()

@@ -160,6 +160,9 @@ allow_remote = click.option("--allow-remote", is_flag=True, help="Allow listenin
 headless = click.option(
     "--headless", is_flag=True, help="Print a line for each event. The default without a terminal."
 )
+drift = click.option(
+    "--drift", is_flag=True, help="Print each drift and its notes, and not one line for all."
+)
 running_proxy = click.option(
     "--control",
     type=click.Path(),

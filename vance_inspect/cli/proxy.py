@@ -17,8 +17,9 @@ from vance_inspect.cli.proxy_options import proxy_options, settings_of
 )
 @click.argument("brain_url", default="http://localhost:9990")
 @options.headless
+@options.drift
 @proxy_options("127.0.0.1:9980")
-def command(brain_url: str, headless: bool, **given: Any) -> None:
+def command(brain_url: str, headless: bool, drift: bool, **given: Any) -> None:
     """Sit between a client and the Brain, and show the traffic.
 
     BRAIN_URL is http, https, ws or wss; the default is http://localhost:9990. A path in it is put
@@ -29,4 +30,5 @@ def command(brain_url: str, headless: bool, **given: Any) -> None:
 
     from vance_inspect.cli.live import run_proxy
 
-    raise SystemExit(asyncio.run(run_proxy(settings_of(brain_url, given), headless=headless)))
+    settings = settings_of(brain_url, given)
+    raise SystemExit(asyncio.run(run_proxy(settings, headless=headless, drift=drift)))

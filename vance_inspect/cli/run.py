@@ -63,6 +63,7 @@ def _filters(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
     help="Write the report to this file, and not to stderr.",
 )
 @click.option("--headless", is_flag=True, help="Also print a line for each event to stderr.")
+@options.drift
 @proxy_options("127.0.0.1:0")
 def command(
     argv: tuple[str, ...],
@@ -74,6 +75,7 @@ def command(
     output: str,
     path: str | None,
     headless: bool,
+    drift: bool,
     **given: Any,
 ) -> None:
     """Run a client through a proxy, and report what went wrong.
@@ -87,13 +89,15 @@ def command(
     from vance_inspect.cli.run_report import write_report
     from vance_inspect.recording.writer import OutputFile
 
-    settings = settings_of(to, given)
+    settings, drift = settings_of(to, given), drift or fail_on in ("drift", "note")
     if path and settings.record and os.path.realpath(path) == os.path.realpath(settings.record):
         raise InspectError(f"{path} cannot be both the report and the recording")
     is_device = bool(path and os.path.exists(path) and not os.path.isfile(path))
     with OutputFile(path, force=settings.force or is_device) if path else nullcontext() as file:
-        result, expected = asyncio.run(_run(settings, argv, timeout, require, forbid, headless))
-        raise SystemExit(write_report(result, expected, file, output, fail_on))
+        result, expected = asyncio.run(
+            _run(settings, argv, timeout, require, forbid, headless, drift)
+        )
+        raise SystemExit(write_report(result, expected, file, output, fail_on, drift))
 
 
 async def _run(
@@ -103,6 +107,7 @@ async def _run(
     require: Sequence["Filter"],
     forbid: Sequence["Filter"],
     print_events: bool,
+    drift: bool,
 ) -> tuple["RunResult", list["Expectation"]]:
     import asyncio
 
@@ -113,7 +118,7 @@ async def _run(
 
     async with Runner(settings, argv) as runner:
         journal, warn = runner.proxy.journal.fileno(), runner.warnings.append
-        printer = EventPrinter(journal, painter(sys.stderr), warn, lambda: None, 2)
+        printer = EventPrinter(journal, painter(sys.stderr), warn, lambda: None, 2, drift=drift)
         if print_events:
             printer.start()
         result = await runner.run(timeout, run_in_foreground)

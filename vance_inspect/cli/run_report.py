@@ -26,6 +26,7 @@ def write_report(
     file: OutputFile | None,
     format: str,
     fail_on: Level,
+    drift: bool,
 ) -> int:
     """Returns the exit status."""
     report, tally = result.report, findings.tally([result.report])
@@ -37,7 +38,7 @@ def write_report(
     elif format == "json":
         text = json.dumps(_json(result, expected), indent=2)
     else:
-        lines = findings.to_text(report, plain if file else painter(sys.stderr))
+        lines = findings.to_text(report, plain if file else painter(sys.stderr), drift=drift)
         text = "\n".join([*lines, tally, *(reasons if file else ())])
     for warning in _warnings(result):
         click.echo(f"vance-inspect: warning: {warning}", err=True)

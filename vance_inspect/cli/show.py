@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 @click.argument("file", type=options.FILE)
 @options.filter_
 @options.output_format("text", "jsonl")
+@options.drift
 @options.ignore
 @options.webhook
 def command(
     file: str,
     filter_: "Filter | None",
     output: str,
+    drift: bool,
     ignore: frozenset[str],
     webhook: tuple[str, ...],
 ) -> None:
@@ -35,8 +37,9 @@ def command(
     from vance_inspect.report.events import EventLines, to_json_line
 
     lines, total, shown = None, 0, 0
+    fold = None if drift or filter_ else "--drift"  # A filter may well ask for a drift.
     for entry in undamaged(review(read_events(file, webhooks=webhook), ignore), file):
-        lines, total = lines or EventLines(painter(), entry.event.at), entry.number
+        lines, total = lines or EventLines(painter(), entry.event.at, fold), entry.number
         if filter_ is None or filter_(entry):
             shown += 1
             sys.stdout.write(to_json_line(entry) if output == "jsonl" else lines.entry(entry))

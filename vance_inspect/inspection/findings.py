@@ -82,6 +82,13 @@ class Finding:
     """Counts from 1. A finding is issued again under its id whenever it changes."""
     withdrawn: bool = field(default=False, repr=False)
     """Later events have refuted it."""
+    of_drift: bool = field(default=False, repr=False)
+    """It is a note on the Brain's usual answer to a drift."""
+
+    @property
+    def is_drift(self) -> bool:
+        """Whether text output folds it away, as something that healthy peers do."""
+        return self.level == "drift" or self.of_drift
 
     def to_json(self) -> dict[str, Any]:
         keys = ("rule", "level", "event", "connection", "message", "path", "blame", "related")

@@ -13,18 +13,18 @@ INTERRUPTED = "The current thread was interrupted"
 
 _BY_REASON = {
     REPLACED: "the same user took the session over on another connection",
-    UNBOUND: "the client's lease had lapsed, and the session was no longer free",
-    INTERRUPTED: "a known bug of the Brain, when a script that the client follows is cancelled",
+    UNBOUND: "the Brain no longer has the session bound to this connection",
+    INTERRUPTED: "a known bug of the Brain, which was seen when a script was cancelled",
 }
 _BY_CODE = {
     1000: "a normal end",
     1001: "it is going away",
-    1002: "it received broken WebSocket framing",
-    1003: "it received a binary frame",
+    1002: "the code for broken WebSocket framing",
+    1003: "the code for a binary frame",
     1005: "it gave no code",
-    1007: "it received invalid UTF-8",
-    POLICY: "it saw a policy violated",
-    1009: "it received a message that is too large",
+    1007: "the code for invalid UTF-8",
+    POLICY: "the code for a violated policy",
+    1009: "the code for a message that is too large",
     1011: "it met an internal error",
     1012: "it is restarting",
     EVICTED: "it read no control pong for 40 s, or could not send fast enough",

@@ -62,6 +62,7 @@ class VanceAddon:
         for name, (kind, default, text) in (_OPTIONS | _ROUTE_OPTIONS).items():
             loader.add_option(f"vance_{name}", kind, default, text)  # type: ignore[arg-type]
         loader.add_option("vance_catalog", Sequence[str], [], "Files of further message types.")
+        loader.add_option("vance_drift", bool, False, "Log each drift, and not one line for all.")
         loader.add_option("vance_deadline", Sequence[str], [], "Rule deadlines, as NAME=SECONDS.")
         ctx.options.update(  # type: ignore[no-untyped-call]
             websocket=False,

@@ -57,7 +57,10 @@ class HostOutput:
     """A sink of the pipeline, so all that it shows is redacted."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._lines = recorder, EventLines()
+        self._recorder, self._lines = (
+            recorder,
+            EventLines(drift_option=None if ctx.options.vance_drift else "vance_drift"),
+        )
         self._connections: Window[int, _Annotation] = Window()
         self._calls: Window[int, _Annotation] = Window(SHARED_WINDOW)
         """By event number."""

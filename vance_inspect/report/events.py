@@ -12,6 +12,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.text import clip, duration, visible
 from vance_inspect.recording.events import FaultStart
 from vance_inspect.recording.format import to_record
+from vance_inspect.report.findings import folded_drift
 from vance_inspect.report.paint import Paint, plain
 
 _ARROWS = {
@@ -24,10 +25,16 @@ _ARROWS = {
 
 
 class EventLines:
-    """A line for each event, timed from the first that it is shown; findings go beneath."""
+    """A line for each event, timed from the first that it is shown; findings go beneath.
 
-    def __init__(self, paint: Paint = plain, origin: float | None = None) -> None:
+    With a `drift_option`, only the first drift gets a line, which names that option.
+    """
+
+    def __init__(
+        self, paint: Paint = plain, origin: float | None = None, drift_option: str | None = None
+    ) -> None:
         self._paint = paint
+        self._drift_option, self._drift_named = drift_option, False
         self._origin = origin
         self._printed: Window[int, tuple[str, str]] = Window()
         """By id: the rule and level that each finding was printed with."""
@@ -67,6 +74,11 @@ class EventLines:
         """A finding is printed again only if it is withdrawn, or changes its rule or level."""
         text = ""
         for finding in findings:
+            if self._drift_option and finding.is_drift:
+                if not self._drift_named:
+                    text += f"{'':20}{folded_drift([finding], self._drift_option, self._paint)}\n"
+                self._drift_named = True
+                continue
             was, now = self._printed.pop(finding.id, None), (finding.rule, finding.level)
             if not finding.withdrawn:
                 self._printed.put(finding.id, now)

@@ -53,8 +53,10 @@ def fold(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def to_text(report: Report, paint: Paint = plain) -> Iterator[str]:
-    for first, *repeats in fold(report.findings):
+def to_text(report: Report, paint: Paint = plain, *, drift: bool = True) -> Iterator[str]:
+    """Without `drift`, the drifts and their notes share one line."""
+    listed = [finding for finding in report.findings if drift or not finding.is_drift]
+    for first, *repeats in fold(listed):
         place = visible(report.file) + (f":#{first.event}" if first.event else "")
         level = paint(first.level, first.level)
         yield f"{paint('strong', place)}: {level}: {paint('strong', first.rule)}: {first.message}"
@@ -70,9 +72,18 @@ def to_text(report: Report, paint: Paint = plain) -> Iterator[str]:
             facts.append(f"{count(len(repeats), 'more time')}{': ' if where else ''}{where}")
         if facts:
             yield paint("faint", f"    = {'; '.join(facts)}")
+    if folded := [finding for finding in report.findings if finding.is_drift and not drift]:
+        line = folded_drift(folded, "--drift", paint)
+        yield f"{paint('strong', visible(report.file))}: {line}"
     for each in report.interruptions:
         role = "warning" if each.state == "failed" and each.planted else "strong"
         yield f"{paint('strong', visible(report.file))}: {paint(role, each.state)}: {each.summary}"
+
+
+def folded_drift(findings: Sequence[Finding], option: str, paint: Paint) -> str:
+    rules = ", ".join(dict.fromkeys(each.rule for each in findings if each.level == "drift"))
+    usual = f"usual for the shipped clients and Brain; {option} shows all drift"
+    return f"{paint('drift', 'drift')}: {rules or findings[0].rule} ({usual})"
 
 
 def tally(reports: Sequence[Report]) -> str:

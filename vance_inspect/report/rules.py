@@ -31,6 +31,11 @@ A Brain that follows the written spec and the shipped Brain both pass without an
 | `drift` | The shipped peers do this, although the spec says otherwise. Once per connection. |
 | `note` | For your information only. |
 
+Text output folds the drifts and their notes into one line. `--drift` prints each, and so do
+`--fail-on drift` and `show --filter`. JSON, JUnit and the TUI always have them all.
+
+A finding claims only what the recording shows. Where several causes fit, it names them.
+
 One cause gives one error or warning. Its consequences, such as the Brain's `error` frame, a close
 or a later deadline, are [`follow-on`](#follow-on) notes and appear among its related events.
 

@@ -1,11 +1,11 @@
 """Whether the client's frames fit the bind state that they meet."""
 
-import re
-
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.rules.sessions import SessionLife
 from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
+from vance_inspect.protocol.error_codes import NO_SESSION, causes_in
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Connection and session", "session")
@@ -36,18 +36,24 @@ BIND_LOST = rule(
     "warning",
     "The Brain treats a bound connection as unbound.",
     "Every command that needs the session gets 403 until the client binds again. With several "
-    "pods, the tunnel to the session's pod has dropped and was reopened without the bind.",
+    "pods, this happens when the tunnel to the session's pod drops, or a takeover closes it.",
     "The Brain has to bind the new tunnel, or close the connection. A client may bind again.",
+)
+NO_SESSION_ID = rule(
+    "session-id-missing",
+    "warning",
+    "A bound client left the envelope's `sessionId` out, and the Brain refused the frame as if no "
+    "session were bound.",
+    "One pod ignores the id. Several pods route by it alone, so the frame misses its session.",
+    "Set `sessionId` in the envelope of every session frame after a bind.",
 )
 OTHER_SESSION = rule(
     "session-id-mismatch",
     "warning",
     "The envelope's `sessionId` is not the session that is bound.",
-    "It is only a routing hint: one pod ignores it, several may misroute the frame.",
-    "Update the id after every bind, or leave it out.",
+    "One pod ignores the id. Several pods route by it alone, so the frame misses its session.",
+    "Set it to the id of the bound session after every bind.",
 )
-
-_NO_SESSION = re.compile(r"bound session|session (is )?bound|not bound|unbound|no session", re.I)
 
 
 class BindState(Watcher):
@@ -62,6 +68,11 @@ class BindState(Watcher):
         self._denied: LinkedEvent | None = None
         """A 403 to a command that was sent while bound, with no success since."""
         self._lost: Finding | None = None
+        """The first finding about those refusals."""
+        self._accepted_without_id = 0
+        """The latest command that needs a session, and succeeded without the outer `sessionId`."""
+        self.last_lost_bind = 0
+        """The latest `error` that was flagged as a lost bind."""
 
     def observe(self, frame: LinkedEvent) -> None:
         binding = self.connection.binding
@@ -81,26 +92,64 @@ class BindState(Watcher):
         if not request.refused:
             if accused:
                 self.ledger.withdraw(accused, along=())
-            if accused and needs == "unbound" and self._denied and not self._lost:
-                self._bind_lost(self._denied)
+            if needs == "unbound" and self._denied and (accused or self._lacked_id):
+                self._bound_again(self._denied, request)
+            if needs == "bound" and request.message.session_id is None:
+                self._accepted_without_id = request.number
             if needs == "unbound" or (needs == "bound" and "waits-for-turn" not in request.traits):
                 self._denied = self._lost = None
         elif needs == "bound" and reply.message.integer("errorCode") == 403 and not accused:
             unseen = self.connection.gaps.since(request.number, "anything")
             if binding.session and request.number > binding.changed and not unseen:
                 self._denied = self._denied or reply
-                if _NO_SESSION.search(reply.message.text("errorMessage") or ""):
-                    self._bind_lost(reply)
+                if NO_SESSION in causes_in(reply.message.text("errorMessage")):
+                    self._refused_as_unbound(reply, request)
+
+    def _refused_as_unbound(self, refusal: LinkedEvent, request: LinkedEvent) -> None:
+        """A missing outer `sessionId` explains it, unless the recording shows another cause."""
+        if (
+            request.message.session_id is not None
+            or self._accepted_without_id > self.connection.binding.changed
+            or (self._lost and not self._lacked_id)
+            or self.peer(SessionLife).flag_replaced()
+        ):
+            self._bind_lost(refusal)
+            return
+        message = (
+            f"{request.type} has no sessionId in its envelope, and was refused with 403 although "
+            f"{clip(request.session or 'a session')} is bound. Several pods route by that id."
+        )
+        related = [refusal.number, *self._since()]
+        found = self.report.accuse(
+            NO_SESSION_ID, request, message, related=related, because=self._lost
+        )
+        self._lost = self._lost or found
+
+    @property
+    def _lacked_id(self) -> bool:
+        return self._lost is not None and self._lost.rule == NO_SESSION_ID.name
+
+    def _bound_again(self, denied: LinkedEvent, bind: LinkedEvent) -> None:
+        """A second bind has succeeded, so the Brain had lost the first.
+
+        After a missing id, only the same session shows that: another may live on another pod.
+        """
+        if not self._lost or (self._lacked_id and bind.session == denied.session):
+            self._bind_lost(denied)
 
     def _bind_lost(self, refusal: LinkedEvent) -> None:
         assert refusal.request
+        if self._lost and self._lacked_id:  # The id would not have helped.
+            self.ledger.withdraw(self._lost)
+            self._lost = None
         message = (
             f"{refusal.request.type} was refused with 403 as if no session were bound, but "
             f"{clip(refusal.request.session or 'one')} is, and the client has not left it."
         )
         related = [refusal.request.number, *self._since(before=refusal.number)]
-        found = self.report.accuse(BIND_LOST, refusal, message, related=related, because=self._lost)
-        self._lost = self._lost or found
+        cause = self._lost or self.peer(SessionLife).flag_replaced()
+        found = self.report.accuse(BIND_LOST, refusal, message, related=related, because=cause)
+        self._lost, self.last_lost_bind = cause or found, refusal.number
 
     def _judge(self, frame: LinkedEvent, *, waited: bool) -> None:
         bound, needs = self.connection.binding.session, frame.row and frame.row.needs
@@ -126,10 +175,10 @@ class BindState(Watcher):
             finding = report.accuse(UNBOUND, frame, message, related=self._since())
             self._accused.put(frame.number, finding)
         else:
+            how = "went on as if it had succeeded" if waited else "had not waited for that answer"
             message = (
                 f"{name} needs a session, but the {bind.type} at #{bind.number} was refused with "
-                f"{quote(refusal.message.data.get('errorCode'))}. The client went on as if it had "
-                "succeeded."
+                f"{quote(refusal.message.data.get('errorCode'))}. The client {how}."
             )
             earlier = self._after_refusal
             cause = earlier[1] if earlier and earlier[0] == refusal.number else None

@@ -9,7 +9,7 @@ from vance_inspect.inspection.rules.keep_alive import KeepAlive
 from vance_inspect.inspection.rules.pongs import ControlPings
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
-from vance_inspect.protocol.catalog import Side
+from vance_inspect.protocol.catalog import OTHER, Side
 from vance_inspect.protocol.closes import EVICTED, NORMAL, POLICY, REPLACED, UNBOUND, meaning
 from vance_inspect.protocol.text import clip, count, quote
 from vance_inspect.recording.events import LOST, Close
@@ -41,14 +41,14 @@ LEFT = rule(
     "client-left-with-open-requests",
     "note",
     "The client closed the connection while requests were open.",
-    "The Brain carries them out, but the replies are lost.",
+    "The Brain may still carry them out, but the replies are lost.",
     "Nothing, if the user simply left.",
 )
 LOST_QUIETLY = rule(
     "connection-lost",
     "note",
     "The connection ended without a close frame, and nothing was open.",
-    "The session is unbound and lives on.",
+    "The Brain unbinds the session, which normally lives on.",
     "Nothing, if the process was killed or the network went away.",
 )
 UNEXPLAINED = rule(
@@ -115,7 +115,10 @@ class Closing(Watcher):
                     tool = clip(invoke.message.text("name") or "a tool")
                     message += f" Most likely that was the result of {tool}, still under way."
                     related.insert(0, invoke.number)
-        blame = _blame(close) if rule.level == "warning" else None
+        blame = None
+        if cause is None and rule.level == "warning":
+            blame, why_nobody = _blame(connection, close)
+            message += why_nobody
         finding = self.report.flag(rule, linked, message, blame, related=related, because=cause)
         self._too_large = (linked, finding) if too_large else None
 
@@ -125,7 +128,11 @@ class Closing(Watcher):
         report, lapsed = self.report, self.ledger.root(self.peer(KeepAlive).lapsed)
         if (close.sender, close.code) == ("brain", EVICTED):
             return self._eviction(linked)
-        if (close.sender, close.code) == ("brain", POLICY) and lapsed:
+        if (
+            (close.sender, close.code) == ("brain", POLICY)
+            and close.reason in (UNBOUND, "")
+            and lapsed
+        ):
             return lapsed
         if rule.level == "warning" and (reason := report.reason_to_close(close.sender)):
             return reason
@@ -146,11 +153,14 @@ class Closing(Watcher):
         if pings.client_not_reading or ignored:
             return pings.flag_client(ping) if ping else pings.client_not_reading
         if blocker := reading.blocker():
+            pongs, evicted = self.connection.client_pongs, f"at #{close.number} the Brain evicted"
             symptom = (
-                f"the client's control pongs lay unread, and at #{close.number} the Brain evicted "
-                "it with 4500, under a misleading reason about a send limit"
+                f"the client's control pongs lay unread, and {evicted} it with 4500, under a "
+                "misleading reason about a send limit"
+                if pongs
+                else f"{evicted} the client with 4500, as it does when it reads no control pong"
             )
-            return reading.blame(blocker, symptom, [*self.connection.client_pongs, close.number])
+            return reading.blame(blocker, symptom, [*pongs, close.number])
         return None
 
     def _gave_up(self, close: Close, waiting: list[LinkedEvent]) -> Finding | None:
@@ -195,11 +205,19 @@ def _rule_for(close: Close, waiting: list[LinkedEvent]) -> Rule | None:
     return None
 
 
-def _blame(close: Close) -> Side:
-    # These codes are complaints about what the other side sent.
-    if close.code in (1002, 1003, 1007, 1009) or close.reason == UNBOUND:
-        return "client" if close.sender == "brain" else "brain"
-    return close.sender
+def _blame(connection: Connection, close: Close) -> tuple[Side | None, str]:
+    """For a close that no finding explains: who is at fault, or else the causes that fit."""
+    if close.reason.startswith(UNBOUND):
+        causes = "another client took the session over or ended it, or the Brain lost the bind"
+    elif close.code in (1002, 1003, 1007):
+        causes = "the frame passed unseen, a gateway changed it, or the code is wrong"
+    elif (close.sender, close.code) == ("brain", LOST):
+        causes = "the Brain went down, or a gateway or the network cut the connection"
+    elif (close.sender, close.code) == ("brain", EVICTED) and not connection.client_pongs:
+        causes = "the client stopped reading, or the Brain did"
+    else:
+        return OTHER[close.sender] if close.code == 1009 else close.sender, ""
+    return None, f" The recording does not show the cause: perhaps {causes}."
 
 
 def _describe(close: Close, waiting: list[LinkedEvent]) -> str:

@@ -2,9 +2,10 @@
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
+from vance_inspect.inspection.rules.binding import BindState
 from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.blocks import has_blocks
-from vance_inspect.protocol.error_codes import meaning_of
+from vance_inspect.protocol.error_codes import advice_for, meaning_of
 from vance_inspect.protocol.text import clip, quote
 
 rule = Family("Requests and replies")
@@ -12,9 +13,10 @@ rule = Family("Requests and replies")
 FAILURE = rule(
     "error-unexpected",
     "warning",
-    "The Brain sent an `error` with a 5xx code, with 401, or with a code that HTTP does not have.",
-    "The request was not carried out; after a 401 the Brain closes the connection.",
-    "For 5xx, read the Brain's log at that time. For 401, log in again.",
+    "The Brain sent an `error` that is no ordinary refusal: a 5xx, a token that it no longer "
+    "accepts, or a code that HTTP does not have.",
+    "The request failed, perhaps after a part of its work was done.",
+    "Follow the advice for this code, with which the finding ends.",
 )
 REFUSAL = rule(
     "error-reply",
@@ -38,7 +40,7 @@ class ErrorFrames(Watcher):
 
     def observe(self, frame: LinkedEvent) -> None:
         code, asked, report = frame.message.integer("errorCode"), frame.request, self.report
-        if code is None or frame.mocked:
+        if code is None or frame.mocked or self.peer(BindState).last_lost_bind == frame.number:
             return
         message = _describe(frame, code)
         related = [asked.number] if asked else []
@@ -52,13 +54,24 @@ class ErrorFrames(Watcher):
             message += " The shipped Brain ignores blocks, and the message had no content."
             report.flag(BLOCKS_IGNORED, frame, message, "brain", related=related)
         elif unseen or (400 <= code < 500 and code != 401):
-            report.flag(REFUSAL, frame, message, related=related)
-        elif code == 401:
-            report.may_close(
-                report.flag(FAILURE, frame, message, "client", related=related), "brain"
-            )
+            note = report.flag(REFUSAL, frame, message, related=related)
+            note.of_drift = code == 403 and self._cleans_up_unbound(asked)
+        else:
+            self._failure(frame, code, message, related)
+
+    def _failure(self, frame: LinkedEvent, code: int, message: str, related: list[int]) -> None:
+        report, request = self.report, frame.request.type if frame.request else None
+        message += f" {advice_for(code, request, frame.message.text('errorMessage'))}"
+        if code == 401:
+            found = report.flag(FAILURE, frame, message, "client", related=related)
+            report.may_close(found, "brain")
         else:
             report.may_close(report.accuse(FAILURE, frame, message, related=related), "brain", 1000)
+
+    def _cleans_up_unbound(self, request: LinkedEvent | None) -> bool:
+        """Whether the request is what the drift `unbound-cleanup` describes."""
+        cleans_up = request is not None and "sent-while-unbound" in request.traits
+        return cleans_up and self.connection.binding.session is None
 
     def _stalled(self, request: LinkedEvent, code: int) -> Finding | None:
         """The Brain gives up on a model that stays silent, which has been flagged already."""

@@ -45,7 +45,7 @@ _PING_GRACE_MS, _SKEW_MS = 10_000, 5000
 
 
 class KeepAlive(Watcher):
-    wants = (*FROM_CLIENT, "reply", "greets")
+    wants = (*FROM_CLIENT, "reply", "greets", "handshake")
     client_view = True
 
     def __init__(self, watchers: Watchers) -> None:
@@ -55,13 +55,19 @@ class KeepAlive(Watcher):
         self._ping_limit_ms: float | None = None
         self._last_ping: LinkedEvent | None = None
         self._last_sent: LinkedEvent | None = None
+        """The client's latest session frame, while its lease is timed."""
+        self._last_of_client: LinkedEvent | None = None
+        """Its latest frame on any channel, or else its upgrade."""
         self._skew_noted = False
         self._lapses: Window[int, Finding] = self.shared(lambda: Window(SHARED_WINDOW))
         """By the session's last frame, so that its participants share one finding."""
 
     def observe(self, frame: LinkedEvent) -> None:
         request, keep_alive = frame.request, "keep-alive" in frame.traits
-        if frame.sender == "client":
+        if frame.role == "handshake":
+            self._last_of_client = frame
+        elif frame.sender == "client":
+            self._last_of_client = frame
             if frame.message.channel == "session":
                 idle, self._last_sent = self._last_sent is None, frame
                 if idle:
@@ -94,10 +100,17 @@ class KeepAlive(Watcher):
             if self._last_ping and self._last_ping is not ping:
                 self._watch_pings(self._last_ping, limit)
             elif not self.peer(ControlPings).client_not_reading:
-                message = f"The client has sent no ping for {duration(limit)} since this frame."
-                self.report.drift(NO_PING, ping, message, "client")
+                self._flag_overdue(ping, limit)
 
         self.clock.after(self.clock.time_of(ping.at) + limit - self.clock.now, expire, "requests")
+
+    def _flag_overdue(self, since: LinkedEvent, limit: float) -> None:
+        """`since` is the last ping, or the `welcome` if there was none."""
+        about, start = since, "this one"
+        if since.sender == "brain":
+            about, start = self._last_of_client or since, f"the welcome at #{since.number}"
+        message = f"The client has sent no ping for {duration(limit)} since {start}."
+        self.report.drift(NO_PING, about, message, "client", [since.number])
 
     def _watch_lease(self, since: float) -> None:
         def expire() -> None:

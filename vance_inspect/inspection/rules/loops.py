@@ -90,12 +90,13 @@ class Loops(Watcher):
         elif loop := self._third(key, linked, self.peer(Interruptions).clients.last_login(key[1])):
             who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
             blame = at_fault(hello, event)
-            advice = (
-                "The client retries with a request that cannot succeed; a browser cannot see the "
-                "status, so it has to check its login over REST."
-                if blame == "client"
-                else "The client keeps retrying while it cannot reach the Brain."
-            )
+            advice = "The client keeps retrying while it cannot reach the Brain."
+            if blame == "client":
+                advice = "The client retries with a request that is refused each time."
+            if blame == "client" and hello.profile == "web":
+                advice += (
+                    " A browser cannot see the status, so it has to check its login over REST."
+                )
             message = f"Three handshakes of {who} failed within {loop.span}. {advice}"
             related = [number for number, _ in loop.attempts]
             loop.finding = self.report.flag(RETRY_LOOP, linked, message, blame, related=related)
@@ -105,9 +106,9 @@ class Loops(Watcher):
             return
         if loop := self._third(session, close):
             message = (
-                f"Session {clip(session.id)} changed hands three times within {loop.span}: two "
-                f"clients of {clip(self.connection.user or 'one user')} keep taking it from each "
-                "other."
+                f"Session {clip(session.id)} changed hands three times within {loop.span}: "
+                f"connections of {clip(self.connection.user or 'one user')} keep taking it from "
+                "each other, as when two clients both reconnect with takeover."
             )
             related = [n for n, _ in (*loop.attempts, *filter(None, [session.last_takeover]))]
             loop.finding = self.report.flag(

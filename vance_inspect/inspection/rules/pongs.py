@@ -77,7 +77,8 @@ class ControlPings(Watcher):
             )
         else:
             message = (
-                f"The client has not answered this control ping for {waited}: it is not reading."
+                f"The client has not answered this control ping for {waited}: it is not reading, "
+                "or can no longer be reached."
             )
             found = self.report.flag(NO_PONG, ping, message, "client")
         self._found["client"] = found

@@ -65,10 +65,10 @@ class BrainReading(Watcher):
             return earlier
         if earlier:
             self.ledger.withdraw(earlier)
-        message = (
-            f"The Brain has stopped reading this connection while {clip(blocker.type or '')} waits "
-            f"for the running turn: {symptom}. The client is not at fault."
-        )
+        name = clip(blocker.type or "")
+        waits = "blocks-reading" in blocker.traits and self.connection.session.busy
+        where = f"while {name} waits for the running turn" if waits else f"behind this {name}"
+        message = f"The Brain has stopped reading this connection {where}: {symptom}."
         finding = self.report.flag(NOT_READING, blocker, message, "brain", related=related)
         self.report.mark_overdue(blocker, finding)
         return finding

@@ -20,7 +20,8 @@ LOGIN_REFUSED = Family("Handshake")(
     "note",
     "The REST login was refused.",
     "The client has no token, so it cannot open the socket.",
-    "Check the tenant, the user name and the password.",
+    "Check the tenant, the user name and the password. Five wrong passwords lock the account for "
+    "15 minutes.",
 )
 SERVER_ERROR = Family("Requests and replies")(
     "http-server-error",
@@ -70,10 +71,10 @@ def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     # The Brain is what calls a webhook.
     server: Side = "client" if event.webhook else "brain"
     if 500 <= event.status <= 599:
-        who = (
-            "The receiver answered a webhook" if event.webhook else "The Brain answered a REST call"
-        )
-        ledger.flag(SERVER_ERROR, call, f"{who} with {event.status}.", server)
+        who, what = ("receiver", "a webhook") if event.webhook else ("Brain", "a REST call")
+        gateway = ", or a gateway in front of it," if event.status in (502, 503, 504) else ""
+        message = f"The {who}{gateway} answered {what} with {event.status}."
+        ledger.flag(SERVER_ERROR, call, message, server)
     elif event.error and not _CLIENT_GAVE_UP.search(event.error):
         message = f"The {event.status} response broke off: {clip(event.error, 160)}"
         ledger.flag(BROKEN_OFF, call, message, server)

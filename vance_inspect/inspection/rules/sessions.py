@@ -1,18 +1,21 @@
 """The life of a session across connections: who holds it, under which profile, and its logout."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from vance_inspect.conversation.connection import creates_session
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Session
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
-from vance_inspect.inspection.findings import Family
+from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.limits import in_words
 from vance_inspect.inspection.reporter import Reporter
+from vance_inspect.inspection.rules.closing import is_takeover
 from vance_inspect.inspection.rules.keep_alive import KeepAlive
 from vance_inspect.inspection.rules.reading import BrainReading
 from vance_inspect.inspection.watcher import FROM_CLIENT, Watcher, Watchers
 from vance_inspect.protocol.text import clip, quote
+from vance_inspect.recording.events import Close
 
 rule = Family("Connection and session", "session")
 
@@ -28,7 +31,8 @@ STILL_OPEN = rule(
     "warning",
     "The connection is still open 5 s after `logout`.",
     "The client waits for a close that does not come.",
-    "Look for what holds up the Brain's logout handler.",
+    "The Brain has to close the client's socket. With several pods, the shipped one closes only "
+    "the tunnel between them; on one pod, look for what holds up its logout handler.",
 )
 RESURRECTED = rule(
     "resumed-after-logout",
@@ -40,8 +44,9 @@ RESURRECTED = rule(
 BOUND_TWICE = rule(
     "session-bound-twice",
     "error",
-    "One user is bound to a session on two connections, and both stay open.",
-    "Pushes and tool calls reach only one of them.",
+    "One user has bound a session on two connections, and both stay open.",
+    "Pushes and tool calls reach only one of them. With several pods, a takeover closes only the "
+    "tunnel: the old connection is unbound and is not told, so its next command gets 403.",
     "The Brain must refuse the second bind with 409, or close the first connection.",
 )
 OTHER_PROFILE = rule(
@@ -57,8 +62,17 @@ _TAKEOVER_MS = 3000
 """How long after a bind the close of the replaced connection may arrive."""
 
 
+@dataclass(slots=True)
+class _Replacement:
+    """The same user has bound this connection's session on a newer connection."""
+
+    newer: "SessionLife"
+    reply: LinkedEvent
+    finding: Finding | None = None
+
+
 class SessionLife(Watcher):
-    wants = (*FROM_CLIENT, "binds", "error")
+    wants = (*FROM_CLIENT, "binds", "error", "close")
 
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
@@ -66,8 +80,12 @@ class SessionLife(Watcher):
         self._logouts: Window[Session, tuple[LinkedEvent, Reporter]] = self.shared(
             lambda: Window(SHARED_WINDOW)
         )
+        self._replaced: _Replacement | None = None
 
     def observe(self, frame: LinkedEvent) -> None:
+        if isinstance(frame.event, Close):
+            self._closed(frame.event)
+            return
         session, logout = self.connection.session, self._logout
         if frame.sender == "client" and logout and not logout.refused:
             # A client goes on with its duties while the Brain lets its logout wait for the turn.
@@ -91,19 +109,21 @@ class SessionLife(Watcher):
             if was_busy or session.busy:
                 self.clock.after(1000 * limit, partial(still_open, bool(session.busy)))
             else:
-                message = f"The Brain has not closed the connection {in_words(limit)} after logout."
+                message = (
+                    f"The Brain has not closed the connection {in_words(limit)} after logout. Its "
+                    "handler may be stuck, or the session lives on another pod and only the tunnel "
+                    "to that pod was closed."
+                )
                 self.report.flag(STILL_OPEN, logout, message, "brain")
 
         self._logout = logout
-        if self.peer(BrainReading).blocker() in (
-            None,
-            logout,
-        ):  # Else the Brain has yet to read it.
+        blocker = self.peer(BrainReading).blocker()
+        if blocker in (None, logout):  # Else the Brain has yet to read it.
             self._logouts.put(session, (logout, self.report))
             self.clock.after(1000 * limit, partial(still_open, False))
 
     def _bound(self, reply: LinkedEvent, session: Session) -> None:
-        connection = self.connection
+        connection, self._replaced = self.connection, None
         logout, report = self._logouts.pop(session, (None, self.report))
         if reply.request and not (reply.request.action or reply.action):
             self.report.alterations.bound_afresh()
@@ -119,20 +139,45 @@ class SessionLife(Watcher):
             self.report.drift(OTHER_PROFILE, reply, text, "brain")
         rivals = (c for c in reversed(session.connections) if c.user == connection.user)
         if connection.user and (rival := next((c for c in rivals if c is not connection), None)):
-            self._watch_rival(self.peer(KeepAlive, rival), reply, session)
+            self._watch_older(self.peer(SessionLife, rival), reply)
 
-    def _watch_rival(self, rival: KeepAlive, reply: LinkedEvent, session: Session) -> None:
+    def _watch_older(self, older: "SessionLife", reply: LinkedEvent) -> None:
+        replaced = older._replaced = _Replacement(self, reply)
+
         def judge() -> None:
-            both = (
-                rival.connection in session.connections and self.connection in session.connections
+            if older._replaced is replaced:
+                older.flag_replaced()
+
+        # A closed connection's clock has stopped, so both must be open for `judge` to run.
+        def ask_older() -> None:
+            older.clock.after(0, judge)
+
+        self.clock.after(_TAKEOVER_MS, ask_older)
+
+    def flag_replaced(self) -> Finding | None:
+        """Flag, once, that this connection is still open although a newer one has its session."""
+        if (replaced := self._replaced) is None or replaced.finding:
+            return replaced.finding if replaced else None
+        newer, reply, session = replaced.newer, replaced.reply, self.connection.session
+        both = self.connection in session.connections and newer.connection in session.connections
+        if not both or self.report.alterations.behind("session", reply.at):
+            return None
+        who, name = clip(self.connection.user or ""), clip(session.id or "")
+        old = f"connection {self.connection.number}"
+        if reply.request and reply.request.message.data.get("takeover") is True:
+            text = (
+                f"{who} has taken {name} over, but the Brain has neither closed {old} nor told it. "
+                "With several pods, a takeover closes only the tunnel and leaves it unbound."
             )
-            if both and not rival.report.alterations.behind("session", reply.at):
-                who, name = clip(self.connection.user or ""), clip(session.id or "")
-                text = f"{who} is bound to {name} here and on another open connection."
-                self.report.flag(BOUND_TWICE, reply, text, "brain", because=rival.lapsed)
+        else:
+            text = f"{who} is bound to {name} here and on {old}, which is still open."
+        cause = self.peer(KeepAlive).lapsed
+        replaced.finding = newer.report.flag(BOUND_TWICE, reply, text, "brain", because=cause)
+        return replaced.finding
 
-        # Each clock vouches that its own connection is still open.
-        def ask_rival() -> None:
-            rival.clock.after(0, judge)
-
-        self.clock.after(_TAKEOVER_MS, ask_rival)
+    def _closed(self, close: Close) -> None:
+        """A refusal may come just before the close that the takeover brings about."""
+        replaced = self._replaced
+        in_time = replaced and close.at - replaced.reply.at < _TAKEOVER_MS
+        if replaced and replaced.finding and in_time and is_takeover(self.connection, close):
+            self.ledger.withdraw(replaced.finding)

@@ -94,7 +94,7 @@ class Tools(Watcher):
         connection, name = self.connection, invoke.message.text("name")
         own, all_ = connection.tools.registered, connection.session.tools
         if name is not None and not (name in own or name in all_ or connection.gaps.ever("tools")):
-            message = f"The client never registered a tool {quote(name)}."
+            message = f"The client has not registered a tool {quote(name)}."
             message += did_you_mean(name, own | all_)
             path, cause = "payload.data.name", self._bad_registration
             self.report.accuse(UNREGISTERED, invoke, message, path=path, because=cause)
@@ -131,7 +131,7 @@ class Tools(Watcher):
             self.ledger.link(error, invoke.number)
         cancels = connection.tools.cancels_of(invoke, connection.session_named(invoke.session))
         if overdue := self.ledger.root(self._overdue.pop(invoke.number, None)):
-            message = f"The result of {clip(call)} comes after the Brain has given up on it."
+            message = f"The result of {clip(call)} comes after its deadline."
             self.report.flag(STRAY_RESULT, result, message, because=overdue)
             waits = not operation.ended if operation else turn and not _went_on(turn, invoke)
             if turn and waits and (overdue.rule, overdue.event) == (NO_RESULT.name, invoke.number):

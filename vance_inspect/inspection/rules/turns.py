@@ -9,7 +9,7 @@ NO_MESSAGE = Family("Tools, transfers and channels")(
     "turn-without-message",
     "note",
     "A turn streamed chunks and ended without `chat-message-appended`.",
-    "The streamed text was not stored. That is usual after a pause and in plan mode.",
+    "The client gets no final text. That is usual after a pause and in plan mode.",
     "Check that the client clears or settles its streaming text at the end of a turn.",
 )
 

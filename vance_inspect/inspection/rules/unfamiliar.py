@@ -3,7 +3,6 @@
 A client's frame is flagged at once, and the finding gives way to one note if the Brain accepts it.
 """
 
-import re
 from collections import deque
 from dataclasses import dataclass
 
@@ -13,10 +12,9 @@ from vance_inspect.inspection.findings import Finding, Unknown, Violation
 from vance_inspect.inspection.rules.envelope import NEW_CHANNEL, NEW_TYPE
 from vance_inspect.inspection.rules.payloads import NEW_VALUE
 from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.protocol.error_codes import BAD_ARGUMENT, NO_HANDLER, causes_in
 
 _NOTES = {"type": NEW_TYPE, "side": NEW_TYPE, "channel": NEW_CHANNEL, "value": NEW_VALUE}
-_NO_HANDLER = re.compile(r"(unknown|unsupported|no such)\b.{0,30}\b(type|channel)", re.IGNORECASE)
-_BAD_ARGUMENT = re.compile(r"required|missing|must|blank|empty|payload", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -72,13 +70,13 @@ class Unfamiliar(Watcher):
             self._may_be_silent.clear()
 
     def _answered(self, doubt: _Doubt, reply: LinkedEvent) -> None:
-        name, said = doubt.unknown.name, reply.message.text("errorMessage") or ""
+        name, said = doubt.unknown.name, causes_in(reply.message.text("errorMessage"))
         handled = doubt.unknown.kind in ("type", "channel") and _reached_a_handler(reply, said)
         if handled or not doubt.frame.refused:
             self._accept(doubt, reply)
         elif doubt.finding and not doubt.finding.withdrawn:
             doubt.finding = None  # It stands, whatever becomes of others of its kind.
-        elif _NO_HANDLER.search(said):
+        elif NO_HANDLER in said:
             note = self._accepted.pop(name, None)
             if note and note.event == doubt.frame.number:
                 self.ledger.withdraw(note)
@@ -112,10 +110,10 @@ class Unfamiliar(Watcher):
         self._accepted.put(name, note)
 
 
-def _reached_a_handler(error: LinkedEvent, said: str) -> bool:
+def _reached_a_handler(error: LinkedEvent, said: list[str]) -> bool:
     code = error.message.integer("errorCode")
-    if error.pairing == "guessed" or _NO_HANDLER.search(said):
+    if error.pairing == "guessed" or NO_HANDLER in said:
         return False
     if code == 400:
-        return error.pairing == "by-id" and bool(_BAD_ARGUMENT.search(said))
+        return error.pairing == "by-id" and BAD_ARGUMENT in said
     return code in (403, 404, 409, 413, 429, 500)

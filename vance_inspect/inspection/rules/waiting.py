@@ -37,9 +37,9 @@ DEAD_TURN = rule(
     "turn-stalled",
     "warning",
     "A request waits for a process that has given no sign of life for 2 minutes.",
-    "The client waits for ever: a turn has no timeout.",
-    "Look in the Brain's log for an exception or a model call that hangs; a failed turn must "
-    "still be answered.",
+    "If the turn has died, the client waits for ever. A slow model may still answer.",
+    "Look in the Brain's log for an exception or a model call that never returns; a failed turn "
+    "must still be answered.",
 )
 
 MAX_WAITING = 100
@@ -225,7 +225,7 @@ class Waiting(Watcher):
             f"{who} has sent no chat, progress or tool frame "
         )
         if began:
-            message += f"since #{sign}. The turn has died, or is stuck in a model or tool call."
+            message += f"since #{sign}. The turn has died, or waits for a slow model or tool."
         else:
             message += "at all. The Brain has lost the request, or the turn is stuck."
         related = [sign] if began else []

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import lookup
+from vance_inspect.protocol.error_codes import causes_in
 from vance_inspect.protocol.handshake import PROFILE, claims_of
 from vance_inspect.protocol.payloads.base import decode_base64, is_url
 from vance_inspect.recording.tokens import REDACTED, TAGGED
@@ -76,8 +77,9 @@ class Aliases:
         return word.ljust(len(value), PADDING) if len(value) > _KEEPS_LENGTH else word
 
     def error(self, value: str) -> str:
-        """The Brain's text for a failure. The classes of the exceptions in it stay."""
-        return " ".join([*exception_classes(value), self.text(value)])
+        """The Brain's text for a failure. Its exceptions' classes stay, and what the rules read."""
+        causes = (f"[{cause}]" for cause in causes_in(value))
+        return " ".join([*exception_classes(value), *causes, self.text(value)])
 
     def name(self, value: str) -> str:
         """One word, for a place where a slash would change the meaning."""
