@@ -116,6 +116,7 @@ class Form(ModalScreen[None]):
         except InspectError as error:
             text = _OPTION.sub(self._offer_field, sentence(error))
             self.outcome.show((f"{SIGNS['error']} {text}", "error"))
+            self.call_after_refresh(self.query_one(VerticalScroll).scroll_end)
             return
         if message:
             self.notify(message)

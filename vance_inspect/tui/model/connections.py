@@ -84,4 +84,5 @@ def _refusal(event: Handshake) -> str:
 def _ending(event: Close) -> str:
     if event.action:
         return "cut by the proxy" if event.code == LOST else f"closed {event.code} by proxy"
-    return f"{'lost' if event.code == LOST else 'closed'} {event.code} by {event.sender}"
+    side = "Brain" if event.sender == "brain" else "client"
+    return f"lost on {side}'s side" if event.code == LOST else f"closed {event.code} by {side}"

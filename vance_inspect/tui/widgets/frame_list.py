@@ -1,5 +1,6 @@
 """The list of events. It follows new traffic until the user moves; from then on nothing jumps."""
 
+import re
 from itertools import islice
 
 from vance_inspect.protocol.text import duration
@@ -15,6 +16,8 @@ _JOINED = 16
 """How many events of a folded run are quoted in its row."""
 _ALIGNED = 100
 """In a narrower list, the summary begins where the type ends."""
+_FAULT_DETAILS = re.compile(r"fault: | \d+ ms")
+"""A narrow list leaves these out of a tag, to keep room for the summary."""
 _ROUTES = {
     ("client", "brain"): ("→", "client →"),
     ("brain", "client"): ("←", "← brain"),
@@ -160,8 +163,9 @@ class FrameList(Table):
     def _summary(self, number: int) -> list[Span]:
         index, brief = self.index, self.index.list_row(number)
         tags = [("✎ ", "note")] * (number in index.comments)
-        if brief.action:
-            tags.append((f"[{brief.action}] ", "altered"))
+        if action := brief.action:
+            action = _FAULT_DETAILS.sub("", action) if self.width < _ALIGNED else action
+            tags.append((f"[{action}] ", "altered"))
         if brief.held_ms:
             tags.append((f"[held {duration(brief.held_ms)}] ", "altered"))
         if (size := self.rows.run_size(number)) == 1:
