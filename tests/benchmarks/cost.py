@@ -2,8 +2,6 @@
 
 import subprocess
 import sys
-import time
-from statistics import median
 from typing import NamedTuple
 
 # A child starts with its parent's peak memory, so a small process has to do the measuring.
@@ -16,7 +14,6 @@ _MEASURE = (
 
 
 class Cost(NamedTuple):
-    seconds: float
     cpu_seconds: float
     """Of all its processes."""
     mib: float
@@ -24,13 +21,8 @@ class Cost(NamedTuple):
 
 
 def cost(*command, **options):
-    start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, **options
     )
     assert done.returncode == 0, done.stderr.decode()[-2000:]
-    return Cost(time.perf_counter() - start, *map(float, done.stdout.split()))
-
-
-def median_cost(costs):
-    return Cost(*map(median, zip(*costs, strict=True)))
+    return Cost(*map(float, done.stdout.split()))

@@ -105,19 +105,11 @@ class Client(Peer):
 
 
 def _turn(peer, order):
-    """`flood N` streams N chunks, a write for each. `pace N` stamps one every millisecond.
-
-    `flood N TEXT` repeats TEXT in the chunks.
-    """
-    kind, count, *text = order.split(" ", 2)
+    """`flood N` streams N chunks, a write for each. `flood N TEXT` puts TEXT in them."""
+    _, count, *text = order.split(" ", 2)
     frames = [wire(chunk(words)) for words in text * 2 or WORDS]
-    start = time.monotonic()
     for index in range(int(count)):
-        if kind == "flood":
-            peer.socket.sendall(frames[index & 1])
-        else:
-            time.sleep(max(start + index / 1000 - time.monotonic(), 0))
-            peer.send(chunk(f"{WORDS[0]}@{time.monotonic()}@"))
+        peer.socket.sendall(frames[index & 1])
     return {"thinkProcessId": PROCESS, "processName": "chat", "status": "BLOCKED"}
 
 

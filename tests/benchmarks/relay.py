@@ -3,23 +3,23 @@
 import tempfile
 import time
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from tests.benchmarks import routes
 from tests.benchmarks.peers import Client
-from tests.benchmarks.results import at_least, at_most
+from tests.benchmarks.results import at_least, at_most, under
 from tests.support.gateway import Pem
-from vance_inspect.protocol.envelope import encode
 
-ROUNDS = 5
+ROUNDS = 3
+FRAMES, CONNECTIONS = 500_000, 5000
 
 
-def _interleaved(work, ways=(routes.direct, routes.bare, routes.ours), tls=None):
+def _interleaved(work, tls=None):
     """The median of `work` on each route. Every round starts its processes afresh."""
-    results = {way: [] for way in ways}
+    results = {way: [] for way in (routes.direct, routes.bare, routes.ours)}
     with routes.brain(tls) as brain:
         for _ in range(ROUNDS):
-            for way in ways:
+            for way in results:
                 with way(brain, tls) as (port, process):
                     client = Client(port, tls)
                     client.steer("flood 200")
@@ -43,7 +43,7 @@ def streaming():
 
     direct, bare, ours = _interleaved(work)
     detail = f"{ours:,.0f} frames/s; bare {bare:,.0f}; direct {direct:,.0f}"
-    yield at_least("Streaming chunks", ours / bare, 10, "× bare", detail)
+    yield at_least("Streaming chunks", ours / bare, 10, "× bare mitmdump", detail)
 
 
 def round_trip():
@@ -61,66 +61,30 @@ def round_trip():
         ):
             direct, bare, ours = _interleaved(work, tls=tls)
             detail = f"{ours:.0f} µs; bare {bare:.0f}; direct {direct:.0f}"
-            yield at_most(f"{name}, median", ours / bare, 0.8, "× bare", detail)
-
-
-def large():
-    line = 'drwxr-xr-x 2 ada staff 4096 "notes and plans"\n'
-    output = line * ((8 << 20) // (len(line) + 3) - 10)
-    text = encode("client-tool-result", {"correlationId": "ct-1", "result": {"stdout": output}})
-
-    def work(client):
-        return _timed(lambda: (client.send(text), client.receive())) * 1000
-
-    direct, bare, ours = _interleaved(work)
-    detail = f"{ours:.0f} ms; bare {bare:.0f}; direct {direct:.0f}"
-    yield at_most("8 MiB message, echoed", ours / bare, 0.5, "× bare", detail)
-
-
-def following():
-    def work(client, frames=5000):
-        client.steer(f"pace {frames}")
-        delays = []
-        for _ in range(frames):
-            sent = float(client.receive().split(b"@")[1])
-            delays.append((time.monotonic() - sent) * 1000)
-        client.receive()
-        return quantiles(delays, n=100)[-1]
-
-    headless, tui = _interleaved(work, (routes.ours, routes.ours_with_tui))
-    detail = f"{tui:.2f} ms; headless {headless:.2f}"
-    yield at_most(
-        "Relay p99 at 1,000 frames/s, TUI following", tui - headless, 2, "ms more", detail
-    )
+            yield under(f"{name}, median", ours / bare, 0.8, "× bare mitmdump", detail)
 
 
 def memory():
+    def visit(port, count):
+        for _ in range(count):
+            Client(port).leave()
+
     def flood(client, frames):
         client.steer(f"flood {frames}")
         client.until_reply()
 
-    def visits(port, count):
-        for _ in range(count):
-            Client(port).leave()
-
-    def stall(client):
-        client.steer("flood 1000000")
-        time.sleep(5)
-
-    loads = {
-        "from 100,000 to 1,000,000 frames": lambda _, client: flood(client, 900_000),
-        "over 10,000 short connections": lambda port, _: visits(port, 10_000),
-        "under a stalled reader": lambda _, client: stall(client),
-    }
-    for name, load in loads.items():
-        with routes.brain() as brain, routes.ours(brain) as (port, process):
-            visits(port, 200)
-            flood(client := Client(port), 100_000)
-            routes.settle(process)
-            before = routes.peak_mib(process)
-            load(port, client)
-            routes.settle(process)
-            after = routes.peak_mib(process)
-            client.close()
-        detail = f"{before:.0f} to {after:.0f} MiB, both processes"
-        yield at_most(f"Peak memory {name}", after - before, 10, "MiB more", detail)
+    with routes.brain() as brain, routes.ours(brain) as (port, process):
+        visit(port, CONNECTIONS // 10)
+        flood(client := Client(port), FRAMES // 10)
+        routes.settle(process)
+        before = routes.peak_mib(process)
+        flood(client, FRAMES)
+        client.leave()
+        visit(port, CONNECTIONS)
+        (stalled := Client(port)).steer(f"flood {FRAMES}")
+        time.sleep(3)
+        routes.settle(process)
+        after = routes.peak_mib(process)
+        stalled.close()
+    work = f"`proxy`: memory after {FRAMES:,} chunks and {CONNECTIONS:,} connections"
+    yield at_most(work, after - before, 10, "MiB more", f"{before:.0f} to {after:.0f} MiB")

@@ -19,5 +19,9 @@ def at_most(work, value, target, unit, detail=""):
     return Row(work, _shown(value, unit), f"≤ {target:g}", detail, value <= target)
 
 
+def under(work, value, target, unit, detail=""):
+    return Row(work, _shown(value, unit), f"< {target:g}", detail, value < target)
+
+
 def _shown(value, unit):
     return f"{value:.{0 if abs(value) >= 20 else 1 if abs(value) >= 2 else 2}f} {unit}"

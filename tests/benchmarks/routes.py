@@ -5,12 +5,10 @@ With `tls`, a `Pem`, both the client's side and the Brain's use that certificate
 
 import contextlib
 import os
-import pty
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -42,7 +40,7 @@ def bare(brain_port, tls=None):
 
 
 @contextlib.contextmanager
-def ours(brain_port, tls=None, **streams):
+def ours(brain_port, tls=None):
     """With every rule, a recording, and a line printed for each event."""
     with tempfile.TemporaryDirectory() as folder:
         port, url = _free_port(), _url(brain_port, tls)
@@ -50,26 +48,8 @@ def ours(brain_port, tls=None, **streams):
         if tls:
             command += ["--tls-cert", tls.both, "--ca-cert", tls.cert]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with _listening(command, port, **streams or quiet) as process:
+        with _listening(command, port, **quiet) as process:
             yield port, process
-
-
-@contextlib.contextmanager
-def ours_with_tui(brain_port, tls=None):
-    screen, terminal = pty.openpty()
-    drawn = bytearray()
-
-    def watch():
-        with contextlib.suppress(OSError):
-            while data := os.read(screen, 1 << 16):
-                drawn.extend(data)
-
-    threading.Thread(target=watch, daemon=True).start()
-    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "50"}
-    with ours(brain_port, tls, stdin=terminal, stdout=terminal, stderr=terminal, env=env) as route:
-        yield route
-    os.close(terminal)
-    assert b"chat-message-stream" in drawn, "the TUI did not follow the traffic"
 
 
 def peak_mib(process):

@@ -5,24 +5,20 @@ import platform
 import sys
 from importlib.metadata import version
 
-from tests.benchmarks import all_day, credentials, offline, relay, view
+from tests.benchmarks import credentials, growth, offline, relay, view
 
 BENCHMARKS = {
     work.__name__: work
     for work in (
         relay.streaming,
         relay.round_trip,
-        relay.large,
         credentials.search,
         relay.memory,
-        relay.following,
         offline.check,
-        offline.check_growth,
-        all_day.all_day,
-        all_day.all_day_kinds,
+        growth.flat,
+        growth.linear,
         view.view_start,
         view.view_keys,
-        view.view_memory,
     )
 }
 

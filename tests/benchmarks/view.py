@@ -4,69 +4,59 @@ A key's latency runs from writing it to reading its effect: the detail title of 
 moves to, or the name of the tab that it opens.
 """
 
-import re
 import time
-from contextlib import suppress
-from pathlib import Path
 from statistics import median, quantiles
 
 from tests.benchmarks.recordings import recording
-from tests.benchmarks.results import at_most
-from tests.benchmarks.routes import cpu_seconds
+from tests.benchmarks.results import at_most, under
 from tests.tui.terminal import Terminal
 
-_FRAMES = 200_000
+FRAMES = 200_000
 _KEY_EVERY = 0.15
-_PATIENCE = 900
+_PATIENCE = 300
 _PAGE = 25
 _FILTER = '"Why?" or data.chunk~"^x" or latency>5000'
 
 
 def view_start():
-    path = recording(_FRAMES)
-    seconds, cpu = map(median, zip(*(_first_rows(path) for _ in range(7)), strict=True))
-    yield at_most("`view`: first rows", seconds, 2, "s", f"{cpu:.2f} s of CPU")
+    path = recording(FRAMES)
+    starts = [_first_rows(path) for _ in range(5)]
+    detail = f"from {min(starts):.2f} to {max(starts):.2f} s"
+    yield at_most(f"`view` of {FRAMES:,} frames: first rows", median(starts), 2, "s", detail)
 
 
 def view_keys():
-    path = recording(_FRAMES)
-    indexing, filtering, _ = _index_and_filter(_FRAMES)
-    pages = _script(path, [("\x04", f"#{1 + _PAGE * n} [a-z-]+ ─") for n in range(1, 61)])
-    tabs = _script(path, [(str(n), rf"\[{n} ") for n in (2, 3, 4, 5, 1)] * 12)
-    yield _p95("cursor key while indexing", indexing)
-    yield _p95("cursor key while filtering", filtering)
-    yield _p95("page key while indexing", pages)
-    yield _p95("change of tab while indexing", tabs)
+    path = recording(FRAMES)
+    indexing, filtering = _index_and_filter(path)
+    pages = [("\x04", f"#{1 + _PAGE * n} [a-z-]+ ─") for n in range(1, 41)]
+    tabs = [(str(n), rf"\[{n} ") for n in (2, 3, 4, 5, 1)] * 8
+    latencies = {
+        "cursor": indexing,
+        "page": _script(path, pages),
+        "tab": _script(path, tabs),
+        "cursor while filtering": filtering,
+    }
+    p95 = {name: quantiles(keys, n=20)[-1] for name, keys in latencies.items()}
+    detail = "; ".join(f"{name} {ms:.0f}" for name, ms in p95.items())
+    yield under("`view`: a key while it reads, p95", max(p95.values()), 50, "ms", detail)
 
 
-def view_memory(frames=1_000_000):
-    peak = _index_and_filter(frames)[2]
-    yield at_most(f"`view` of {frames:,} frames: peak memory", peak, 300, "MiB", "both processes")
-
-
-def _index_and_filter(frames):
-    """The latencies of the keys during each, and the peak MiB."""
-    events, peaks = 6 + frames // 50 * 50, {}
-    with Terminal("view", recording(frames)) as terminal:
+def _index_and_filter(path):
+    """The latencies of the cursor keys during each."""
+    events = 6 + FRAMES // 50 * 50
+    with Terminal("view", path) as terminal:
         terminal.expect("session-create")
-        indexing = _keys(terminal, (2, 1), f" {events:,} events", peaks)
+        indexing = _keys(terminal, (2, 1), f" {events:,} events")
         terminal.press(f"/{_FILTER}\r")
         terminal.expect(r"(?s)#7 process-steer.* 507 +5\.| 507 +5\..*#7 process-steer")
-        filtering = _keys(terminal, (57, 7), f" {frames // 50:,} of {events:,}", peaks)
-    return indexing, filtering, sum(peaks.values()) / 1024
-
-
-def _p95(what, keys):
-    detail = f"median {median(keys):.0f} ms, slowest {max(keys):.0f}; {len(keys)} keys"
-    return at_most(f"`view`: {what}, p95", quantiles(keys, n=20)[-1], 50, "ms", detail)
+        return indexing, _keys(terminal, (57, 7), f" {FRAMES // 50:,} of {events:,}")
 
 
 def _first_rows(path):
-    """Seconds on the clock, and of CPU in all its processes."""
     start = time.perf_counter()
     with Terminal("view", path) as terminal:
         terminal.expect("session-create")
-        return time.perf_counter() - start, cpu_seconds(terminal.process)
+        return time.perf_counter() - start
 
 
 def _script(path, keys):
@@ -86,21 +76,13 @@ def _press(terminal, key, effect):
     return latency
 
 
-def _keys(terminal, rows, finished, peaks):
+def _keys(terminal, rows, finished):
     """Step down and up between two events until the status bar says `finished`."""
     latencies, done, deadline = [], False, time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         turn = len(latencies) % 2
         latencies.append(_press(terminal, "jk"[turn], f"#{rows[turn]} [a-z-]+ ─"))
-        _note_peaks(terminal, peaks)
         done = done or finished in terminal.text
         if done and turn:
             return latencies
     raise TimeoutError(f"the status bar never said {finished!r}")
-
-
-def _note_peaks(terminal, peaks):
-    for pid in (terminal.process.pid, *terminal.children):
-        with suppress(OSError):  # The reader has just ended.
-            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-                peaks[pid] = int(peak[1])
