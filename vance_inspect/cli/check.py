@@ -5,7 +5,6 @@ import click
 from vance_inspect.cli import options
 from vance_inspect.cli.output import painter, print_json, print_lines
 from vance_inspect.errors import InspectError
-from vance_inspect.startup import collect_seldom, exempt_from_gc
 
 if TYPE_CHECKING:
     from vance_inspect.inspection.findings import Level
@@ -29,11 +28,9 @@ def command(
     webhook: tuple[str, ...],
 ) -> None:
     """Say what is wrong in recordings, HARs or flow files."""
-    with exempt_from_gc():
-        from vance_inspect.report import findings
-        from vance_inspect.report.checking import check
+    from vance_inspect.report import findings
+    from vance_inspect.report.checking import check
 
-    collect_seldom()
     reports, unread = [], {}
     for file in files:
         try:

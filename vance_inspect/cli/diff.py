@@ -5,7 +5,6 @@ import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.output import print_json, print_lines
-from vance_inspect.startup import exempt_from_gc
 
 if TYPE_CHECKING:
     from vance_inspect.replay.compare.comparison import Comparison
@@ -77,9 +76,8 @@ def command(
     Ids, times, the model's words and the order of concurrent pushes are no differences. Exit
     status: 0 same behaviour, 1 it differs.
     """
-    with exempt_from_gc():
-        from vance_inspect.recording.sources import read_events
-        from vance_inspect.replay.compare.comparer import Criteria, compare
+    from vance_inspect.recording.sources import read_events
+    from vance_inspect.replay.compare.comparer import Criteria, compare
 
     if a == b == "-":
         raise click.UsageError("only one of A and B can be stdin")

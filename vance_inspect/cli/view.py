@@ -1,17 +1,12 @@
 import os
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.output import has_terminal
 from vance_inspect.errors import InspectError
-from vance_inspect.startup import exempt_from_gc
-
-if TYPE_CHECKING:
-    from vance_inspect.tui.loader import Loader
 
 
 @click.command(epilog=options.example("view bug.jsonl", "view --follow running.jsonl"))
@@ -24,8 +19,7 @@ def command(file: str, follow: bool, ignore: frozenset[str], webhook: tuple[str,
 
     FILE may be - for stdin. It is never modified.
     """
-    with exempt_from_gc():
-        from vance_inspect.tui.loader import Loader
+    from vance_inspect.tui.loader import Loader
 
     if file == "-" and sys.stdin.isatty():
         raise InspectError("- reads stdin, but nothing is piped into it")
@@ -35,17 +29,13 @@ def command(file: str, follow: bool, ignore: frozenset[str], webhook: tuple[str,
         if not has_terminal():
             loader.listen(2)
             raise InspectError(loader.error or "view needs a terminal; `show` prints the events")
-        _view(loader)
+        # Only now, so that the file is read while Textual is imported.
+        from vance_inspect.tui.launch import run_file
+
+        run_file(loader)
 
 
 def _take_keys_from_terminal() -> None:
     """The loader has inherited the pipe."""
     with suppress(OSError), open("/dev/tty", "rb") as terminal:
         os.dup2(terminal.fileno(), 0)
-
-
-def _view(loader: "Loader") -> None:
-    with exempt_from_gc():
-        from vance_inspect.tui.launch import run_file
-
-    run_file(loader)

@@ -5,6 +5,7 @@ the process that started it. It answers with one line on stdout; warnings go to 
 """
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -27,7 +28,6 @@ from vance_inspect.proxy.control.server import listen_address
 from vance_inspect.proxy.listener import Listener
 from vance_inspect.proxy.settings import Settings, parse_brain
 from vance_inspect.proxy.warning_pipe import WarningPipe
-from vance_inspect.startup import collect_often
 
 _log = logging.getLogger("vance_inspect.proxy")
 
@@ -94,12 +94,23 @@ async def _serve(settings: Settings) -> int:
     await master.running()
     if addon.failure or not (addon.proxy and addon.control):
         raise addon.failure or InspectError(errors.last)
-    collect_often()
+    _collect_often()
     host, port = listen_address() or ("", 0)
     _answer({"address": address(host, port), "control": str(addon.control.path)})
     await master.should_exit.wait()
     await master.done()
     return 2 if addon.proxy.recorder.failed else 0
+
+
+def _collect_often() -> None:
+    """Keep the collector's pauses short, as traffic waits while it runs.
+
+    A closed connection is a cycle that only a full collection frees. Left to itself, Python lets
+    hundreds of them pile up first, which costs memory and makes the pause long.
+    """
+    gc.freeze()
+    gc.collect()  # The next full one is due by the size of what the last one has left.
+    gc.set_threshold(1000, 5, 1)
 
 
 def _answer(fields: dict[str, str]) -> None:
