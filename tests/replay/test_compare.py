@@ -10,7 +10,7 @@ from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Close, Frame, Gap
 from vance_inspect.recording.sources import read_events
-from vance_inspect.replay.compare import likeness
+from vance_inspect.replay.compare import pairing
 from vance_inspect.replay.compare.comparer import Criteria, compare
 from vance_inspect.replay.compare.comparison import render
 
@@ -284,7 +284,7 @@ def test_a_missing_connection_does_not_hide_what_differs_on_another():
 
 
 def test_many_like_connections_are_paired_as_a_few_are(monkeypatch):
-    monkeypatch.setattr(likeness, "_MOST_COMPARISONS", 0)
+    monkeypatch.setattr(pairing, "_MAX_COMPARISONS", 0)
     whole, part = (like_connections(numbers, "flags") for numbers in (range(8), [0, 1, 4, 5, 7]))
     assert [number for _, number in blamed(whole, part)] == [3, 4, 7]
 

@@ -1,4 +1,4 @@
-"""Comparing two runs as a developer would: one cause, one difference.
+"""Compares two runs, and reports one difference for each cause.
 
 Run A is the earlier one. Its rows are called `old`, and those of run B `new`.
 """
@@ -17,7 +17,7 @@ from vance_inspect.replay.compare.comparison import Comparison, Criteria, Differ
 from vance_inspect.replay.compare.connections import compare_closes, compare_upgrades
 from vance_inspect.replay.compare.contents import compare_contents
 from vance_inspect.replay.compare.findings import compare_findings
-from vance_inspect.replay.compare.likeness import pair_by_number, pair_by_work
+from vance_inspect.replay.compare.pairing import pair_by_content, pair_by_number
 from vance_inspect.replay.compare.pushes import compare_pushes
 from vance_inspect.replay.compare.requests import compare_requests
 from vance_inspect.replay.compare.worksheet import Worksheet
@@ -60,7 +60,7 @@ def compare_runs(a: Run, b: Run, criteria: Criteria, *, by_number: bool = False)
     connection, so all requests are paired before the first push.
     """
     sheet = Worksheet(a.transcript, b.transcript, criteria)
-    pair = pair_by_number if by_number else pair_by_work
+    pair = pair_by_number if by_number else pair_by_content
     pairs = compare_upgrades(sheet, pair(a.transcript, b.transcript))
     for old, new in [(a.transcript.writes, b.transcript.writes), *pairs.items()]:
         compare_requests(sheet, old, new)

@@ -58,7 +58,7 @@ class Difference:
         b: Transmission | None,
         path: str | None = None,
     ) -> Self:
-        """Like differences share their texts, as a long run may have one in every turn."""
+        """Equal messages share one string, as a long run may have the same one in every turn."""
         connection = next(item.connection_number for item in (a, b) if item)
         numbers = (a.number if a else None, b.number if b else None)
         return cls(kind, sys.intern(message), connection, *numbers, path and sys.intern(path))
@@ -68,7 +68,7 @@ class Difference:
 class Comparison:
     differences: list[Difference] = field(default_factory=list)
     notes: list[Difference] = field(default_factory=list)
-    """Worth knowing, and no reason to fail."""
+    """They do not make the runs differ."""
     findings: list[Finding] = field(default_factory=list)
     """The errors and warnings of run B, whether new or not."""
     connections: int = 0
@@ -92,11 +92,11 @@ class Comparison:
 
 def render(comparison: Comparison, a: str = "recorded", b: str = "live") -> list[str]:
     """Plain lines that are safe to print, the verdict last. `a` and `b` name the runs."""
-    told = {item.b for item in comparison.differences if item.kind == "finding"}
+    reported = {item.b for item in comparison.differences if item.kind == "finding"}
     found = [
         Difference("finding", f"{f.level} {f.rule}: {f.message}", f.connection, b=f.event)
         for f in comparison.findings
-        if f.event not in told
+        if f.event not in reported
     ]
     sections = {"note": comparison.notes, b: found, "differs": comparison.differences}
     lines = [line for word, items in sections.items() for line in _lines(items, word, a, b)]

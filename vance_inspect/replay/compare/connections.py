@@ -11,7 +11,7 @@ def compare_upgrades(sheet: Worksheet, pairs: ConnectionPairs) -> ConnectionPair
     paired = {*pairs, *pairs.values()}
     for log in (*sheet.a.connections.values(), *sheet.b.connections.values()):
         if log not in paired:
-            sheet.report_lone("connection", "the connection", log.traffic[0])
+            sheet.report_unpaired("connection", "the connection", log.traffic[0])
             sheet.explain(*log.traffic)
     sheet.result.connections = len(pairs)
     for old, new in pairs.items():

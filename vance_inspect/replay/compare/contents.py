@@ -1,4 +1,4 @@
-"""Compares what the paired frames say."""
+"""Compares the values of the paired frames."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,7 +27,7 @@ def compare_contents(sheet: Worksheet, pairs: ConnectionPairs) -> None:
         ids.learn_frame(old.message, new.message, "client" if old.by_client else "brain")
     for old, new in sheet.twins():
         _compare_frames(sheet, values, old, new)
-    # Where chunks are cut is chance. Their form is not, nor is what they say together.
+    # Chunks may be split anywhere, so only their form and their joined text are compared.
     with_text = criteria.exact and not values.ignores(tuple(_CHUNK.split(".")))
     for a, b in pairs.items():
         for olds, news in groups(_chunks(a), _chunks(b), attrgetter("kind")):
@@ -51,7 +51,7 @@ def _compare_frames(sheet: Worksheet, values: Values, old: Transmission, new: Tr
         sheet.report(change.kind, f"{name}: {path} {change.phrase}", old, new, path=path)
         sheet.explain(old, new)
     if exact and old.type is None and not values.same_text(_bytes(old), _bytes(new)):
-        sheet.report("value", "the malformed frame is another", old, new)
+        sheet.report("value", "the malformed frame has other content", old, new)
 
 
 def _compare_streams(
@@ -72,7 +72,7 @@ def _chunks(log: ConnectionLog) -> Iterator[Transmission]:
 
 
 def _text(chunks: list[Transmission]) -> Iterator[str]:
-    """What they say together, in one or more long pieces."""
+    """Their joined text, in one or more long pieces."""
     text = ""
     for chunk in chunks:
         text += chunk.message.text("chunk") or ""

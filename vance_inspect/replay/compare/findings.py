@@ -31,7 +31,7 @@ def _only_in(
 ) -> Iterator[tuple[Finding, ConnectionLog]]:
     """The findings that the other run lacks, each with the connection on which it lacks them.
 
-    One that goes with a difference already reported is not another.
+    A finding is left out if a reported difference explains it.
     """
     known = {(found.connection, found.rule, found.path) for found in others}
     for found in own:

@@ -16,18 +16,18 @@ _NUMBER = attrgetter("number")
 
 
 def compare_pushes(sheet: Worksheet, a: ConnectionLog, b: ConnectionLog) -> None:
-    lone_olds: list[Transmission] = []
-    lone_news: list[Transmission] = []
+    unpaired_olds: list[Transmission] = []
+    unpaired_news: list[Transmission] = []
     surplus: set[Transmission] = set()
     for olds, news in groups(a.pushes(), b.pushes(), attrgetter("kind")):
         olds, news = _pair_by_cause(sheet, olds, news, surplus)
         for old, new in zip(olds, news, strict=False):
             if not old.repeats:
                 _add_twins(sheet, old, new)
-        lone_olds += olds[len(news) :]
-        lone_news += news[len(olds) :]
-    _report_lone(sheet, lone_olds, b, surplus)
-    _report_lone(sheet, lone_news, a, surplus)
+        unpaired_olds += olds[len(news) :]
+        unpaired_news += news[len(olds) :]
+    _report_unpaired(sheet, unpaired_olds, b, surplus)
+    _report_unpaired(sheet, unpaired_news, a, surplus)
     _compare_turn_marks(sheet, a, b)
 
 
@@ -63,7 +63,7 @@ def _add_twins(sheet: Worksheet, old: Transmission, new: Transmission) -> None:
         sheet.add_twins(old, new)
 
 
-def _report_lone(
+def _report_unpaired(
     sheet: Worksheet, pushes: list[Transmission], other: ConnectionLog, surplus: set[Transmission]
 ) -> None:
     if other.gaps:
@@ -81,7 +81,7 @@ def _report_lone(
         cause = f" after {push.cause.label}" if push.cause and not push.repeats else ""
         rest = f"; that depends on {depends}" if depends else ""
         note = bool(depends) and not sheet.criteria.exact
-        sheet.report_lone("push", f"the push {push.label}{cause}", push, rest, note=note)
+        sheet.report_unpaired("push", f"the push {push.label}{cause}", push, rest, note=note)
         sheet.explain(push)
 
 
@@ -98,4 +98,4 @@ def _compare_turn_marks(sheet: Worksheet, a: ConnectionLog, b: ConnectionLog) ->
         for push in log.pushes():
             if (mark := push.turn_mark) in lacking and not sheet.is_explained(push):
                 lacking.remove(mark)
-                sheet.report_lone("push", f"the push process-progress {mark}", push)
+                sheet.report_unpaired("push", f"the push process-progress {mark}", push)

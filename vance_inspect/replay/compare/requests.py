@@ -89,7 +89,7 @@ def _compare_replies(sheet: Worksheet, old: Transmission, new: Transmission) -> 
 def _report_unpaired(
     sheet: Worksheet, steps: list[Transmission], paired: list[bool], other: ConnectionLog
 ) -> None:
-    """Each is a difference. All after the last paired one are one: a connection ended early."""
+    """One difference each, but one for all after the last paired step: the run ended early."""
     last = max((place for place, is_paired in enumerate(paired) if is_paired), default=-1)
     tail = []
     for place, item in enumerate(steps):
@@ -101,13 +101,13 @@ def _report_unpaired(
             continue
         if item.role == "request" or sheet.criteria.exact:
             if place < last:
-                sheet.report_lone("request", f"the client's {item.label}", item)
+                sheet.report_unpaired("request", f"the client's {item.label}", item)
             else:
                 tail.append(item)
     if tail:
         more = len(tail) - 1
         rest = {0: "", 1: ", as is the next"}.get(more, f", as are the {more:,} after it")
-        sheet.report_lone("request", f"the client's {tail[0].label}", tail[0], rest)
+        sheet.report_unpaired("request", f"the client's {tail[0].label}", tail[0], rest)
 
 
 def outcome(answer: Transmission | None) -> str:

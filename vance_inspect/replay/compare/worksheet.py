@@ -60,7 +60,7 @@ class Worksheet:
         found = self.result.notes if note else self.result.differences
         found.append(Difference.at(kind, message, old, new, path))
 
-    def report_lone(
+    def report_unpaired(
         self, kind: Kind, what: str, item: Transmission, rest: str = "", *, note: bool = False
     ) -> None:
         """Report what only one of the runs has."""
