@@ -68,11 +68,11 @@ async def test_frames_are_a_clients_own_and_an_ended_connection_is_made_anew(tmp
         await user.press("K")
         await user.fill(cut=True)
         await user.press("ctrl+s")
-        await user.sees("sending connects anew")
+        await user.sees("sending a frame reconnects")
         await user.press("i", "ctrl+s")
         await user.sees("403")
         await user.press("escape")
-        await user.until(lambda: not user.app.source.trouble)
+        await user.until(lambda: not user.app.source.problem)
     assert [(f.rule, f.connection, f.blame) for f in check(tape).problems] == [
         ("session-required", 2, "client")
     ]
@@ -82,6 +82,6 @@ async def test_frames_are_a_clients_own_and_an_ended_connection_is_made_anew(tmp
 async def test_what_was_sent_replays_with_the_connections_own_token(tmp_path):
     async with connected(tmp_path / "own.jsonl") as user:
         await user.press("escape", "R")
-        await user.sees("Client cert")
+        await user.sees("no password")
         await user.press("ctrl+s")
         await user.sees("Same behaviour")

@@ -25,7 +25,7 @@ from vance_inspect.recording.sources import read_events
 from vance_inspect.report.events import EventLines
 from vance_inspect.tui.dialogs.composer import templates
 from vance_inspect.tui.drawing.chat import draw_turn
-from vance_inspect.tui.drawing.jsonview import compact, spread
+from vance_inspect.tui.drawing.jsonview import compact, indent_json
 from vance_inspect.tui.drawing.lines import Hint
 from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.model.rows import ListOptions, Rows
@@ -87,7 +87,7 @@ def test_percentiles_go_by_nearest_rank(talk, feed):
         talk.now += ms - 10
         line.answer("project-list", {"projects": []})
     *_, index = feed(talk.events)
-    tally = index.statistics.tallies[-1]
+    tally = index.statistics.types["project-list"]
     assert [tally.percentile(p) for p in (50, 95, 99, 100)] == [500, 950, 990, 1000]
     assert sum(index.statistics.traffic(70)[0]) == 202
 
@@ -107,25 +107,25 @@ VALUES = st.recursive(
 
 
 @given(VALUES)
-def test_spreading_json_for_the_editor_keeps_its_meaning(value):
-    shown = spread(json.dumps(value, ensure_ascii=False))
+def test_indenting_json_for_the_editor_keeps_its_meaning(value):
+    shown = indent_json(json.dumps(value, ensure_ascii=False))
     assert json.loads(compact(shown)) == value
     assert len(shown.splitlines()) == shown.count("\n") + 1
 
 
 def test_json_is_shown_as_it_was_sent():
     text = '{"a":1.50,"a":123456789012345678901234567890,"b":[{},[]]}'
-    assert compact(spread(text)) == text
+    assert compact(indent_json(text)) == text
 
 
 @pytest.mark.parametrize("path", captures("*/*.jsonl"))
 def test_every_real_event_and_turn_can_be_drawn(path, feed):
     *_, index = feed(read_events(path))
     # One of each type, and each that is flagged.
-    numbers = {place: n for n, place in enumerate(index.statistics.places) if n}.values()
+    numbers = {tally: n for n, tally in enumerate(index.statistics.by_event) if n}.values()
     numbers = {*numbers, *(n for n, flag in enumerate(index.findings.flagged) if flag)}
     drawings = [VIEWS["Overview"](index, index.entry(number)) for number in numbers]
-    drawings += [draw_turn(index, turn) for turn in range(min(len(index.turns), 3))]
+    drawings += [draw_turn(index, turn) for turn in index.turns.all[:3]]
     for drawing in drawings:
         parts = islice((part for part in drawing if not isinstance(part, Hint)), 15)
         assert "".join(segment.text for segment in console_for(DARK).render(Group(*parts))).strip()

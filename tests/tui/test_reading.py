@@ -15,7 +15,7 @@ from vance_inspect.recording.events import Comment, Frame, Http
 from vance_inspect.recording.format import to_line
 from vance_inspect.recording.sources import read_events
 from vance_inspect.tui.keys import KEYS
-from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.slicing import SLICER
 
 HOSTILE = "[/x][b +\x1b[2J\x9b"
 
@@ -73,7 +73,7 @@ async def test_the_filter_applies_as_typed_completes_explains_and_remembers(bug)
         await user.press("up", "enter")
         await user.until(lambda: user.rows == [16])
         await user.press("p")
-        await user.is_told("lifted the filter")
+        await user.is_told("turned off the filter")
         assert user.selected == 17
 
 
@@ -179,7 +179,7 @@ async def test_a_long_search_shows_progress_and_can_be_stopped(talk, tmp_path, m
     for _ in range(6000):
         line.chunk()
     async with viewing(talk.save(tmp_path / "a.jsonl")) as user:
-        monkeypatch.setattr(PACER, "rest", lambda: asyncio.sleep(1))
+        monkeypatch.setattr(SLICER, "rest", lambda: asyncio.sleep(1))
         await user.filter("Because")
         await user.sees("% (esc stops)")
         await user.press("escape")

@@ -39,7 +39,7 @@ async def test_runs_are_folded_until_one_is_asked_for(browsing):
         await user.press("Z", "h", "#", "8", "enter")
         assert (user.rows, user.selected) == ([1, 2, 3, 7, 8], 8)
         await user.press("#", "5", "enter")
-        await user.is_told("lifted the folding of REST")
+        await user.is_told("turned off the folding of REST")
         assert user.selected == 5
 
 

@@ -11,7 +11,7 @@ from textual.worker import WorkerFailed
 from vance_inspect.protocol.text import visible
 from vance_inspect.tui import themes
 from vance_inspect.tui.main_screen import MainScreen
-from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.slicing import SLICER
 from vance_inspect.tui.sources import Source
 
 _MAX_TOAST = 600
@@ -43,7 +43,7 @@ class InspectApp(App[None]):
         if isinstance(
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
-            PACER.make_way()
+            SLICER.pause_for_key()
         await super().on_event(event)
 
     def notify(self, message: str, **options: Any) -> None:

@@ -6,37 +6,29 @@ from collections.abc import Callable, Iterator
 from vance_inspect.client.caller import Caller
 from vance_inspect.client.clock import now
 from vance_inspect.errors import InspectError, explain
-from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.proxy.control.messages import Injected, OpenConnection
 from vance_inspect.proxy.settings import brain_origin
 from vance_inspect.recording.events import LOST, Comment, Event, Frame, Tick
-from vance_inspect.recording.tail import create_journal
-from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.tui.dialogs.composer import Composer, Draft
 from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.main_screen import MainScreen
-from vance_inspect.tui.sources import Source, Warn
+from vance_inspect.tui.sources import PipelineSource, Warn
 from vance_inspect.tui.toasts import explaining
 
 _POLL_SECONDS = 0.1
 _OWN_ACTIONS = ("inject", "close_connection")
 
 
-class ClientSource(Source):
+class ClientSource(PipelineSource):
     """Make it before the client opens, so that it sees every event."""
 
-    grows = True
-
     def __init__(self, client: Caller) -> None:
-        file = create_journal()
-        super().__init__(file.fileno())
+        super().__init__()
         self.client, self.brain, self.gateway = client, client.target.base, client.target.gateway
         self.name = f"connect → {self.brain}"
-        self._journal = RecordingWriter(file, "the journal")
-        client.log.pipeline.sinks.append(self._write)
+        client.log.pipeline.sinks.append(self.write)
 
     @property
     def recording(self) -> str | None:
@@ -45,11 +37,11 @@ class ClientSource(Source):
 
     async def watch(self, warn: Warn) -> None:
         while True:
-            client, before = self.client, self.trouble
+            client, before = self.client, self.problem
             why = explain(client.failure) if client.failure else client.ending
-            self.trouble = "" if client.is_open else f"{why}; sending connects anew"
-            if self.trouble and not before:
-                warn(self.trouble)
+            self.problem = "" if client.is_open else f"{why}; sending a frame reconnects"
+            if self.problem and not before:
+                warn(self.problem)
             await asyncio.sleep(_POLL_SECONDS)
 
     def session_of(self, connection: int) -> str | None:
@@ -83,10 +75,6 @@ class ClientSource(Source):
         self.client.log.pipeline.feed(Tick(now()))
         return await super().snapshot(on_progress)
 
-    def _write(self, entry: Entry) -> None:
-        self._journal.write_line(journal_lines(entry))
-        self._journal.flush()
-
 
 class ClientComposer(Composer):
     """There is one connection and one direction, so neither is asked for."""
@@ -113,7 +101,9 @@ class ClientScreen(MainScreen):
                 if not (number := self.selected()):
                     return
                 if (copy := Draft.of(self.index.entry(number))).to != "brain":
-                    raise InspectError(f"#{number} is the Brain's, and here you are the client")
+                    raise InspectError(
+                        f"#{number} was sent by the Brain; only a client's frame can be sent"
+                    )
                 self._draft = copy
             own = OpenConnection(self.source.client.number, None, None, None)
             self.app.push_screen(ClientComposer(self.source, [own], self._draft), self._composed)

@@ -1,8 +1,7 @@
-"""The screen that shows a journal: its tabs, and the actions that only look."""
+"""The screen that shows a journal: its tabs, and the actions that change only the view."""
 
 import asyncio
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 from textual.app import ComposeResult
@@ -10,20 +9,19 @@ from textual.screen import Screen
 from textual.widgets import ContentSwitcher
 
 from vance_inspect.inspection.filter import type_filter
-from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.connections import ConnectionsPane
 from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.frames import FramesPane
 from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
 from vance_inspect.tui.panes.statistics import StatisticsPane
 from vance_inspect.tui.panes.turns import TurnsPane
+from vance_inspect.tui.slicing import SLICER
 from vance_inspect.tui.sources import FileSource, Source
 from vance_inspect.tui.toasts import WARNING_SECONDS, Warnings
 from vance_inspect.tui.widgets.bars import KeyBar, TabBar
 from vance_inspect.tui.widgets.status_bar import SEARCH_BACKLOG, StatusBar
 
 _TAIL_SECONDS, _SYNC_SECONDS = 0.04, 0.1
-_FIRST_ROWS_SECONDS = 0.03
 _WIDE, _TALL = 150, 40
 _BESIDE = 200
 """From this width on, the summary keeps its room with the detail beside the list."""
@@ -53,7 +51,6 @@ class JournalScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.frames.list)
-        self.index.advance(perf_counter() + _FIRST_ROWS_SECONDS)
         self.run_worker(self._keep_up())
         self._warnings = Warnings(self)
         self.run_worker(self.source.watch(self._warn))
@@ -80,19 +77,19 @@ class JournalScreen(Screen[None]):
 
     async def _keep_up(self) -> None:
         while True:
-            reading = self.index.advance(PACER.deadline())
+            reading = self.index.advance(SLICER.deadline())
             if reading:
-                await PACER.rest()
-            searching = self.frames.list.rows.advance(PACER.deadline())
+                await SLICER.rest()
+            searching = self.frames.list.rows.advance(SLICER.deadline())
             self.caught_up = not (reading or searching)
             if self.index.count and not self.frames.list.length:
                 self.sync()
-            await (asyncio.sleep(_TAIL_SECONDS) if self.caught_up else PACER.rest())
+            await (asyncio.sleep(_TAIL_SECONDS) if self.caught_up else SLICER.rest())
 
     def _warn(self, message: str) -> None:
         if isinstance(self.source, FileSource) and self.source.loader.failed_at_once:
             self.app.exit()
-        if self.source.trouble:
+        if self.source.problem:
             self.notify(message, severity="error", timeout=WARNING_SECONDS)
         else:
             self._warnings.show(message)
@@ -122,7 +119,7 @@ class JournalScreen(Screen[None]):
             return
         self.action_tab("frames")
         if lifted := self.frames.reveal(number):
-            self.notify(f"To show #{number}, lifted {' and '.join(lifted)}.")
+            self.notify(f"To show #{number}, turned off {' and '.join(lifted)}.")
         self.sync()
 
     def action_filter(self) -> None:
@@ -184,10 +181,10 @@ class JournalScreen(Screen[None]):
         self.frames.list.action_last()
 
     def action_fold(self) -> None:
-        self._look(fold=not self.frames.options.fold)
+        self._change_list(fold=not self.frames.options.fold)
 
     def action_fold_rest(self) -> None:
-        self._look(fold_rest=not self.frames.options.fold_rest)
+        self._change_list(fold_rest=not self.frames.options.fold_rest)
         if self.frames.options.filter:
             self.notify("While a filter is on, each REST call has its own row.")
 
@@ -196,14 +193,14 @@ class JournalScreen(Screen[None]):
         self._arrange_panes()
 
     def action_keep_alives(self) -> None:
-        self._look(hide_keep_alives=not self.frames.options.hide_keep_alives)
+        self._change_list(hide_keep_alives=not self.frames.options.hide_keep_alives)
 
     def action_clear(self) -> None:
-        self._look(cleared=self.index.count)
+        self._change_list(cleared=self.index.count)
         self.frames.list.following = self.source.grows
 
     def action_restore(self) -> None:
-        self._look(cleared=0)
+        self._change_list(cleared=0)
 
     def action_detail(self, name: str = "") -> None:
         if name:
@@ -227,7 +224,7 @@ class JournalScreen(Screen[None]):
             self.notify("Select an event first.")
         return number
 
-    def _look(self, **changes: Any) -> None:
+    def _change_list(self, **changes: Any) -> None:
         self.action_tab("frames")
         self.frames.show_with(replace(self.frames.options, **changes))
         self.sync()

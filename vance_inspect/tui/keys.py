@@ -1,4 +1,4 @@
-"""Every action of the main screen: the bindings, the help and the palette are made of this."""
+"""Every action of the main screen. The bindings, the help and the palette are built from it."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("o", "only('connection')", "Only this connection"),
         Key("u", "only('group')", "Only this turn or transfer"),
         Key("=", "only('type')", "Only this type"),
-        Key("escape", "back", "Go back: stop the work under way, unzoom, lift the filter"),
+        Key("escape", "back", "Go back: stop the work under way, unzoom, remove the filter"),
     ],
     "View": [
         Key("f", "follow", "Follow new traffic"),
@@ -64,7 +64,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("A", "release(True)", "Release all held frames", live=True),
         Key("K", "close_connection", "Close or cut a connection", live=True),
         Key("R", "replay", "Replay against a Brain", "Replay"),
-        Key("v", "reproduce", "Reproduce the selected finding: is it still there?", "Reproduce"),
+        Key("v", "reproduce", "Check whether the selected finding still occurs", "Reproduce"),
     ],
     "General": [
         Key("?", "help", "Help", "Help"),
@@ -72,7 +72,7 @@ GROUPS: dict[str, list[Key]] = {
         Key("q", "leave", "Quit, or leave a replay (ctrl+c quits from anywhere)", "Quit"),
     ],
 }
-# A narrow footer loses its end.
+# By importance, as a narrow footer leaves out the last ones.
 _FOOTER = (
     "Help",
     "Quit",

@@ -16,11 +16,11 @@ from vance_inspect.tui.dialogs.form import Answers, Form, FormField, whole_numbe
 from vance_inspect.tui.dialogs.help import Help
 from vance_inspect.tui.drawing.events import exact_text
 from vance_inspect.tui.journal_screen import JournalScreen
-from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.palette import Actions
 from vance_inspect.tui.panes.faults import FaultsPane
 from vance_inspect.tui.panes.findings import FindingsPane
 from vance_inspect.tui.panes.pane import Pane
+from vance_inspect.tui.slicing import SLICER
 from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.toasts import attempt, explaining
 
@@ -57,7 +57,7 @@ class MainScreen(JournalScreen):
         return ordered
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "filter":  # Textual does not know that a slash is something to type.
+        if action == "filter":  # Textual would take a slash in the filter for this key.
             return self.focused is not self.frames.bar.input
         if action == "last_tab":
             return self.panes[-1].id != "statistics"
@@ -75,11 +75,11 @@ class MainScreen(JournalScreen):
 
         unsaved = sum(source.unsaved_comments for source in sources)
         if any(source.saving for source in sources):
-            note = "A save is under way, and would be given up."
+            note = "A save is under way, and would be cancelled."
         elif held := sum(len(s.status.held) for s in sources if isinstance(s, LiveSource)):
             note = f"{count(held, 'held frame')} would be dropped."
         elif unsaved:
-            note = f"{count(unsaved, 'comment')} would be lost. To keep that, cancel and press s."
+            note = f"{count(unsaved, 'comment')} would be lost. To save, cancel and press s."
         else:
             leave()
             return
@@ -157,7 +157,7 @@ class MainScreen(JournalScreen):
 
     def _composed(self, event: int | None) -> None:
         if event and not self.frames.list.following:
-            self.index.advance(PACER.deadline())
+            self.index.advance(SLICER.deadline())
             self.action_reveal(min(event, self.index.count))
 
 

@@ -7,37 +7,32 @@ from typing import Generic, TypeVar
 from vance_inspect.client.login import Logins
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
-from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.text import clip
 from vance_inspect.recording.events import Frame
-from vance_inspect.recording.tail import create_journal
-from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.replay.options import Progress
 from vance_inspect.tui.drawing.lines import sentence
-from vance_inspect.tui.sources import Source, Warn
+from vance_inspect.tui.sources import PipelineSource, Warn
 
 T = TypeVar("T")
-Play = Callable[[Callable[[Entry], None], Callable[[Progress], None]], Awaitable[T]]
+OnEntry = Callable[[Entry], None]
+OnProgress = Callable[[Progress], None]
+Play = Callable[[OnEntry, OnProgress], Awaitable[T]]
 
 
-class ReplaySource(Source, Generic[T]):
-    grows = True
-
+class ReplaySource(PipelineSource, Generic[T]):
     def __init__(self, logins: Logins, play: Play[T]) -> None:
-        file = create_journal()
-        super().__init__(file.fileno())
+        super().__init__()
         self.name, self.activity = f"replay → {logins.target.base}", "replaying"
         self._logins = logins
         self.result: T | None = None
         self.begun = asyncio.Event()
         """Something has arrived, or it is over."""
-        self._journal = RecordingWriter(file, "the journal")
         self._playing = asyncio.create_task(self._play(play))
 
     async def watch(self, warn: Warn) -> None:
         await asyncio.wait([self._playing])
-        if self.trouble:
-            warn(self.trouble)
+        if self.problem:
+            warn(self.problem)
         if sessions := self._logins.open_sessions:
             warn(f"the replay has left open: {', '.join(sorted(sessions))}")
 
@@ -53,17 +48,16 @@ class ReplaySource(Source, Generic[T]):
         try:
             self.result = await play(self._arrive, self._progress)
         except InspectError as error:
-            self.trouble = sentence(error)
+            self.problem = sentence(error)
         except asyncio.CancelledError:
-            self.trouble = "the replay was cancelled"
+            self.problem = "the replay was cancelled"
             raise
         finally:
             self.activity, self.grows = "", False
             self.begun.set()
 
     def _arrive(self, entry: Entry) -> None:
-        self._journal.write_line(journal_lines(entry))
-        self._journal.flush()
+        self.write(entry)
         if isinstance(entry.event, Frame):
             self.begun.set()
 

@@ -11,14 +11,17 @@ import orjson
 
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.errors import InspectError
+from vance_inspect.inspection.entry import Entry
+from vance_inspect.inspection.journal import journal_lines
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.proxy.control.messages import HeldFrame, Injected, Status
 from vance_inspect.recording.events import Comment, Event
 from vance_inspect.recording.format import from_record
-from vance_inspect.recording.tail import Tail
+from vance_inspect.recording.tail import Tail, create_journal
+from vance_inspect.recording.writer import RecordingWriter
 from vance_inspect.tui.loader import Loader
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.slicing import SLICER
 
 if TYPE_CHECKING:
     from vance_inspect.proxy.process import ProxyProcess
@@ -43,7 +46,7 @@ class Source:
         self.index = Index(descriptor)
         self.activity = ""
         """Work under way, which `cancel` ends."""
-        self.trouble = ""
+        self.problem = ""
         """Why no more events will come, although there may be more."""
         self.saving: tuple[float, threading.Event] | None = None
         """How far a save has come, and what stops it."""
@@ -57,7 +60,7 @@ class Source:
         return None
 
     async def watch(self, warn: Warn) -> None:
-        """Keep `activity` and `trouble` up to date."""
+        """Keep `activity` and `problem` up to date."""
         raise NotImplementedError
 
     def cancel(self) -> None:
@@ -86,6 +89,21 @@ class Source:
         yield from comments
 
 
+class PipelineSource(Source):
+    """Its entries come from a pipeline in this process."""
+
+    grows = True
+
+    def __init__(self) -> None:
+        file = create_journal()
+        super().__init__(file.fileno())
+        self._journal = RecordingWriter(file, "the journal")
+
+    def write(self, entry: Entry) -> None:
+        self._journal.write_line(journal_lines(entry))
+        self._journal.flush()
+
+
 class FileSource(Source):
     def __init__(self, loader: Loader) -> None:
         super().__init__(loader.journal.fileno())
@@ -100,13 +118,13 @@ class FileSource(Source):
             loader.listen()
             while loader.warnings:
                 warn(loader.warnings.pop(0))
-            if self.index.stopped or (loader.done and not self.index.advance(PACER.deadline())):
+            if self.index.stopped or (loader.done and not self.index.advance(SLICER.deadline())):
                 break
             self.activity = self._reading()
             await asyncio.sleep(_POLL_SECONDS / 3)
         self.activity = ""
         if loader.error:
-            self.trouble = loader.error
+            self.problem = loader.error
             warn(loader.error)
 
     def _reading(self) -> str:
@@ -119,7 +137,7 @@ class FileSource(Source):
     def cancel(self) -> None:
         self.loader.stop()
         self.index.stopped = True
-        self.activity, self.trouble = "", "reading was cancelled: this is not the whole file"
+        self.activity, self.problem = "", "reading was cancelled: this is not the whole file"
 
 
 class LiveSource(Source):
@@ -144,8 +162,8 @@ class LiveSource(Source):
             polling.cancel()
             self.proxy.on_warning(lambda _: None)
         self.alive, self.status = False, Status(None, False, [], [], [])
-        self.trouble = f"{ending}; no traffic passes"
-        warn(f"{self.trouble}. What was seen can still be read and saved.")
+        self.problem = f"{ending}; no traffic passes"
+        warn(f"{self.problem}. What was seen can still be read and saved.")
 
     def released(self, frame: HeldFrame) -> str:
         """The message for a released frame. Refresh `status` first."""
@@ -172,7 +190,7 @@ class LiveSource(Source):
     async def refresh(self) -> None:
         self.status = await self.control.status()
         if self.status.journal_stopped:
-            self.trouble = "the journal has stopped; traffic passes unseen"
+            self.problem = "the journal has stopped; traffic passes, but is not shown"
 
     async def comment(self, text: str, event: int) -> None:
         if not self.alive or self.status.journal_stopped:

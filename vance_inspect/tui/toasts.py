@@ -9,7 +9,7 @@ from vance_inspect.errors import InspectError
 from vance_inspect.tui.drawing.lines import sentence
 
 WARNING_SECONDS = 15
-_MOST_WARNINGS = 3
+_MAX_WARNINGS = 3
 
 
 @contextmanager
@@ -40,7 +40,7 @@ class Warnings:
         self._folded, self._last = 0, ""
 
     def show(self, message: str) -> None:
-        if message in self._shown or len(self._shown) >= _MOST_WARNINGS:
+        if message in self._shown or len(self._shown) >= _MAX_WARNINGS:
             self._folded, self._last = self._folded + 1, message
             return
         if not self._shown:

@@ -25,7 +25,7 @@ from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Span, line, sentence
 from vance_inspect.tui.widgets.caption import Caption
 from vance_inspect.tui.widgets.choices import TickBox, menu, options
-from vance_inspect.tui.widgets.editor import Editor, check_size, verdicts
+from vance_inspect.tui.widgets.editor import Editor, check_size, lint_lines
 from vance_inspect.tui.widgets.reader import Reader
 
 _TARGETS = [("to the Brain", "brain"), ("to the client", "client")]
@@ -41,7 +41,7 @@ class Sender(Protocol):
 
 @dataclass
 class Draft:
-    """It outlasts the composer, so that closing that loses nothing."""
+    """The composer's content, which is kept while the composer is closed."""
 
     to: Side = "brain"
     text: str = '{"type":"project-list"}'
@@ -52,7 +52,7 @@ class Draft:
         """A copy that will get its own `id` and `sessionId`."""
         frame, message = entry.event, entry.message
         if not isinstance(frame, Frame) or frame.text is None:
-            raise InspectError(f"#{entry.number} is no text frame")
+            raise InspectError(f"#{entry.number} is not a text frame")
         check_size(frame.text)
         if message.bare or not message.payload:
             return cls(OTHER[frame.sender], frame.text, raw=True)
@@ -152,31 +152,31 @@ class Composer(ModalScreen[int | None]):
         session = self._source.session_of(connection) if isinstance(connection, int) else None
         try:
             text = draft.text if draft.raw else compose(draft.text, draft.to, session)
-            said = verdicts(text, OTHER[draft.to])
+            lines = lint_lines(text, OTHER[draft.to])
         except InspectError as error:
-            said = [_failure(error)]
-        if said[0][1] == "good":
+            lines = [_failure(error)]
+        if lines[0][1] == "good":
             added = "It is sent as it is." if draft.raw else "Envelope, sessionId and id are added."
-            said = [(f"{said[0][0]}. {added}", "good")]
-        self.verdict.show(*said)
-        faulty = said[0][1] in ("error", "warning")
-        self._send.label = "Send anyway (ctrl+s)" if faulty else "Send (ctrl+s)"
+            lines = [(f"{lines[0][0]}. {added}", "good")]
+        self.verdict.show(*lines)
+        invalid = lines[0][1] in ("error", "warning")
+        self._send.label = "Send anyway (ctrl+s)" if invalid else "Send (ctrl+s)"
 
     async def _inject(self) -> None:
         draft, connection = self._draft, self._connection.value
         assert isinstance(connection, int)
         self.add_class("-sent")
-        self.reply.entitle(line((" Outcome ", "strong")))
-        self._tell(("Sending, and waiting for a reply…", "faint"))
+        self.reply.set_title(line((" Outcome ", "strong")))
+        self._show_outcome(("Sending, and waiting for a reply…", "faint"))
         try:
             result = await self._source.send(draft.to, draft.text, connection, draft.raw)
         except InspectError as error:
-            self._tell(_failure(error))
+            self._show_outcome(_failure(error))
         else:
             self._event = result.reply_event or result.event
             self.reply.show(object(), partial(_draw_outcome, result))
 
-    def _tell(self, words: Span) -> None:
+    def _show_outcome(self, words: Span) -> None:
         self.reply.show(words, lambda: iter([line(words)]))
 
 
@@ -192,7 +192,7 @@ def _draw_outcome(result: Injected) -> Drawing:
         yield line((f"Sent as #{result.event}; the reply is #{result.reply_event}.", "good"))
         yield from draw_text(without_signatures(result.reply))
     else:
-        silence = "No reply came." if result.expects_reply else "No reply is due."
+        silence = "No reply came." if result.expects_reply else "No reply is expected."
         ending = "The connection was closed." if result.closed else silence
         yield line((f"Sent as #{result.event}. ", "good"), ending)
         yield from draw_text(result.text)

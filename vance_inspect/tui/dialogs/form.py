@@ -31,7 +31,7 @@ class FormField:
     name: str
     label: str
     value: str | bool | Sequence[tuple[str, Any]] = ""
-    """Text to edit, a box to tick, or choices of which the first is made."""
+    """Text to edit, a box to tick, or choices, of which the first is selected."""
     hint: str = ""
     gateway: bool = False
     """It is hidden until the user asks for the gateway's fields, or an error names one."""
@@ -76,7 +76,7 @@ class Form(ModalScreen[None]):
         self._fields = fields
         self.outcome = Caption(id="outcome")
         self._work: Worker[None] | None = None
-        # A value that is in force is never out of sight.
+        # A value that is in force is never hidden.
         self.set_class(any(field.gateway and field.value for field in fields), "-gateway")
 
     def compose(self) -> ComposeResult:

@@ -39,7 +39,7 @@ class Help(ModalScreen[None]):
         yield self.reader
 
     def on_mount(self) -> None:
-        self.reader.entitle(line((" Help ", "strong"), ("↑↓ scroll · esc closes ", "faint")))
+        self.reader.set_title(line((" Help ", "strong"), ("↑↓ scroll · esc closes ", "faint")))
         self.reader.show("help", self._draw)
 
     def _draw(self) -> Drawing:

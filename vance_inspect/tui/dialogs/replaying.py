@@ -8,12 +8,11 @@ from vance_inspect.client.gateway import Gateway
 from vance_inspect.client.login import Login, Logins
 from vance_inspect.client.target import Target
 from vance_inspect.errors import InspectError
-from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.settings import parse_brain
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.compare.comparison import Comparison
-from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
 from vance_inspect.replay.reproduce.verdict import Reproduction
@@ -22,12 +21,10 @@ from vance_inspect.tui.dialogs.form import Answers, Form, FormField
 from vance_inspect.tui.panes.differences import DifferencesPane
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.panes.verdict import VerdictPane
-from vance_inspect.tui.replay_source import ReplaySource
+from vance_inspect.tui.replay_source import OnEntry, OnProgress, ReplaySource
 from vance_inspect.tui.sources import Source
 
 Credentials = dict[str | None, str | Login]
-OnEntry = Callable[[Entry], None]
-OnProgress = Callable[[Progress], None]
 
 _FILES = ("ca_cert", "client_cert")
 _PERMISSIONS = ("rest", "allow_writes", "in_place", "keep_sessions")
@@ -57,7 +54,7 @@ def replay_form(main: Opener) -> Form:
         await _show(main, run, DifferencesPane(run, source.index), answers)
 
     parts: list[tuple[str, tuple[int, ...]]] = [("Every connection", ())]
-    if (event := main.pane.event) and (chosen := source.index.connections.of(event)):
+    if (event := main.pane.event) and (chosen := source.index.connections.by_event[event]):
         parts.append((f"Only c{chosen.number} {chosen.user} {chosen.profile}", (chosen.number,)))
     paces = [("Only delays that can cause timeouts", None), ("As recorded", 1), ("No pauses", 0)]
     own = [FormField("part", "Play", parts), FormField("speed", "Pace", paces)]
@@ -111,8 +108,8 @@ def _form(
         FormField("user", "User", known.get("user", ""), "as recorded"),
         FormField("token", "Or a token"),
         FormField("rest", "Send the recorded REST writes too", False),
-        FormField("allow_writes", "Send frames that reach beyond its sessions", False),
-        FormField("in_place", "Go on in the recorded sessions, not in new ones", False),
+        FormField("allow_writes", "Send frames that change data outside its sessions", False),
+        FormField("in_place", "Use the recorded sessions, not new ones", False),
         FormField("keep_sessions", "Leave its new sessions open", False),
     ]
     gateway = [
@@ -125,7 +122,7 @@ def _form(
     ]
     fields += [replace(field, gateway=True) for field in gateway]
     if main.source.brain:
-        note += " For this run's own Brain, its tokens and options will do."
+        note += " The Brain of this run needs no password: its tokens and options are reused."
     return Form(verb, fields, verb, submit, note)
 
 
@@ -143,8 +140,8 @@ async def _show(main: Opener, run: ReplaySource[Any], result: Pane, answers: Ans
     """Waits until the run has begun, so that a refusal is shown in the form."""
     try:
         await run.begun.wait()
-        if run.trouble:
-            raise InspectError(run.trouble)
+        if run.problem:
+            raise InspectError(run.problem)
     except BaseException:
         await run.close()
         raise

@@ -131,7 +131,7 @@ async def _export(
 
     if source.saving is not None:
         raise InspectError("another save is under way")
-    incomplete = (source.activity or source.trouble) and not isinstance(source, LiveSource)
+    incomplete = (source.activity or source.problem) and not isinstance(source, LiveSource)
     comments, stop = source.unsaved_comments, threading.Event()
 
     def on_progress(fraction: float) -> None:

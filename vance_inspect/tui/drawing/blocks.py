@@ -32,7 +32,7 @@ class _Part:
         return self.value.get(name) if isinstance(self.value, dict) else None
 
     def field(self, name: str, role: str = "plain", before: str = "") -> Text:
-        """Empty if it is absent, and rightly so."""
+        """Empty if the field is absent and has no finding."""
         value = self.get(name)
         shown = clip(value, 2000) if isinstance(value, str) and value else quote(value)
         if finding := self._finding(f"{self.path}.{name}"):
@@ -93,8 +93,8 @@ def _button(button: _Part) -> Text:
     title = button.field("title", "strong") or line(quote(button.value))
     face = line("[ ", title, " ↗" * (button.get("url") is not None), " ]")
     face.stylize_before("chip")
-    faults = [button.field(name, before=" ") for name in ("url", "payload")]
-    marked = (problem for problem in faults if problem.plain[1:2] in SIGNS.values())
+    fields = [button.field(name, before=" ") for name in ("url", "payload")]
+    marked = (field for field in fields if field.plain[1:2] in SIGNS.values())
     return line(face, *marked, button.problem())
 
 

@@ -1,6 +1,6 @@
 """A chat turn, put together again from its frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from vance_inspect.conversation.timings import Span, TurnTiming
 from vance_inspect.inspection.describe import label
@@ -19,11 +19,12 @@ from vance_inspect.tui.drawing.lines import (
     prose,
 )
 from vance_inspect.tui.model.index import Index
+from vance_inspect.tui.model.turns import TurnEvents
 
 
-def draw_turn(index: Index, turn: int) -> Drawing:
-    timing = None if index.turns.is_message(turn) else index.turns.timing(turn)
-    return _ChatDrawer(index).draw(index.turns.events(turn), timing)
+def draw_turn(index: Index, turn: TurnEvents) -> Drawing:
+    timing = None if turn.is_message else index.turns.timing(turn.first)
+    return _ChatDrawer(index).draw(turn.events, timing)
 
 
 class _ChatDrawer:
@@ -37,7 +38,7 @@ class _ChatDrawer:
         self._asked: str | None = None
         self._speaker = ""
 
-    def draw(self, numbers: Iterator[int], timing: TurnTiming | None) -> Drawing:
+    def draw(self, numbers: Iterable[int], timing: TurnTiming | None) -> Drawing:
         spans = timing.spans if timing else []
         delegated = {span.part_of for span in spans if span.kind == "client"}
         on_brain = {s.event: s for s in spans if s.kind == "tool" and s not in delegated}
@@ -66,7 +67,7 @@ class _ChatDrawer:
             stream.append(message.text("chunk") or "")
             self._streamed_blocks += [entry] * any(find_blocks(message.data))
         elif "starts-turn" in traits and entry.sender == "client":
-            connection = self._index.connections.of(entry.number)
+            connection = self._index.connections.by_event[entry.number]
             self._asked = message.text("content") or ""
             yield from self._say((connection and connection.user) or "user", "client", entry)
         elif "stores-message" in traits:

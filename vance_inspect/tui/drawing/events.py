@@ -38,7 +38,7 @@ _ACTIONS = {
     "injected": "Injected by you: no peer sent this.",
     "edited": "Edited by you; what arrived is at the end.",
     "dropped": "Dropped by you: it was never delivered.",
-    "withheld": "The reply to a frame that you injected; kept from the peer that never asked.",
+    "withheld": "The reply to a frame that you injected. It was not forwarded.",
 }
 _MAX_LISTS = 50
 """Of blocks, in one webhook."""
@@ -58,7 +58,7 @@ def exact_text(entry: Entry) -> str:
 
 
 def draw_overview(index: Index, entry: Entry) -> Drawing:
-    yield from _circumstances(index, entry)
+    yield from _context(index, entry)
     for finding in entry.findings:
         yield from draw_finding(finding)
         yield line()
@@ -120,10 +120,10 @@ def draw_chunks(index: Index, rows: Rows, first: int) -> Drawing:
     yield from prose("".join(chunks))
 
 
-def _circumstances(index: Index, entry: Entry) -> Drawing:
+def _context(index: Index, entry: Entry) -> Drawing:
     event, direction = entry.event, line()
     words = [clock_time(event.at)]
-    if connection := index.connections.of(entry.number):
+    if connection := index.connections.by_event[entry.number]:
         words.append(clip(f"c{connection.number} {connection.user} {connection.profile}".strip()))
     if isinstance(event, Frame):
         words.append(byte_size(event.byte_count))

@@ -36,7 +36,7 @@ def is_json(text: str) -> bool:
     return True
 
 
-def spread(text: str) -> str:
+def indent_json(text: str) -> str:
     """For editing: safe to show, and indented if it is JSON, whose meaning stays the same."""
     if not is_json(text):
         return visible(text, lines=True)
@@ -47,7 +47,7 @@ def spread(text: str) -> str:
 
 
 def compact(text: str) -> str:
-    """Undo the indentation of `spread`."""
+    """Undo the indentation of `indent_json`."""
     return _SPACE.sub(lambda match: match[1] or "", text) if is_json(text) else text
 
 

@@ -24,7 +24,7 @@ _HEAD, _TAIL = 512 << 10, 64 << 10
 
 
 class Hint(Enum):
-    MAY_PAUSE = "There is nothing to show yet, but other work may take a turn."
+    MAY_PAUSE = "There is nothing to show yet, but other work may run."
     SCROLL_HERE = "Scroll to the next line."
 
 

@@ -7,8 +7,8 @@ def draw_welcome(listening: str, brain: str | None, *, tls: bool) -> Drawing:
     ws, http = ("wss", "https") if tls else ("ws", "http")
     host, _, port = listening.rpartition(":")
     address = f"{'localhost' if host in ('0.0.0.0', '[::]') else host}:{port}"
-    yield line("Listening on ", (listening, "good"), ". No client has come yet.")
-    yield line((f"Traffic goes on to {brain}.", "faint"))
+    yield line("Listening on ", (listening, "good"), ". No client has connected yet.")
+    yield line((f"Traffic is forwarded to {brain}.", "faint"))
     yield from heading("Point foot at the proxy")
     yield indented(line((f"export VANCE_BRAIN_WSBASE={ws}://{address}", "string")))
     yield indented(line((f"export VANCE_BRAIN_HTTPBASE={http}://{address}", "string")))

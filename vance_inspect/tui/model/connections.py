@@ -1,6 +1,5 @@
 """The user, session and state of each connection."""
 
-from array import array
 from dataclasses import dataclass, field
 
 from vance_inspect.inspection.entry import Entry
@@ -9,11 +8,9 @@ from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import LOST, Close, Handshake, outcome_is_planted
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class ConnectionSummary:
     number: int
-    place: int
-    """In `Connections.all`."""
     first: int
     user: str = ""
     profile: str = ""
@@ -34,13 +31,9 @@ class Connections:
     def __init__(self) -> None:
         self.all: list[ConnectionSummary] = []
         self.by_number: dict[int, ConnectionSummary] = {}
-        self.places = array("i", [-1])
-        """By event: the place of its connection, or -1."""
+        self.by_event: list[ConnectionSummary | None] = [None]
         self.interruptions: dict[int, Interruption] = {}
         """By event, of all connections."""
-
-    def of(self, event: int) -> ConnectionSummary | None:
-        return self.all[self.places[event]] if self.places[event] >= 0 else None
 
     def interrupted(self, interruption: Interruption) -> None:
         self.interruptions[interruption.event] = interruption
@@ -50,14 +43,14 @@ class Connections:
     def add(self, entry: Entry) -> None:
         event = entry.event
         if event.connection is None:
-            self.places.append(-1)
+            self.by_event.append(None)
             return
         known = self.by_number.get(event.connection)
         if known is None or type(event) is Handshake:
-            known = ConnectionSummary(event.connection, len(self.all), entry.number)
+            known = ConnectionSummary(event.connection, entry.number)
             self.by_number[event.connection] = known
             self.all.append(known)
-        self.places.append(known.place)
+        self.by_event.append(known)
         known.events += 1
         known.last = entry.number
         if not known.ending:

@@ -1,6 +1,5 @@
 """Which events have findings, by rule. The findings themselves stay in the journal."""
 
-from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -10,12 +9,12 @@ from vance_inspect.inspection.entry import Entry
 from vance_inspect.inspection.findings import RANK, Finding, Level
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Group:
     rule: str
     level: Level
-    events: "array[int]" = field(default_factory=lambda: array("I"))
-    ids: "array[int]" = field(default_factory=lambda: array("I"))
+    events: list[int] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)
 
 
 class Findings:
@@ -23,21 +22,18 @@ class Findings:
         self.flagged = bytearray(1)
         """By event: 1 if it has a finding."""
         self.totals: Counter[Level] = Counter()
-        self._gravest = array("H", [0])
-        """By event: the place in `_groups` of its gravest finding."""
-        self._groups: list[Group] = []
-        self._places: dict[tuple[str, Level], int] = {}
+        self.most_severe: dict[int, Group] = {}
+        """By event: the group of its most severe finding."""
+        self._groups: dict[tuple[str, Level], Group] = {}
         self._late: dict[int, dict[int, Finding]] = {}
-        self._counted_in = array("h")
-        """By id: the place of the group that counts the finding, or -1."""
+        self._counted_in: dict[int, Group] = {}
+        """By the finding's id."""
 
     def add(self, entry: Entry) -> None:
         self.flagged.append(0)
-        self._gravest.append(0)
-        if entry.findings:
-            self.mark(entry.number, entry.findings)
-            for finding in entry.findings:
-                self._count(finding)
+        self.mark(entry.number, entry.findings)
+        for finding in entry.findings:
+            self._count(finding)
 
     def revise(self, finding: Finding) -> None:
         self._late.setdefault(finding.event or 0, {})[finding.id] = finding
@@ -46,15 +42,12 @@ class Findings:
     def mark(self, event: int, findings: Sequence[Finding]) -> None:
         self.flagged[event] = bool(findings)
         if findings:
-            self._gravest[event] = self._place(max(findings, key=lambda each: RANK[each.level]))
-
-    def gravest(self, event: int) -> Group | None:
-        return self._groups[self._gravest[event]] if self.flagged[event] else None
+            self.most_severe[event] = self._group(max(findings, key=lambda each: RANK[each.level]))
+        else:
+            self.most_severe.pop(event, None)
 
     def of(self, event: int, own: Sequence[Finding]) -> Sequence[Finding]:
-        """The findings on the event's line, as later lines have left them; the gravest first."""
-        if not own and event not in self._late:
-            return ()
+        """The findings on the event's line, updated by later lines; the most severe first."""
         latest = {finding.id: finding for finding in own} | self._late.get(event, {})
         standing = (finding for finding in latest.values() if not finding.withdrawn)
         return sorted(standing, key=lambda finding: (-RANK[finding.level], finding.id))
@@ -65,30 +58,22 @@ class Findings:
         return tuple((f.id, f.rule, f.level, f.message, len(f.related), f.withdrawn) for f in late)
 
     def groups(self) -> list[Group]:
-        """The gravest first, then as they first occurred."""
-        groups = (group for group in self._groups if group.ids)
+        """The most severe first, then as they first occurred."""
+        groups = (group for group in self._groups.values() if group.ids)
         return sorted(groups, key=lambda group: -RANK[group.level])
 
-    def _place(self, finding: Finding) -> int:
-        if (key := (finding.rule, finding.level)) not in self._places:
-            self._places[key] = len(self._groups)
-            self._groups.append(Group(*key))
-        return self._places[key]
+    def _group(self, finding: Finding) -> Group:
+        key = finding.rule, finding.level
+        return self._groups.setdefault(key, Group(*key))
 
     def _count(self, finding: Finding) -> None:
         """A finding that comes again may have been withdrawn, or have another rule and level."""
-        self._counted_in.extend([-1] * (finding.id + 1 - len(self._counted_in)))
-        was, now = self._counted_in[finding.id], -1 if finding.withdrawn else self._place(finding)
-        if was == now:
-            return
-        self._counted_in[finding.id] = now
-        if was >= 0:
-            group = self._groups[was]
+        if group := self._counted_in.pop(finding.id, None):
             place = bisect_left(group.ids, finding.id)
             del group.ids[place], group.events[place]
             self.totals[group.level] -= 1
-        if now >= 0:
-            group = self._groups[now]
+        if not finding.withdrawn:
+            group = self._counted_in[finding.id] = self._group(finding)
             place = bisect_left(group.ids, finding.id)
             group.ids.insert(place, finding.id)
             group.events.insert(place, finding.event or 0)

@@ -1,6 +1,6 @@
 """Where each event lies in the journal, and the little that is kept of it in memory.
 
-That is some 30 bytes an event, in arrays indexed by its number. The rest is read when it is shown.
+Arrays and lists are indexed by the event's number. The rest is read when it is shown.
 """
 
 import os

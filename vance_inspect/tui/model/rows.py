@@ -2,11 +2,13 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter
 
 from vance_inspect.inspection.filter import Filter
+from vance_inspect.tui.model.connections import ConnectionSummary
 from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, REST, Index
 
 _CHANGEABLE = {"is", "rule", "level", "blame"}
@@ -22,7 +24,7 @@ class ListOptions:
     fold_rest: bool = True
     hide_keep_alives: bool = False
     cleared: int = 0
-    """The events up to this one are out of sight."""
+    """The events up to this one are hidden."""
 
     @property
     def folded(self) -> int:
@@ -39,16 +41,16 @@ class Rows:
         """The events behind the rows, of which a folded row has several."""
         self.limit: int | None = None
         """Where the user has cancelled the search."""
-        self._runs: dict[int, int] = {}
-        """By a connection's place: the first chunk of its open run."""
-        self._sizes = array("I")
+        self._runs: dict[ConnectionSummary | None, int] = {}
+        """The first chunk of each connection's open run."""
+        self._sizes: Counter[int] = Counter()
         """By event: how many more are folded into its row."""
         self._folded = options.folded
-        self._verdicts = bytearray()
-        """By event: 0 while it has not met the filter, 1 if it failed, 2 if it passed."""
+        self._filter_results = bytearray()
+        """By event: 0 while it has not been tested, 1 if it failed, 2 if it passed."""
         self._revised = len(index.revised)
         if former and former.options.filter == options.filter:
-            self._verdicts, self._revised = former._verdicts, former._revised
+            self._filter_results, self._revised = former._filter_results, former._revised
         terms = options.filter.terms if options.filter else ()
         self._changeable = any(name in _CHANGEABLE for name, _ in terms)
 
@@ -61,15 +63,8 @@ class Rows:
 
     def advance(self, deadline: float) -> bool:
         """Search on until the deadline. False once there is nothing more for now."""
-        index, options = self.index, self.options
-        end = self.scanned + self.backlog
-        if not (options.filter or options.fold or options.hide_keep_alives):
-            while self.scanned < end:
-                self._take_all(min(end, self.scanned + 20_000))
-                if perf_counter() > deadline:
-                    break
-            return self.scanned < end
-        self._verdicts.extend(bytes(max(end + 1 - len(self._verdicts), 0)))
+        index, end = self.index, self.scanned + self.backlog
+        self._filter_results.extend(bytes(max(end + 1 - len(self._filter_results), 0)))
         while self._revised < len(index.revised):
             if perf_counter() > deadline:
                 return True
@@ -90,13 +85,13 @@ class Rows:
         return max(bisect_right(self.numbers, number) - 1, 0)
 
     def run_size(self, number: int) -> int:
-        return self._sizes[number] + 1 if number < len(self._sizes) else 1
+        return self._sizes[number] + 1
 
     def run(self, first: int) -> Iterator[int]:
         """The events that are folded into this event's row."""
-        places, left = self.index.connections.places, self.run_size(first)
+        connections, left = self.index.connections.by_event, self.run_size(first)
         for number in range(first, self.scanned + 1):
-            if places[number] == places[first] and self._passes(number):
+            if connections[number] is connections[first] and self._passes(number):
                 yield number
                 if not (left := left - 1):
                     return
@@ -118,16 +113,6 @@ class Rows:
             if flagged[number := numbers[row]]:
                 return number
 
-    def _take_all(self, reach: int) -> None:
-        """Up to the next REST call, which may have to be folded."""
-        call = self.index.flags.find(REST, self.scanned + 1, reach + 1) if self._folded else -1
-        plain = range(self.scanned + 1, call if call > 0 else reach + 1)
-        self.numbers.extend(plain)
-        self.matched += len(plain)
-        self.scanned = call if call > 0 else reach
-        if call > 0:
-            self._append(call)
-
     def _passes(self, number: int) -> bool:
         index, options = self.index, self.options
         hidden = options.hide_keep_alives and index.flags[number] & KEEP_ALIVE
@@ -135,9 +120,9 @@ class Rows:
             return False
         if options.filter is None:
             return True
-        if not self._verdicts[number]:
-            self._verdicts[number] = 1 + options.filter(index.entry(number))
-        return self._verdicts[number] == 2
+        if not self._filter_results[number]:
+            self._filter_results[number] = 1 + options.filter(index.entry(number))
+        return self._filter_results[number] == 2
 
     def _append(self, number: int) -> None:
         index = self.index
@@ -146,26 +131,22 @@ class Rows:
             first = self.numbers[-1] if self.numbers else 0
             flagged = index.findings.flagged
             if index.flags[first] == REST and not (flagged[first] or flagged[number]):
-                self._fold_into(first)
+                self._sizes[first] += 1
                 return
         elif self.options.fold:
-            place, types = index.connections.places[number], index.statistics.places
-            first = self._runs.pop(place, 0)
+            connection, types = index.connections.by_event[number], index.statistics.by_event
+            first = self._runs.pop(connection, 0)
             if index.flags[number] & CHUNK and not index.findings.flagged[number]:
-                if first and types[first] == types[number]:
-                    self._fold_into(first)
-                    self._runs[place] = first
+                if first and types[first] is types[number]:
+                    self._sizes[first] += 1
+                    self._runs[connection] = first
                     return
-                self._runs[place] = number
+                self._runs[connection] = number
         self.numbers.append(number)
 
-    def _fold_into(self, first: int) -> None:
-        self._sizes.frombytes(bytes(4 * max(first + 1 - len(self._sizes), 0)))
-        self._sizes[first] += 1
-
     def _reconsider(self, number: int) -> None:
-        if self._changeable and number < len(self._verdicts):
-            self._verdicts[number] = 0
+        if self._changeable and number < len(self._filter_results):
+            self._filter_results[number] = 0
         folded = self.index.flags[number] & self._folded
         if not self.options.cleared < number <= self.scanned or folded:
             return

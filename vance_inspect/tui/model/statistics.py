@@ -16,10 +16,9 @@ _MAX_TYPES = 1000
 _MAX_BUCKETS = 2000
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Tally:
     label: str
-    place: int
     count: int = 0
     from_client: int = 0
     from_brain: int = 0
@@ -40,25 +39,21 @@ class Tally:
 
 class Statistics:
     def __init__(self) -> None:
-        self.tallies: list[Tally] = []
-        self.places = array("H", [0])
-        """By event: the place of its tally."""
+        self.types: dict[str, Tally] = {}
+        self.by_event = [Tally("")]
         self.routes: dict[str, Tally] = {}
         """By method and route."""
         self.failed_calls = array("I")
-        self._by_type: dict[object, Tally] = {}
         self._buckets: Counter[int] = Counter()
         self._bucket_ms = 10
 
     def add(self, entry: Entry) -> None:
         event = entry.event
-        key = label(entry) if entry.type is None else (entry.channel, entry.type)
-        tally = self._by_type.get(key) or self._begin(key, entry)
-        self.places.append(tally.place)
+        tally = _tally(self.types, label(entry), OTHER_TYPES)
+        self.by_event.append(tally)
         tally.count += 1
-        sender = entry.sender
-        tally.from_client += sender == "client"
-        tally.from_brain += sender == "brain"
+        tally.from_client += entry.sender == "client"
+        tally.from_brain += entry.sender == "brain"
         if type(event) is Frame:
             tally.bytes += event.byte_count
         elif type(event) is Http:
@@ -68,7 +63,7 @@ class Statistics:
         elif type(event) is Comment:
             return  # It may have been written days later.
         if entry.request and entry.latency_ms is not None:
-            self.tallies[self.places[entry.request]].latencies[_rounded(entry.latency_ms)] += 1
+            self.by_event[entry.request].latencies[_rounded(entry.latency_ms)] += 1
         self._buckets[int(event.at // self._bucket_ms)] += 1
         while len(self._buckets) > _MAX_BUCKETS:
             self._coarsen()
@@ -85,10 +80,7 @@ class Statistics:
         return counts, step * self._bucket_ms
 
     def _add_call(self, number: int, call: Http) -> None:
-        name = f"{clip(call.method, 10)} {route_of(call.url)}"
-        if name not in self.routes and len(self.routes) >= _MAX_TYPES:
-            name = OTHER_ROUTES
-        tally = self.routes.setdefault(name, Tally(name, len(self.routes)))
+        tally = _tally(self.routes, f"{clip(call.method, 10)} {route_of(call.url)}", OTHER_ROUTES)
         tally.count += 1
         if has_failed(call):
             tally.failed += 1
@@ -96,20 +88,18 @@ class Statistics:
         if call.duration_ms:
             tally.latencies[_rounded(call.duration_ms)] += 1
 
-    def _begin(self, key: object, entry: Entry) -> Tally:
-        name = label(entry)
-        if len(self.tallies) >= _MAX_TYPES:
-            key = name = OTHER_TYPES
-        if key not in self._by_type:
-            self._by_type[key] = Tally(name, len(self.tallies))
-            self.tallies.append(self._by_type[key])
-        return self._by_type[key]
-
     def _coarsen(self) -> None:
         finer, self._buckets = self._buckets, Counter()
         self._bucket_ms *= 2
         for bucket, count in finer.items():
             self._buckets[bucket // 2] += count
+
+
+def _tally(tallies: dict[str, Tally], name: str, overflow: str) -> Tally:
+    if name not in tallies:
+        name = name if len(tallies) < _MAX_TYPES else overflow
+        tallies.setdefault(name, Tally(name))
+    return tallies[name]
 
 
 def _rounded(ms: float) -> float:

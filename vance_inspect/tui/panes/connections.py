@@ -8,9 +8,8 @@ from rich.text import Text
 from vance_inspect.tui.drawing.findings import draw_interruption, recovery_state
 from vance_inspect.tui.drawing.lines import Drawing, facts, heading, indented, line, link
 from vance_inspect.tui.model.connections import ConnectionSummary
-from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.panes.pane import Narrow, Pane
-from vance_inspect.tui.widgets.table import BLANK, Cell, Column
+from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
 
 _MAX_LISTED = 50
 
@@ -38,24 +37,21 @@ class ConnectionsPane(Pane):
     """Once there has been an interruption, it takes the session's place."""
     EMPTY = "No connections."
 
-    def __init__(self, index: Index) -> None:
-        super().__init__()
-        self._index, self._all = index, index.connections.all
+    @property
+    def _selected(self) -> ConnectionSummary:
+        return self.index.connections.all[self.table.cursor]
 
     @property
     def event(self) -> int | None:
-        return self._all[self.table.cursor].first if self.table.length else None
-
-    def state(self) -> object:
-        return self._index.version
+        return self._selected.first if self.table.length else None
 
     def reload(self) -> None:
-        if self._index.connections.interruptions:
+        if self.index.connections.interruptions:
             self.table.columns = self.COLUMNS_WITH_RECOVERY
-        self.table.reload(len(self._all))
+        self.table.reload(len(self.index.connections.all))
 
     def cells(self, row: int) -> list[Cell]:
-        connection = self._all[row]
+        connection = self.index.connections.all[row]
         session = (connection.session or "", "faint")
         return [
             (f"c{connection.number}", "strong"),
@@ -69,12 +65,12 @@ class ConnectionsPane(Pane):
 
     def describe(self) -> None:
         if self.table.length:
-            connection = self._all[self.table.cursor]
+            connection = self._selected
             state = (connection.events, *connection.interruptions.values())
-            self.reader.show(connection.place, partial(self._draw, connection), state)
+            self.reader.show(connection, partial(self._draw, connection), state)
 
-    def on_table_chosen(self) -> None:
-        self.post_message(Narrow(f"connection:{self._all[self.table.cursor].number}"))
+    def choose(self, table: Table) -> None:
+        self.post_message(Narrow(f"connection:{self._selected.number}"))
 
     def _draw(self, connection: ConnectionSummary) -> Drawing:
         state = (connection.state, _role(connection))
@@ -94,8 +90,8 @@ class ConnectionsPane(Pane):
             yield from (indented(self._event(number)) for number in waiting)
 
     def _event(self, number: int) -> Text:
-        brief = self._index.list_row(number)
-        return line(link(number), f" {brief.label} ", (brief.summary, "faint"))
+        listed = self.index.list_row(number)
+        return line(link(number), f" {listed.label} ", (listed.summary, "faint"))
 
 
 def _recovery(connection: ConnectionSummary) -> Cell:

@@ -7,7 +7,7 @@ from vance_inspect.replay.compare.comparison import Comparison, Difference, rend
 from vance_inspect.tui.drawing.events import draw_text, exact_text
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, facts, heading, line
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.panes.pane import Pane, Reveal
+from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.replay_source import ReplaySource
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
@@ -23,7 +23,7 @@ class DifferencesPane(Pane):
     EMPTY = "The runs are compared once the replay has ended."
 
     def __init__(self, source: ReplaySource[Comparison], recorded: Index) -> None:
-        super().__init__()
+        super().__init__(source.index)
         self._source, self._recorded = source, recorded
         self._items: list[Difference] = []
         self._differing = 0
@@ -32,7 +32,7 @@ class DifferencesPane(Pane):
     @property
     def event(self) -> int | None:
         number = self._items[self.table.cursor - 1].b if self.table.cursor else None
-        return number if number and number <= self._source.index.count else None
+        return number if number and number <= self.index.count else None
 
     def state(self) -> object:
         return self._source.result is None
@@ -56,11 +56,7 @@ class DifferencesPane(Pane):
 
     def describe(self) -> None:
         row = self.table.cursor
-        self.reader.show((row, self._verdict), partial(self._draw, row), self._source.index.count)
-
-    def on_table_chosen(self) -> None:
-        if self.event:
-            self.post_message(Reveal(self.event))
+        self.reader.show((row, self._verdict), partial(self._draw, row), self.index.count)
 
     def _draw(self, row: int) -> Drawing:
         if row == 0:
@@ -69,7 +65,7 @@ class DifferencesPane(Pane):
             return
         item = self._items[row - 1]
         yield line((item.message, "strong"))
-        runs = (("Recorded", self._recorded, item.a), ("Live", self._source.index, item.b))
+        runs = (("Recorded", self._recorded, item.a), ("Live", self.index, item.b))
         entries = {title: index.entry(n) for title, index, n in runs if n and n <= index.count}
         yield from facts((title, excerpt(entry, item.path)) for title, entry in entries.items())
         for title, entry in entries.items():

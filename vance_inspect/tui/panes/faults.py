@@ -12,14 +12,14 @@ from vance_inspect.protocol.text import clip, count, visible
 from vance_inspect.proxy.control.messages import ActiveFault, FaultWait, HeldFrame
 from vance_inspect.proxy.faults.fault import ACTIONS
 from vance_inspect.recording.tokens import without_signatures
-from vance_inspect.tui.dialogs.faults import HeldEditor
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose, seconds_since
+from vance_inspect.tui.panes.held_editor import HeldEditor
 from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.sources import LiveSource
 from vance_inspect.tui.toasts import attempt
 from vance_inspect.tui.widgets.editor import check_size
-from vance_inspect.tui.widgets.table import BLANK, Cell, Column
+from vance_inspect.tui.widgets.table import BLANK, Cell, Column, Table
 
 _Row = HeldFrame | FaultWait | ActiveFault
 
@@ -35,16 +35,11 @@ class FaultsPane(Pane):
     EMPTY = "No fault is set. b holds, fails, edits or cuts whatever matches a filter."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("E", "edit", "Edit", tooltip="Edit this held frame"),
-        Binding(
-            "D",
-            "discard",
-            "Drop/remove",
-            tooltip="Drop this held frame, or remove this fault",
-        ),
+        Binding("D", "discard", "Drop/remove", tooltip="Drop this frame, or remove this fault"),
     ]
 
     def __init__(self, source: LiveSource) -> None:
-        super().__init__()
+        super().__init__(source.index)
         self._source = source
         self._rows: list[_Row] = []
         self._fetched: int | None = None
@@ -118,7 +113,7 @@ class FaultsPane(Pane):
         if isinstance(row := self._row, HeldFrame | ActiveFault):
             attempt(self, self._discard(row))
 
-    def on_table_chosen(self) -> None:
+    def choose(self, table: Table) -> None:
         self.action_edit()
 
     async def _fetch(self, held: HeldFrame) -> None:

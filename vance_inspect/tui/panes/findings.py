@@ -14,7 +14,7 @@ from vance_inspect.tui.drawing.findings import draw_explanation, draw_finding
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, heading, indented, line
 from vance_inspect.tui.model.findings import Group
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.panes.pane import Narrow, Pane, Reveal
+from vance_inspect.tui.panes.pane import Narrow, Pane
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 
 _OPEN_UP_TO = 5
@@ -25,15 +25,14 @@ class FindingsPane(Pane):
     COLUMNS = (Column("rule and finding"), Column("blame", 6), Column("level", 7))
     EMPTY = "No findings."
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "fold", "Open/shut", tooltip="Open or shut this rule"),
+        Binding("space", "fold", "Expand", tooltip="Expand or collapse this rule"),
         Binding("left,right", "fold", show=False),
         Binding("O", "only", "Only this rule", tooltip="Only the frames with this rule"),
-        Binding("v", "screen.reproduce", "Reproduce", tooltip="Is it still there on a Brain?"),
+        Binding("v", "screen.reproduce", "Reproduce", tooltip="Check whether it still occurs"),
     ]
 
     def __init__(self, index: Index) -> None:
-        super().__init__()
-        self._index = index
+        super().__init__(index)
         self._groups: list[Group] = []
         self._starts = [0]
         self._open: dict[str, bool] = {}
@@ -49,12 +48,9 @@ class FindingsPane(Pane):
     def rule(self) -> str | None:
         return self._at(self.table.cursor)[0].rule if self._groups else None
 
-    def state(self) -> object:
-        return self._index.version
-
     def reload(self) -> None:
         chosen, place = self._at(self.table.cursor) if self._groups else (None, 0)
-        self._groups = groups = self._index.findings.groups()
+        self._groups = groups = self.index.findings.groups()
         for group in groups:
             self._open.setdefault(group.rule, len(group.ids) <= _OPEN_UP_TO)
         sizes = [1 + len(group.ids) * self._open[group.rule] for group in groups]
@@ -80,7 +76,7 @@ class FindingsPane(Pane):
     def describe(self) -> None:
         if self._groups:
             group, place = self._at(self.table.cursor)
-            state = (len(group.ids), self._index.findings.revisions(self.event or 0))
+            state = (len(group.ids), self.index.findings.revisions(self.event or 0))
             self.reader.show((group.rule, place), partial(self._draw, group, place), state)
         else:
             self.reader.show(None, lambda: iter(()))
@@ -95,10 +91,6 @@ class FindingsPane(Pane):
         if self._groups:
             self.post_message(Narrow(f"rule:{self._at(self.table.cursor)[0].rule}"))
 
-    def on_table_chosen(self) -> None:
-        if self.event:
-            self.post_message(Reveal(self.event))
-
     def _at(self, row: int) -> tuple[Group, int]:
         """The place in the group is -1 for its heading."""
         group = bisect_right(self._starts, row) - 1
@@ -107,7 +99,7 @@ class FindingsPane(Pane):
     def _finding(self, group: Group, place: int) -> Finding | None:
         if not 0 <= place < len(group.ids):
             return None
-        found = self._index.findings_of(group.events[place])
+        found = self.index.findings_of(group.events[place])
         return next((finding for finding in found if finding.id == group.ids[place]), None)
 
     def _draw(self, group: Group, place: int) -> Drawing:
@@ -119,6 +111,6 @@ class FindingsPane(Pane):
             return
         yield from draw_finding(finding)
         if finding.event:
-            yield from heading(f"#{finding.event} {self._index.list_row(finding.event).label}")
+            yield from heading(f"#{finding.event} {self.index.list_row(finding.event).label}")
             yield indented(line(finding.excerpt))
             yield indented(line(("Enter goes to it; v reproduces it; e exports it.", "faint")))

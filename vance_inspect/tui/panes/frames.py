@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
 from time import monotonic
 
 from textual.app import ComposeResult
@@ -15,11 +14,12 @@ from vance_inspect.tui.drawing.lines import Drawing, clickable, line
 from vance_inspect.tui.drawing.welcome import draw_welcome
 from vance_inspect.tui.model.index import CHUNK, KEEP_ALIVE, REST
 from vance_inspect.tui.model.rows import ListOptions
-from vance_inspect.tui.pacing import PACER
 from vance_inspect.tui.panes.pane import Pane
+from vance_inspect.tui.slicing import SLICER
 from vance_inspect.tui.sources import LiveSource, Source
 from vance_inspect.tui.widgets.filter_bar import FilterBar
 from vance_inspect.tui.widgets.frame_list import FrameList
+from vance_inspect.tui.widgets.table import Table
 
 VIEWS = {"Overview": events.draw_overview, "JSON": events.draw_structure, "Raw": events.draw_raw}
 _FOLLOWING_SECONDS = 0.3
@@ -30,11 +30,10 @@ class FramesPane(Pane):
 
     def __init__(self, source: Source) -> None:
         self.list = FrameList(source.index, following=source.grows)
-        super().__init__(self.list)
+        super().__init__(source.index, self.list)
         self.bar, self.view = FilterBar(), "Overview"
-        self._source, self._index = source, source.index
+        self._source = source
         self._described_at = 0.0
-        self._titled: object = None
 
     def compose(self) -> ComposeResult:
         yield self.bar
@@ -50,7 +49,7 @@ class FramesPane(Pane):
 
     def show_with(self, options: ListOptions) -> None:
         self.list.show_with(options)
-        self.list.rows.advance(PACER.deadline())
+        self.list.rows.advance(SLICER.deadline())
         self.sync()
 
     def narrow(self, text: str) -> None:
@@ -58,28 +57,26 @@ class FramesPane(Pane):
         self.bar.put(text)
 
     def reveal(self, number: int) -> list[str]:
-        """Select an event. Returns what had to be lifted to show it."""
+        """Select an event. Returns the names of the options that had to be turned off for that."""
         options, lifted = self.options, []
         if self.list.rows.row_of(number) is None:
-            entry = self._index.entry(number)
+            entry, flags = self.index.entry(number), self.index.flags[number]
             if options.filter and not (options.filter(entry) and self.list.rows.limit is None):
                 self.bar.put("")
-                options, lifted = (
-                    replace(options, filter=None),
-                    ["the filter (↑ in the bar recalls it)"],
-                )
+                options = replace(options, filter=None)
+                lifted.append("the filter (↑ in the bar recalls it)")
             if number <= options.cleared:
-                options, lifted = replace(options, cleared=0), [*lifted, "the clearing"]
+                options = replace(options, cleared=0)
+                lifted.append("the clearing")
             if options.hide_keep_alives and entry.is_keep_alive and not entry.findings:
                 options = replace(options, hide_keep_alives=False)
                 lifted.append("the hiding of keep-alives")
-            if options.fold and self._index.flags[number] & CHUNK:
-                options, lifted = replace(options, fold=False), [*lifted, "the folding"]
-            if options.folded & self._index.flags[number] == REST and self._is_folded(number):
-                options, lifted = (
-                    replace(options, fold_rest=False),
-                    [*lifted, "the folding of REST"],
-                )
+            if options.fold and flags & CHUNK:
+                options = replace(options, fold=False)
+                lifted.append("the folding")
+            if options.folded & flags == REST and self._is_folded(number):
+                options = replace(options, fold_rest=False)
+                lifted.append("the folding of REST")
         if lifted:
             self.show_with(options)
         self.list.select(number)
@@ -91,7 +88,8 @@ class FramesPane(Pane):
         self.describe()
 
     def next_view(self) -> bool:
-        self.show_view(next(islice(cycle(VIEWS), list(VIEWS).index(self.view) + 1, None)))
+        names = list(VIEWS)
+        self.show_view(names[(names.index(self.view) + 1) % len(names)])
         return True
 
     def sync(self) -> None:
@@ -104,7 +102,7 @@ class FramesPane(Pane):
             self.describe()
 
     def describe(self) -> None:
-        index, rows, number = self._index, self.list.rows, self.list.selected
+        index, rows, number = self.index, self.list.rows, self.list.selected
         self._described_at = monotonic()
         self._title(number)
         if number is None:
@@ -127,9 +125,9 @@ class FramesPane(Pane):
     def on_filter_bar_left(self) -> None:
         self.screen.set_focus(self.reader if self._waiting else self.list)
 
-    def on_table_chosen(self) -> None:
+    def choose(self, table: Table) -> None:
         number = self.list.selected or 0
-        if self._index.flags[number] == REST and self.list.rows.run_size(number) > 1:
+        if self.index.flags[number] == REST and self.list.rows.run_size(number) > 1:
             self.list.select(number)
             self.show_with(replace(self.options, fold_rest=False))
             return
@@ -138,11 +136,11 @@ class FramesPane(Pane):
 
     @property
     def _waiting(self) -> bool:
-        return isinstance(self._source, LiveSource) and not self._index.count
+        return isinstance(self._source, LiveSource) and not self.index.count
 
     def _is_folded(self, call: int) -> bool:
         """Whether a REST call may stand behind another's row."""
-        return bool(self._index.flags[call - 1] & (REST | KEEP_ALIVE))
+        return bool(self.index.flags[call - 1] & (REST | KEEP_ALIVE))
 
     def _draw_nothing(self) -> Drawing:
         if isinstance(self._source, LiveSource) and self._waiting:
@@ -150,26 +148,23 @@ class FramesPane(Pane):
             yield from draw_welcome(address, settings.brain, tls=bool(settings.certificate))
 
     def _why_empty(self) -> str:
-        if not self._index.count:
+        if not self.index.count:
             return "Waiting for the first event…"
-        if self.options.cleared >= self._index.count:
+        if self.options.cleared >= self.index.count:
             return "Cleared. X brings everything back."
         if self.options.filter and self.options.filter.doubt:
             return self.options.filter.doubt.advice
         if self.options.filter:
-            return "Nothing matches the filter. Esc lifts it."
+            return "Nothing matches the filter. Esc removes it."
         return "Nothing to show."
 
     def _title(self, number: int | None) -> None:
-        if self._titled == (titled := (number, self.view)):
-            return
-        self._titled = titled
         if number is None:
-            self.reader.entitle(line())
+            self.reader.set_title(line())
             return
-        title = line((f" #{number} {clip(self._index.list_row(number).label, 28)} ", "strong"))
+        title = line((f" #{number} {clip(self.index.list_row(number).label, 28)} ", "strong"))
         title.append("─ d:", "faint")
         for view in VIEWS:
             tab = (f"[{view}]", "heading") if view == self.view else (f" {view} ", "faint")
             title.append_text(clickable(line(tab), f"detail('{view}')"))
-        self.reader.entitle(title)
+        self.reader.set_title(title)

@@ -9,6 +9,7 @@ from textual.containers import Container
 from textual.message import Message
 from textual.widget import Widget
 
+from vance_inspect.tui.model.index import Index
 from vance_inspect.tui.widgets.reader import Reader
 from vance_inspect.tui.widgets.table import Cell, Column, Table
 
@@ -32,8 +33,9 @@ class Pane(Container):
     COLUMNS: ClassVar[Sequence[Column]] = ()
     EMPTY: ClassVar[str] = ""
 
-    def __init__(self, table: Table | None = None) -> None:
+    def __init__(self, index: Index, table: Table | None = None) -> None:
         super().__init__(id=self.TITLE.lower())
+        self.index = index
         self.table = Table(self.COLUMNS, self.cells, self.EMPTY) if table is None else table
         self.reader = Reader()
         self.table.moved = self.describe
@@ -59,7 +61,7 @@ class Pane(Container):
 
     def state(self) -> object:
         """Changes whenever the rows may have."""
-        raise NotImplementedError
+        return self.index.version
 
     def reload(self) -> None:
         raise NotImplementedError
@@ -70,6 +72,14 @@ class Pane(Container):
     def describe(self) -> None:
         """Fill the reader."""
         raise NotImplementedError
+
+    def choose(self, table: Table) -> None:
+        """Enter or a double click on a row."""
+        if self.event:
+            self.post_message(Reveal(self.event))
+
+    def on_table_chosen(self, chosen: Table.Chosen) -> None:
+        self.choose(chosen.table)
 
     def sync(self) -> None:
         if self._synced != (state := self.state()):

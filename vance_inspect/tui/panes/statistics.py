@@ -38,23 +38,20 @@ class StatisticsPane(Pane):
     EMPTY = "No traffic."
 
     def __init__(self, index: Index) -> None:
-        super().__init__()
-        self._index, self._statistics = index, index.statistics
+        super().__init__(index)
+        self._statistics = index.statistics
         self._tallies: list[Tally] = []
         self._routes: list[Tally] = []
         self.routes = Table(_ROUTE_COLUMNS, self._route_cells, leads=False)
         self.reader.can_focus = False
-        self.reader.entitle(line((" Traffic ", "strong")))
+        self.reader.set_title(line((" Traffic ", "strong")))
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
         yield self.routes
 
-    def state(self) -> object:
-        return self._index.count
-
     def reload(self) -> None:
-        _sort(self.table, self._tallies, self._statistics.tallies)
+        _sort(self.table, self._tallies, self._statistics.types.values())
         _sort(self.routes, self._routes, self._statistics.routes.values())
         self.routes.display = bool(self._routes)
 
@@ -81,10 +78,10 @@ class StatisticsPane(Pane):
         ]
 
     def describe(self) -> None:
-        self.reader.show("traffic", self._draw, self._index.count)
+        self.reader.show("traffic", self._draw, self.index.count)
 
-    def on_table_chosen(self, chosen: Table.Chosen) -> None:
-        if chosen.table is self.routes:
+    def choose(self, table: Table) -> None:
+        if table is self.routes:
             if (label := self._routes[self.routes.cursor].label) != OTHER_ROUTES:
                 self.post_message(Narrow(route_filter(label)))
         elif (label := self._tallies[self.table.cursor].label) != OTHER_TYPES:
@@ -94,7 +91,7 @@ class StatisticsPane(Pane):
         counts, period = self._statistics.traffic(self.reader.text_width)
         if not counts:
             return
-        peak, size = max(counts), sum(tally.bytes for tally in self._statistics.tallies)
+        peak, size = max(counts), sum(tally.bytes for tally in self._statistics.types.values())
         heights = [math.ceil(each / peak * 8 * _HEIGHT) for each in counts]
         for floor in range(8 * (_HEIGHT - 1), -1, -8):
             yield line(("".join(_BARS[max(min(h - floor, 8), 0)] for h in heights), "brain"))

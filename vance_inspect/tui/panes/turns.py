@@ -1,6 +1,5 @@
 """The turns: a list, the selected one's waterfall, and the chat from it on."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -15,7 +14,8 @@ from vance_inspect.report.waterfall import Waterfall, tokens
 from vance_inspect.tui.drawing.chat import draw_turn
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, Span, line
 from vance_inspect.tui.model.index import Index
-from vance_inspect.tui.panes.pane import Pane, Reveal
+from vance_inspect.tui.model.turns import TurnEvents
+from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.widgets.table import BLANK, Cell, Column
 from vance_inspect.tui.widgets.waterfall import WaterfallTable
 
@@ -48,11 +48,11 @@ class TurnsPane(Pane):
     ]
 
     def __init__(self, index: Index) -> None:
-        super().__init__()
-        self._index, self._turns = index, index.turns
+        super().__init__(index)
+        self._turns = index.turns
         self.waterfall = WaterfallTable()
-        self.reader.entitle(line((" Chat ", "strong")))
-        self._order: Sequence[int] = ()
+        self.reader.set_title(line((" Chat ", "strong")))
+        self._order: list[TurnEvents] = []
         self._by_time = self._chat = False
         self._drawn: object = None
 
@@ -65,37 +65,33 @@ class TurnsPane(Pane):
     def event(self) -> int | None:
         if self.screen.focused is self.waterfall:
             return self.waterfall.event
-        return self._turns.firsts[self._order[self.table.cursor]] if self._order else None
+        return self._order[self.table.cursor].first if self._order else None
 
     @property
     def detail(self) -> Widget:
         return self.reader if self.has_class("-chat") else self.waterfall
 
-    def state(self) -> object:
-        return self._index.count, self._by_time
-
     def reload(self) -> None:
-        turns, order = self._turns, range(len(self._turns))
-        first = next((place for place in order if not turns.is_message(place)), 0)
+        if not (turns := self._turns.all):
+            return
+        first = next((turn for turn in turns if not turn.is_message), turns[0])
         chosen = self._order[self.table.cursor] if self._order else first
-        by_time = partial(sorted, key=turns.totals.__getitem__, reverse=True)
-        self._order = by_time(order) if self._by_time else order
-        digits = max(len(str(turns.firsts[-1])) if order else 0, 3)
+        self._order = sorted(turns, key=_duration, reverse=True) if self._by_time else turns
+        digits = max(len(str(turns[-1].first)), 3)
         self.table.columns = [self.COLUMNS[0]._replace(width=digits), *self.COLUMNS[1:]]
-        self.table.reload(len(order), self._order.index(chosen) if order else 0)
+        self.table.reload(len(turns), self._order.index(chosen))
 
     def cells(self, row: int) -> list[Cell]:
-        place = self._order[row]
-        first = self._index.entry(self._turns.firsts[place])
+        first = self.index.entry(self._order[row].first)
         where = [(str(first.number), "faint"), (f"c{first.event.connection}", "faint")]
-        said = first.message.text("content")
-        if self._turns.is_message(place):
+        said = (first.message.text("content") or "")[:300]
+        if self._order[row].is_message:
             name = first.message.text("senderUserId") or first.message.text("processName") or ""
-            return [*where, (name, "faint"), ((said or "")[:300], "faint"), *[BLANK] * 5]
-        turn = self._turns.timing(place)
+            return [*where, (name, "faint"), (said, "faint"), *[BLANK] * 5]
+        turn = self._turns.timing(first.number)
         words: list[Span] = [_OUTCOMES.get(turn.outcome, BLANK)]
         if first.sender == "client":
-            words.append(((said or "")[:300], "plain"))
+            words.append((said, "plain"))
         else:
             words.append((f"(for #{turn.parent})" if turn.parent else "(unasked)", "faint"))
         return [
@@ -113,15 +109,16 @@ class TurnsPane(Pane):
     def describe(self) -> None:
         if not self._order:
             return
-        turns, place = self._turns, self._order[self.table.cursor]
-        self.set_class(self._chat or turns.is_message(place), "-chat")
-        if self._drawn != (drawn := (place, turns.latest_milestone)):
-            self._drawn, lone = drawn, turns.is_message(place)
-            self.waterfall.empty = "This message belongs to no turn."
-            self.waterfall.show(None if lone else Waterfall(turns.timing(place), turns.workers))
-        following = self._following(place)
-        state = (len(self._index.revised), *map(turns.last, following))
-        self.reader.show(place, partial(self._draw, following), state)
+        turns, turn = self._turns, self._order[self.table.cursor]
+        self.set_class(self._chat or turn.is_message, "-chat")
+        if self._drawn != (drawn := (turn, turns.latest_milestone)):
+            self._drawn = drawn
+            self.waterfall.show(
+                None if turn.is_message else Waterfall(turns.timing(turn.first), turns.workers)
+            )
+        following = self._following(turn)
+        state = (len(self.index.revised), *(len(each.events) for each in following))
+        self.reader.show(turn, partial(self._draw, following), state)
 
     def next_view(self) -> bool:
         self._chat = not self._chat
@@ -142,23 +139,24 @@ class TurnsPane(Pane):
 
     def action_sort(self) -> None:
         self._by_time = not self._by_time
-        self.sync()
+        self.reload()
         self.table.move(0 if self._by_time else self.table.cursor)
 
-    def on_table_chosen(self) -> None:
-        if self.event:
-            self.post_message(Reveal(self.event))
-
-    def _following(self, place: int) -> list[int]:
+    def _following(self, turn: TurnEvents) -> list[TurnEvents]:
         """This turn, and the next few of its session."""
-        sessions = self._turns.sessions
-        near = range(place, min(place + _TURNS_SEARCHED, len(sessions)))
-        return [each for each in near if sessions[each] == sessions[place]][:_TURNS_SHOWN]
+        place = self._turns.all.index(turn)
+        near = self._turns.all[place : place + _TURNS_SEARCHED]
+        return [each for each in near if each.session == turn.session][:_TURNS_SHOWN]
 
-    def _draw(self, places: list[int]) -> Drawing:
-        for place in places:
-            yield from draw_turn(self._index, place)
+    def _draw(self, turns: list[TurnEvents]) -> Drawing:
+        for turn in turns:
+            yield from draw_turn(self.index, turn)
             yield Rule(characters="┄", style="faint")
+
+
+def _duration(turn: TurnEvents) -> tuple[float, bool]:
+    """For sorting: open turns come after those that have ended, and lone messages last."""
+    return -1 if turn.total_ms is None else turn.total_ms, not turn.is_message
 
 
 def _time(turn: TurnTiming, ms: float | None) -> str:

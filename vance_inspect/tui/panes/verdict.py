@@ -6,7 +6,7 @@ from vance_inspect.inspection.findings import Finding
 from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.tui.drawing.findings import draw_finding
 from vance_inspect.tui.drawing.lines import SIGNS, Drawing, line
-from vance_inspect.tui.panes.pane import Pane, Reveal
+from vance_inspect.tui.panes.pane import Pane
 from vance_inspect.tui.replay_source import ReplaySource
 from vance_inspect.tui.widgets.table import Cell, Column
 
@@ -21,19 +21,19 @@ class VerdictPane(Pane):
     TITLE = "Verdict"
     COLUMNS = (
         Column("", 13),
-        Column("reason, and what the new run has"),
+        Column("reason, and the new run's findings"),
         Column("live", 6, right=True),
     )
     EMPTY = "The verdict comes once the replay has ended."
 
     def __init__(self, source: ReplaySource[Reproduction]) -> None:
-        super().__init__()
+        super().__init__(source.index)
         self._source = source
 
     @property
     def event(self) -> int | None:
         number = self._number(self.table.cursor)
-        return number if number and number <= self._source.index.count else None
+        return number if number and number <= self.index.count else None
 
     def state(self) -> object:
         return self._source.result is None
@@ -54,11 +54,7 @@ class VerdictPane(Pane):
 
     def describe(self) -> None:
         row, ended = self.table.cursor, self._source.result is not None
-        self.reader.show((row, ended), partial(self._draw, row), self._source.index.count)
-
-    def on_table_chosen(self) -> None:
-        if self.event:
-            self.post_message(Reveal(self.event))
+        self.reader.show((row, ended), partial(self._draw, row), self.index.count)
 
     def _finding(self, row: int) -> Finding | None:
         return self._source.result.findings[row - 1] if self._source.result and row else None

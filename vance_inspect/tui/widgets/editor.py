@@ -1,4 +1,4 @@
-"""An editor for a frame, and what the rules say of the text in it."""
+"""An editor for a frame, and the rules' findings for its text."""
 
 import re
 
@@ -10,13 +10,13 @@ from vance_inspect.inspection.findings import RANK
 from vance_inspect.inspection.rules.frames import lint
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size, visible
-from vance_inspect.tui.drawing.jsonview import compact, spread
+from vance_inspect.tui.drawing.jsonview import compact, indent_json
 from vance_inspect.tui.drawing.lines import SIGNS, Span
 from vance_inspect.tui.themes import roles
 
 MAX_CHARACTERS = 256 << 10
 _MAX_COLOURED = 2000
-_MAX_VERDICTS = 3
+_MAX_LINT_LINES = 3
 _TOKEN = re.compile(
     r'(?P<key>"(?:[^"\\]|\\.)*+"(?=\s*:))|(?P<string>"(?:[^"\\]|\\.)*+")'
     r"|(?P<number>-?\d[\d.eE+-]*)|(?P<literal>true|false|null)"
@@ -33,16 +33,16 @@ def check_size(text: str) -> str:
 
 class Editor(TextArea):
     def __init__(self, frame: str) -> None:
-        self._frame, self._spread = frame, spread(frame)
-        super().__init__(self._spread, compact=True)
+        self._frame, self._indented = frame, indent_json(frame)
+        super().__init__(self._indented, compact=True)
 
     def load_frame(self, frame: str) -> None:
-        self._frame, self._spread = frame, spread(frame)
-        self.text = self._spread
+        self._frame, self._indented = frame, indent_json(frame)
+        self.text = self._indented
 
     def frame(self, *, raw: bool = False) -> str:
         """Exactly what was loaded, until it is edited. Then without indentation, unless `raw`."""
-        if self.text == self._spread:
+        if self.text == self._indented:
             return self._frame
         return self.text if raw else compact(self.text)
 
@@ -56,9 +56,9 @@ class Editor(TextArea):
         return text
 
 
-def verdicts(text: str, sender: Side) -> list[Span]:
-    """A line for each of the gravest problems, or one that says there are none."""
+def lint_lines(text: str, sender: Side) -> list[Span]:
+    """A line for each of the most severe problems, or one that says there are none."""
     found = sorted(lint(text, sender), key=lambda violation: -RANK[violation.rule.level])
     lines = [(f"{SIGNS[r.level]} {r.name}: {message}", r.level) for r, message, *_ in found]
-    more = [(f"and {len(lines) - _MAX_VERDICTS} more", "faint")] * (len(lines) > _MAX_VERDICTS)
-    return [*lines[:_MAX_VERDICTS], *more] or [("✔ valid", "good")]
+    more = [(f"and {len(lines) - _MAX_LINT_LINES} more", "faint")] * (len(lines) > _MAX_LINT_LINES)
+    return [*lines[:_MAX_LINT_LINES], *more] or [("✔ valid", "good")]

@@ -75,8 +75,6 @@ class FilterBar(Vertical):
         self.display = self._hint.display = True
         self._explain(self.input.value)
         self.screen.set_focus(self.input)
-        # Build the parser before the first letter comes, but not before the bar has appeared.
-        self.call_after_refresh(parse_filter, "warm")
 
     def put(self, text: str) -> None:
         """Show a filter that was chosen elsewhere. What it replaces stays in the history."""

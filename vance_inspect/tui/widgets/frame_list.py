@@ -1,4 +1,4 @@
-"""The list of events. It follows new traffic until the user moves; from then on nothing jumps."""
+"""The list of events. It follows new traffic until the user moves the cursor."""
 
 import re
 from itertools import islice
@@ -35,12 +35,12 @@ class FrameList(Table):
         self.clock = False
         """Show the time of day, not the seconds since the first event."""
         self._anchor = 0
-        """The event that the user chose. It outlasts a filter that hides it."""
+        """The event that the user chose. It is kept while a filter hides it."""
         self._seen = 0
         self._furthest, self._latest = 0, 0.0
-        """The highest number and time that have been in sight."""
+        """The highest number and time that have been on the screen."""
         self._centre = False
-        self._steering = False
+        self._scrolling_itself = False
         self._shown: object = None
 
     @property
@@ -66,7 +66,7 @@ class FrameList(Table):
         state = (rows, self.index.version, rows.scanned, len(rows), self.clock)
         if state == self._shown:
             return
-        self._shown, self._steering = state, True
+        self._shown, self._scrolling_itself = state, True
         self._fit_columns()
         if self.following:
             self.reload(len(rows))
@@ -76,7 +76,7 @@ class FrameList(Table):
             if self._centre:
                 self.place(rows.nearest(self._anchor), centre=True)
         self._centre &= rows.scanned < self._anchor
-        self._steering = False
+        self._scrolling_itself = False
 
     def move(self, row: int) -> None:
         self._pause()
@@ -92,14 +92,14 @@ class FrameList(Table):
     def resized(self) -> None:
         self._shown = None
         self.sync()
-        self._steering = True
+        self._scrolling_itself = True
         super().resized()
-        self._steering = False
+        self._scrolling_itself = False
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         self._fit_columns()
         super().watch_scroll_y(old_value, new_value)
-        if new_value < min(old_value, self.max_scroll_y) and not self._steering:
+        if new_value < min(old_value, self.max_scroll_y) and not self._scrolling_itself:
             self._pause()  # The wheel or the scrollbar.
 
     def _pause(self) -> None:
@@ -108,7 +108,7 @@ class FrameList(Table):
             self._anchor = self.selected or 0
 
     def _fit_columns(self) -> None:
-        """Events that arrive out of sight must not widen them: all would shift and be redrawn."""
+        """Only events that have been on the screen widen them, so new traffic shifts nothing."""
         index, width = self.index, self.width
         for number in self.rows.numbers[self.top : self.top + self.page]:
             self._furthest = max(self._furthest, number)
@@ -133,43 +133,43 @@ class FrameList(Table):
         if row >= len(self.rows):  # The rows have changed, and `sync` is yet to come.
             return [BLANK] * len(self.columns)
         index, number = self.index, self.rows.numbers[row]
-        brief, found = index.list_row(number), index.findings.gravest(number)
+        listed, found = index.list_row(number), index.findings.most_severe.get(number)
         level = found.level if found else None
-        quiet = index.flags[number] & KEEP_ALIVE or brief.sender is None
-        role = "faint" if quiet else "strong" if brief.sender == "client" else "plain"
+        quiet = index.flags[number] & KEEP_ALIVE or listed.sender is None
+        role = "faint" if quiet else "strong" if listed.sender == "client" else "plain"
         rule: list[Span] = []
         if found and found.level != "note":
             role, rule = found.level, [(f"{found.rule}: ", found.level)]
-            if not brief.summary:
+            if not listed.summary:
                 rule += [(each.message, "plain") for each in index.findings_of(number)[:1]]
-        arrow, words = _ROUTES[brief.route]
+        arrow, words = _ROUTES[listed.route]
         direction = words if self.columns[4].width > 1 else arrow
         latency = "…" if index.unanswered(number) else ""
-        if brief.latency_ms is not None and self.rows.run_size(number) == 1:
-            latency = duration(brief.latency_ms)
+        if listed.latency_ms is not None and self.rows.run_size(number) == 1:
+            latency = duration(listed.latency_ms)
         if self.width < _ALIGNED:
-            rule.insert(0, (f"{brief.label} ", "strong" if role == "plain" else role))
+            rule.insert(0, (f"{listed.label} ", "strong" if role == "plain" else role))
         return [
             (SIGNS[level], level) if level else BLANK,
             (str(number), "faint"),
-            (self._time(brief.at), "faint"),
-            ("" if brief.connection is None else f"c{brief.connection}", "plain"),
-            (direction, brief.route[0] if brief.route else "plain"),
-            (brief.label, role),
+            (self._time(listed.at), "faint"),
+            ("" if listed.connection is None else f"c{listed.connection}", "plain"),
+            (direction, listed.route[0] if listed.route else "plain"),
+            (listed.label, role),
             [*rule, *self._summary(number)],
             (latency, "number"),
         ]
 
     def _summary(self, number: int) -> list[Span]:
-        index, brief = self.index, self.index.list_row(number)
+        index, listed = self.index, self.index.list_row(number)
         tags = [("✎ ", "note")] * (number in index.comments)
-        if action := brief.action:
+        if action := listed.action:
             action = _FAULT_DETAILS.sub("", action) if self.width < _ALIGNED else action
             tags.append((f"[{action}] ", "altered"))
-        if brief.held_ms:
-            tags.append((f"[held {duration(brief.held_ms)}] ", "altered"))
+        if listed.held_ms:
+            tags.append((f"[held {duration(listed.held_ms)}] ", "altered"))
         if (size := self.rows.run_size(number)) == 1:
-            return [*tags, (brief.summary, "plain")]
+            return [*tags, (listed.summary, "plain")]
         tags.append((f"×{size:,} ", "heading"))
         run = list(map(index.entry, islice(self.rows.run(number), _JOINED)))
         if calls := [entry.event for entry in run if isinstance(entry.event, Http)]:

@@ -1,31 +1,27 @@
-"""Scrolls through a drawing of any length, which it lays out between other work."""
+"""Shows a drawing of any length, and lays it out in slices."""
 
-import math
 from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
 from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.segment import Segment
-from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
 
 from vance_inspect.tui.drawing.lines import Drawing, Hint, line
-from vance_inspect.tui.pacing import PACER
+from vance_inspect.tui.slicing import SLICER
 from vance_inspect.tui.themes import console_for, roles
 from vance_inspect.tui.widgets.scroller import Scroller
 
 MAX_LINES = 20_000
 _FIRST_SECONDS = 0.012
+"""How long a key waits for the first lines of a drawing. The rest follow."""
 
 _Line = tuple[Segment, ...]
-_Content = tuple[_Line, bool, bool]
-"""With whether it is the heading, and whether the reader has the focus."""
 
 
-class Reader(Scroller[_Content]):
+class Reader(Scroller):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "scroll_up", show=False),
         Binding("j", "scroll_down", show=False),
@@ -43,7 +39,6 @@ class Reader(Scroller[_Content]):
         self._drawing: Drawing | None = None
         self._fresh: list[_Line] = []
         self._title = Text()
-        self._heading: _Line = ()
         self._seeking = False
         self._target: int | None = None
 
@@ -59,60 +54,53 @@ class Reader(Scroller[_Content]):
         """A new `subject` starts at the top; a new `state` of the same one keeps the place."""
         if subject != self._subject:
             self._subject, self._state, self._draw = subject, state, draw
-            self._begin(anew=True)
+            self._begin(from_top=True)
         elif state != self._state and not self.busy:
             self._state, self._draw = state, draw
-            self._begin(anew=False)
+            self._begin(from_top=False)
 
-    def entitle(self, title: Text) -> None:
-        self._title = title
-        self._heading = self._segments(title)
-        self.refresh(Region(0, 0, self.width, 1))
+    def set_title(self, title: Text) -> None:
+        if title != self._title:
+            self._title = title
+            self.refresh()
 
     def resized(self) -> None:
-        self.entitle(self._title)
         if self._drawn_for != (self.text_width, self.app.theme):
-            self._begin(anew=not self.lines)
+            self._begin(from_top=not self.lines)
 
-    def content(self, y: int) -> _Content:
-        place = self.top + y - 1
-        segments = self.lines[place] if 0 <= place < len(self.lines) else ()
-        return (self._heading if y == 0 else segments), y == 0, self.has_focus
+    def draw(self, y: int) -> Iterable[Segment]:
+        edge = roles(self.app.theme)["heading" if self.has_focus else "edge"]
+        corner, side, rule = "┏┃━" if self.has_focus else "┌│─"
+        drawn = [Segment(f"{side} ", edge)]
+        if y == 0:
+            title = self._segments(self._title)
+            drawn = [Segment(corner + rule, edge), *title, Segment(rule * self.width, edge)]
+        elif (place := self.top + y - 1) < len(self.lines):
+            drawn += self.lines[place]
+        return Segment.apply_style(drawn, self.rich_style)
 
-    def draw(self, content: _Content, base: Style) -> Iterable[Segment]:
-        segments, is_heading, focused = content
-        edge = base + roles(self.app.theme)["heading" if focused else "edge"]
-        corner, side, rule = "┏┃━" if focused else "┌│─"
-        drawn = [Segment(corner + rule if is_heading else f"{side} ", edge)]
-        drawn += (Segment(text, base + style) for text, style, _ in segments)
-        drawn += [Segment(rule * self.width, edge)] * is_heading
-        return Segment.adjust_line_length(drawn, self.width, base)
-
-    def _begin(self, *, anew: bool) -> None:
+    def _begin(self, *, from_top: bool) -> None:
         self._drawing, self._drawn_for = None, (0, "")
-        self._fresh, self._seeking, self._target = [], anew, None
-        if anew:
+        self._fresh, self._seeking, self._target = [], from_top, None
+        if from_top:
             self.lines = self._fresh
             self.set_top(0)
         if self.text_width < 8:
             return
         self._drawn_for, self._drawing = (self.text_width, self.app.theme), self._draw()
-        if anew:
-            self._lay_out(perf_counter() + _FIRST_SECONDS, enough=self.page)
-        else:  # The former lines stay in sight meanwhile.
-            self._lay_out(PACER.deadline())
+        self._lay_out(perf_counter() + _FIRST_SECONDS)
         self.refresh()
         if self.busy:
             self.run_worker(self._lay_out_rest, exclusive=True)  # type: ignore[arg-type]
 
     async def _lay_out_rest(self) -> None:
         while self.busy:
-            await PACER.rest()
-            self._lay_out(PACER.deadline())
+            await SLICER.rest()
+            self._lay_out(SLICER.deadline())
 
-    def _lay_out(self, deadline: float, enough: float = math.inf) -> None:
+    def _lay_out(self, deadline: float) -> None:
         shown = len(self.lines)
-        while self._drawing and len(self._fresh) <= enough and perf_counter() < deadline:
+        while self._drawing and perf_counter() < deadline:
             part = self._next(self._drawing)
             if len(self._fresh) >= MAX_LINES:
                 self._add(line(("… the rest is not shown; w saves the whole frame", "warning")))

@@ -1,19 +1,14 @@
 """What the table and the reader share: a fixed heading above lines that scroll."""
 
-from collections.abc import Hashable, Iterable
-from functools import lru_cache
-from typing import Generic, TypeVar
+from collections.abc import Iterable
 
 from rich.segment import Segment
-from rich.style import Style
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-Content = TypeVar("Content", bound=Hashable)
 
-
-class Scroller(ScrollView, Generic[Content], can_focus=True):
+class Scroller(ScrollView, can_focus=True):
     def __init__(self, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.length = 0
@@ -21,18 +16,13 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
         """The lines that fit under the heading."""
         self.width = 0
         """Without the scrollbar."""
-        self._strip = lru_cache(200)(lambda *line: Strip(self.draw(*line), self.width))
 
     @property
     def top(self) -> int:
         return round(self.scroll_y)
 
-    def content(self, y: int) -> Content:
-        """All that decides how this line of the screen looks."""
-        raise NotImplementedError
-
-    def draw(self, content: Content, base: Style) -> Iterable[Segment]:
-        """Exactly `width` cells."""
+    def draw(self, y: int) -> Iterable[Segment]:
+        """A line of the screen; 0 is the heading."""
         raise NotImplementedError
 
     def resized(self) -> None:
@@ -58,10 +48,9 @@ class Scroller(ScrollView, Generic[Content], can_focus=True):
     def render_line(self, y: int) -> Strip:
         if not self.width:
             return Strip.blank(self.size.width, self.rich_style)
-        return self._strip(self.content(y), self.rich_style)
+        return Strip(self.draw(y)).adjust_cell_length(self.width, self.rich_style)
 
     def _redraw(self) -> None:
         if self.width:
-            self._strip.cache_clear()
             self.resized()
             self.refresh()

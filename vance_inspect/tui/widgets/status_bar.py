@@ -30,7 +30,7 @@ class StatusBar(Caption):
 
 
 def _alarms(source: Source) -> list[Span]:
-    spans = [(f" {SIGNS['error']} {source.trouble} ", "alarm")] * bool(source.trouble)
+    spans = [(f" {SIGNS['error']} {source.problem} ", "alarm")] * bool(source.problem)
     if source.recording:
         spans.append((f" ● REC {clip(os.path.basename(source.recording), 20)} ", "alarm"))
     if isinstance(source, LiveSource):
@@ -76,7 +76,7 @@ def _modes(source: Source, frames: FrameList) -> list[Span]:
         "cleared": options.cleared,
     }
     spans = [(name, "note") for name, on in modes.items() if on]
-    if source.grows and not source.trouble:
+    if source.grows and not source.problem:
         paused = f" ↓ {frames.unseen:,} new " if frames.unseen else "paused"
         role = "notice" if frames.unseen else "faint"
         spans.append(("following", "good") if frames.following else (paused, role))

@@ -10,7 +10,6 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
 from textual.message import Message
 
 from vance_inspect.protocol.text import visible
@@ -32,12 +31,7 @@ class Column(NamedTuple):
     """It is left out of a table narrower than this."""
 
 
-_Cells = tuple[tuple[Span, ...], ...]
-_Content = tuple[tuple[Column, ...], _Cells, str]
-"""All that decides how a line looks; the last is the role of its background."""
-
-
-class Table(Scroller[_Content]):
+class Table(Scroller):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "step(-1)", show=False, priority=True),
         Binding("down,j", "step(1)", show=False, priority=True),
@@ -60,15 +54,14 @@ class Table(Scroller[_Content]):
         *,
         leads: bool = True,
     ) -> None:
-        """The table that `leads` its pane takes the focus when it comes into sight."""
+        """The table that `leads` its pane takes the focus when it is shown."""
         super().__init__(classes="" if leads else "second")
         self._leads = leads
         self.columns, self.cells, self.empty = columns, cells, empty
         self.cursor = 0
         self.moved: Callable[[], None] = lambda: None
         """Called at once, so that what it changes is drawn together with the cursor."""
-        self._contents: dict[int, _Content] = {}
-        self._contents_for = (0, False)
+        self._visible: object = None
 
     def reload(self, count: int, cursor: int | None = None) -> None:
         """The rows have changed. A `cursor` that has shifted keeps its place on the screen."""
@@ -76,16 +69,22 @@ class Table(Scroller[_Content]):
         self.cursor = max(min(self.cursor + shift, count - 1), 0)
         self.set_length(count)
         self.set_top(self.top + shift)
-        self._refresh_changed(range(self.page + 1))
+        # New traffic that changes no row on the screen must not redraw it.
+        rows = range(self.top, min(self.top + self.page, count))
+        now_visible = (self.columns, self.cursor, self.empty, [self.cells(row) for row in rows])
+        if now_visible != self._visible:
+            self._visible = now_visible
+            self.refresh()
 
     def place(self, row: int, *, centre: bool = False) -> None:
-        """Put the cursor on a row, and the row in sight."""
+        """Put the cursor on a row, and scroll to it."""
         former, top = self.cursor, self.top
         self.cursor = row = max(min(row, self.length - 1), 0)
         if not top <= row < top + self.page:
             nearest = row if row < top else row - self.page + 1
             self.set_top(row - self.page // 2 if centre else nearest)
-        self._refresh_changed((former - self.top + 1, row - self.top + 1))
+        if row != former:
+            self.refresh()
 
     def move(self, row: int) -> None:
         self.place(row)
@@ -120,46 +119,30 @@ class Table(Scroller[_Content]):
             self.screen.set_focus(self)
 
     def resized(self) -> None:
-        self._contents.clear()
         self.place(self.cursor)
 
-    def content(self, y: int) -> _Content:
-        if self._contents_for != (view := (self.top, self.has_focus)):
-            self._contents, self._contents_for = {}, view
-        if y not in self._contents:
-            self._contents[y] = self._content(y)
-        return self._contents[y]
-
-    def _refresh_changed(self, lines: Iterable[int]) -> None:
-        """Traffic that leaves the screen as it is must cost no drawing."""
-        for y in lines:
-            if 0 <= y <= self.page and self._contents.pop(y, None) != self.content(y):
-                self.refresh(Region(0, y, self.width, 1))
-
-    def _content(self, y: int) -> _Content:
-        row, columns = self.top + y - 1, tuple(self.columns)
+    def draw(self, y: int) -> Iterable[Segment]:
+        row, columns = self.top + y - 1, self.columns
+        cells: Sequence[Cell]
+        background = "plain"
         if y == 0:
-            role = "focused-columns" if self.has_focus else "columns"
-            return columns, tuple(((column.title, role),) for column in columns), role
-        if row >= self.length:
-            words = f" {self.empty}" * (y == 2 and not self.length)
-            return (Column(""),), (((words, "faint"),),), "plain"
-        cells = tuple(tuple(c) if isinstance(c, list) else (c,) for c in self.cells(row))
-        cursor = "cursor" if self.has_focus else "resting-cursor"
-        return columns, cells, cursor if row == self.cursor else "plain"
-
-    def draw(self, content: _Content, base: Style) -> Iterable[Segment]:
-        (columns, cells, background), width = content, self.width
-        styles = _roles_on(self.app.theme, base, background)
-        shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= width]
-        spare = width - 1 - sum(column.width + 1 for column, _ in shown)
-        drawn = [Segment(_CURSORS.get(background, " "), styles["heading"])]
+            background = "focused-columns" if self.has_focus else "columns"
+            cells = [(column.title, background) for column in columns]
+        elif row >= self.length:
+            words = f" {self.empty}" if y == 2 and not self.length else ""
+            columns, cells = [Column("")], [(words, "faint")]
+        else:
+            cells = self.cells(row)
+            if row == self.cursor:
+                background = "cursor" if self.has_focus else "resting-cursor"
+        styles = _roles_on(self.app.theme, self.rich_style, background)
+        shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= self.width]
+        spare = self.width - 1 - sum(column.width + 1 for column, _ in shown)
+        yield Segment(_CURSORS.get(background, " "), styles["heading"])
         for column, cell in shown:
-            fitted = _fitted(cell, column.width or max(spare, 0), column.right)
-            drawn += [Segment(text, styles[role]) for text, role in fitted]
-        if spare >= 0 and not all(column.width for column, _ in shown):
-            return drawn
-        return Segment.adjust_line_length(drawn, width, styles["plain"])
+            spans = cell if isinstance(cell, list) else [cell]
+            for text, role in _fitted(spans, column.width or max(spare, 0), column.right):
+                yield Segment(text, styles[role])
 
 
 @lru_cache(32)
@@ -169,11 +152,11 @@ def _roles_on(theme: str, base: Style, background: str) -> dict[str, Style]:
 
 
 def _fitted(spans: Sequence[Span], room: int, right: bool) -> list[Span]:
-    """Cut or padded to `room`, and a space. Padding joins a span, as each span takes time."""
+    """Cut or padded to `room`, and a space."""
     fitted = []
     for text, role in spans or [BLANK]:
         text = visible(text[: room + 1])
-        if (size := len(text) if text.isascii() else cell_len(text)) > room:
+        if (size := cell_len(text)) > room:
             text, size = set_cell_size(text, room - 1) + "…" if room else "", room
         fitted.append((text, role))
         room -= size

@@ -22,7 +22,7 @@ _DETAIL_NEEDS = 120
 
 class WaterfallTable(Table):
     def __init__(self) -> None:
-        super().__init__([], self._cells, leads=False)
+        super().__init__([], self._cells, "This message belongs to no turn.", leads=False)
         self._waterfall: Waterfall | None = None
         self._bar_width = 1
 

@@ -5,7 +5,7 @@ from time import perf_counter
 
 _SLICE_SECONDS = 0.004
 _REST_SECONDS = 0.0005
-_ANSWER_SECONDS = 0.04
+_KEY_SECONDS = 0.04
 
 
 class TimeSlicer:
@@ -16,12 +16,12 @@ class TimeSlicer:
         """When, by `perf_counter`, a slice that begins now is to end."""
         return perf_counter() + _SLICE_SECONDS
 
-    def make_way(self) -> None:
-        """A key takes dozens of turns of the loop to reach the screen: put no slices between."""
+    def pause_for_key(self) -> None:
+        """Run no slices for a moment: a key needs dozens of turns of the loop to be drawn."""
         now = perf_counter()
         # A key that is held down must not stop the work altogether.
         if now > self._resume_at + 2 * _SLICE_SECONDS:
-            self._resume_at = now + _ANSWER_SECONDS
+            self._resume_at = now + _KEY_SECONDS
 
     async def rest(self) -> None:
         await asyncio.sleep(_REST_SECONDS)
@@ -29,4 +29,4 @@ class TimeSlicer:
             await asyncio.sleep(wait)
 
 
-PACER = TimeSlicer()
+SLICER = TimeSlicer()
