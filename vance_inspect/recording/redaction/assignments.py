@@ -51,7 +51,9 @@ def assigned_secret(text: str, sign: int, *, unfinished: bool) -> Iterator[tuple
     """Where the credential is that follows the `:` or `=` at `sign`, if there is one."""
     before = text[max(sign - 80, 0) : sign]
     name = before.rstrip(" \t").rstrip("\\\"'*")
-    if not certainty(name) or _REFERENCE.search(before) or _TEST_RESULT.search(before + text[sign]):
+    if not certainty(name) or ("{" in before and _REFERENCE.search(before)):
+        return
+    if _TEST_RESULT.search(before[-5:] + text[sign]):
         return
     header = name[-13:].lower()
     if (
@@ -76,7 +78,7 @@ def _is_bare_secret(before: str, name: str, match: re.Match[str], unfinished: bo
     text, value = match.string, match["bare"].rstrip(".:)]}>")
     certain = certainty(name) == "certain"
     sign = text[match.start() - 1 : match.start("bare")]
-    in_url = _PARAMETER.search(before)
+    in_url = sign == "=" and _PARAMETER.search(before)
     if sign == "=" and (in_url or _VARIABLE_OR_FLAG.search(before)):
         value = value.partition("#")[0] if in_url else value
         is_setting = value in ("true", "false") or (not certain and _SETTING.fullmatch(value))

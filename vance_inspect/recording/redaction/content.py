@@ -23,18 +23,18 @@ from vance_inspect.recording.tokens import REDACTED, redact_value
 _MAX_JSON_IN_STRINGS = 8
 _SHORTEST_KEY = 16
 _WORTH_SKIPPING = 64
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|-?\d[\w.+-]*+|[\[\]{}]', re.DOTALL)
+_TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|-?\d[\w.+-]*+|[\[\]{}]', re.DOTALL)
 _STARTS_AS_JSON = re.compile(r'\s*+[\[{"]')
 _SCHEMA = re.compile(
     r'\{\s*+"(?:type"\s*+:\s*+(?:\[\s*+)?"(?:string|object|array|integer|number|boolean)"|\$ref")'
 )
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*+:)?', re.DOTALL)
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"(\s*+:)?', re.DOTALL)
 _BASE64 = re.compile(r"[A-Za-z\d+/]*+={0,2}")
 
 
 def _items() -> re.Pattern[str]:
     """Whole items or members that are nested a few levels at most, up to a member `value`."""
-    part = flat = r'[^"\[\]{},]++|"(?:[^"\\]++|\\.)*+"'
+    part = flat = r'[^"\[\]{},]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"'
     for _ in range(4):
         part = rf"{flat}|[\[{{](?:{part}|,)*+[\]}}]"
     return re.compile(rf'(?:\s*+,?+\s*+(?!"value")(?:{part})++(?=[,\]}}]))*+', re.DOTALL)

@@ -12,8 +12,9 @@ _NAMING_KEY = re.compile(r"""["']?\b(?:type|name|key)\\*+["']?:\Z""")
 _NAME = re.compile(r"""\s*+\\*+["']?([\w./-]{1,200}+(?: \w{1,20}+){0,3}+)""")
 _NAMING = re.compile(rf"""(?:type|name|key)\\*+["']?:{_NAME.pattern}""")
 _VALUE_KEY = re.compile(r"""(?<![\w.-])["']?value\\*+["']?:[ \t]*+""")
-_MARGIN = re.compile(r"[^A-Za-z\"'#\n]*+")
+_MARGIN = re.compile(r"[^A-Za-z\"'#\n]*+(?=[^#])")
 """Indentation, the dash of an item, and perhaps a line's number or a mark of quoting."""
+_BRACE = re.compile("[{}]")
 _SCHEME = r"(?:(?:Bearer|Basic|Token) )?+"
 _QUOTED = re.compile(
     rf"""(?P<quote>\\*+["']){_SCHEME}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\n]))++)"""
@@ -31,19 +32,16 @@ def paired_secret(text: str, colon: int) -> Iterator[tuple[int, int]]:
     key = _NAMING_KEY.search(text, max(colon - 12, 0), colon + 1)
     if not (key and (name := _NAME.match(text, colon + 1)) and names_a_secret(name[1])):
         return
-    first, last = max(key.start() - _REACH, 0), colon + _REACH
-    if text.find("value", first, last) < 0:
-        return
+    first = max(key.start() - _REACH, 0)
     inline = text[first : key.start()].rstrip(" \t\r\n\\").endswith(("{", ","))
-    start, end = (_braces if inline else _mapping)(text, key.start(), first, last)
-    for sibling in _VALUE_KEY.finditer(text, start, end):
-        column = _column(text, sibling.start(), first)
-        if inline or column == _column(text, key.start(), first):
-            bare = _REST_OF_ITEM if inline else _REST_OF_LINE
-            value = _QUOTED.match(text, sibling.end()) or bare.match(text, sibling.end())
-            if not (value or inline):
-                block = _BLOCK.match(text, sibling.end())
-                value = block if block and len(block["indent"]) > column else None
+    column = _column(text, key.start())
+    for siblings in _value_keys(text, key.start()):
+        sibling = next((s for s in siblings if inline or _column(text, s.start()) == column), None)
+        if sibling is None:
+            continue
+        between = text[slice(*sorted((key.start(), sibling.start())))]
+        if not (_BRACE.search(between) if inline else _leaves_mapping(between, column)):
+            value = _value(text, sibling.end(), column, inline=inline)
             if value and value["secret"] not in _KEYWORDS:
                 yield value.span("secret")
             return
@@ -55,27 +53,32 @@ def awaits_value(text: str) -> int:
     return max((each.start() for each in names if names_a_secret(each[1])), default=len(text))
 
 
-def _column(text: str, at: int, first: int) -> int:
+def _value_keys(text: str, at: int) -> Iterator[Iterator[re.Match[str]]]:
+    """Those behind `at`, and then those before it; the nearest first."""
+    if text.find("value", at, at + _REACH) >= 0:
+        yield _VALUE_KEY.finditer(text, at, at + _REACH)
+    if text.find("value", first := max(at - _REACH, 0), at) >= 0:
+        yield reversed(list(_VALUE_KEY.finditer(text, first, at)))
+
+
+def _column(text: str, at: int) -> int:
+    first = max(at - _REACH, 0)
     return at - max(text.rfind("\n", first, at) + 1, first)
 
 
-def _braces(text: str, key: int, first: int, last: int) -> tuple[int, int]:
-    """The stretch around `key` in which no brace opens or closes."""
-    start = max(text.rfind("{", first, key), text.rfind("}", first, key), first)
-    ends = (text.find(brace, key, last) for brace in "{}")
-    return start, min((end for end in ends if end >= 0), default=last)
+def _leaves_mapping(between: str, column: int) -> bool:
+    """Whether a line between two keys, or that of the second, is outdented or begins an item."""
+    for line in f"{between}key".split("\n")[1:]:
+        if margin := _MARGIN.match(line):
+            width = margin.end()
+            if width < column or (width == column and margin[0].endswith("- ")):
+                return True
+    return False
 
 
-def _mapping(text: str, key: int, first: int, last: int) -> tuple[int, int]:
-    """The lines of the YAML mapping to which `key` belongs."""
-    column, start, position = _column(text, key, first), first, first
-    for line in text[first:last].split("\n"):
-        margin = _MARGIN.match(line)
-        width = margin.end() if margin else 0
-        begins_another = width < column or (width == column and line[:width].endswith("- "))
-        if begins_another and line[width : width + 1] not in ("", "#"):
-            if position > key:
-                return start, position
-            start = position
-        position += len(line) + 1
-    return start, last
+def _value(text: str, start: int, column: int, *, inline: bool) -> re.Match[str] | None:
+    bare = _REST_OF_ITEM if inline else _REST_OF_LINE
+    if (value := _QUOTED.match(text, start) or bare.match(text, start)) or inline:
+        return value
+    block = _BLOCK.match(text, start)
+    return block if block and len(block["indent"]) > column else None
