@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 from tests.support.live import until
@@ -46,3 +47,21 @@ async def test_the_loop_runs_on_while_a_large_frame_is_searched(talk, tmp_path):
         await until(lambda: len(entries) == large + 1)
         keeper.close()
     assert entries[large - 1].message.text("content") == "PASSWORD=REDACTED " * 5000
+
+
+async def test_the_loop_runs_on_within_a_batch(talk, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_SLICE_SECONDS", -1)
+    talk.bound()
+    order = []
+
+    def sink(entry):
+        order.append(entry.number)
+        asyncio.get_running_loop().call_soon(order.append, "relay")
+
+    with RecordingWriter.create(tmp_path / "journal") as journal:
+        keeper = recorder.Recorder(journal, Pipeline(sink), Redactor())
+        for event in talk.events:
+            keeper.submit(event)
+        await until(lambda: len(order) == 2 * len(talk.events))
+        assert order[:5] == [1, "relay", 2, "relay", 3]
+        keeper.close()

@@ -1,9 +1,8 @@
-"""From the relay through the pipeline, to the journal and the recording.
+"""Passes the relay's events through the pipeline, to the journal and the recording.
 
-That work is done in batches, after the bytes have been passed on, so the traffic does not wait
-for it. A large event is searched for credentials in a thread, since that can take seconds; the
-events behind it wait their turn. A file that fails is given up with an error; the relay
-never notices.
+That work is done in short slices, after the bytes have been passed on, so the traffic does not wait
+for it. A large event is searched for credentials in a thread, since that can take seconds, and the
+events behind it wait. If a file cannot be written, it is given up and the relay goes on.
 """
 
 import asyncio
@@ -28,9 +27,11 @@ MAX_JOURNAL_BYTES = 4 << 30
 
 _BATCH_SECONDS, _BATCH_EVENTS = 0.01, 200
 _WATCH_SECONDS = 0.2
+_SLICE_SECONDS, _MAX_DEFERRED = 0.005, 5000
+"""The relay runs between two slices, unless this many events are pending."""
 _LARGE = 16 << 10
 _MAX_BACKLOG = 64 << 20
-"""With so many characters waiting behind a search, the relay waits too."""
+"""With this many characters waiting behind a search, the relay waits too."""
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Recorder:
         self._redactor, self._searcher = redactor, ThreadPoolExecutor(1, "redaction")
         self._pending: deque[Event] = deque()
         self._backlog = 0
+        self._next_slice: asyncio.Handle | None = None
         self._search: Future[Event] | None = None
         """The redaction of the first pending event."""
         self._awaited: dict[int, Callable[[Entry], None]] = {}
@@ -71,9 +73,9 @@ class Recorder:
         self._pending.append(event)
         self._backlog += _size(event)
         if len(self._pending) == 1:
-            self._loop.call_later(_BATCH_SECONDS, self.catch_up)
+            self._loop.call_later(_BATCH_SECONDS, self._catch_up_soon)
         elif len(self._pending) == _BATCH_EVENTS or self._backlog > _MAX_BACKLOG:
-            self._loop.call_soon(self.catch_up)
+            self._catch_up_soon()
 
     def entry_of(self, event: Event) -> asyncio.Future[Entry]:
         """What the pipeline will make of an event that has not been drained yet."""
@@ -83,33 +85,51 @@ class Recorder:
         return future
 
     def catch_up(self) -> None:
-        """Record the pending events, as far as that takes no waiting for a search."""
-        self.drain(wait=False)
-
-    def drain(self, *, wait: bool = True) -> None:
+        """Record pending events for one time slice, without waiting for a search."""
+        until = time.monotonic() + _SLICE_SECONDS
         while self._pending:
-            size = _size(event := self._pending[0])
-            if not wait and self._backlog <= _MAX_BACKLOG:
-                if size > _LARGE and self._search is None:
-                    self._search = self._searcher.submit(self._redactor, event)
-                    asyncio.wrap_future(self._search).add_done_callback(self._searched)
-                if self._search and not self._search.done():
-                    break
-            search, self._search = self._search, None
-            self._pending.popleft()
-            self._backlog -= size
-            try:
-                entry = self.pipeline.feed(search.result() if search else self._redactor(event))
-            except Exception as error:  # It must not take the rest of the batch with it.
-                self.failed = True
-                _log.warning("an event passed, but is not recorded: %s", explain(error))
-                continue
-            if self._awaited and (tell := self._awaited.get(id(event))):
-                tell(entry)
+            if self._backlog <= _MAX_BACKLOG and self._next_is_being_searched():
+                break
+            self._feed_next()
+            if time.monotonic() > until and len(self._pending) < _MAX_DEFERRED:
+                self._catch_up_soon()
+                break
         self._flush()
 
-    def _searched(self, search: asyncio.Future[Event]) -> None:
-        search.exception()  # `drain` reports it.
+    def drain(self) -> None:
+        """Record all pending events, however long that takes."""
+        while self._pending:
+            self._feed_next()
+        self._flush()
+
+    def _next_is_being_searched(self) -> bool:
+        """Starts the search of a large event in the thread."""
+        if self._search is None and _size(self._pending[0]) > _LARGE:
+            self._search = self._searcher.submit(self._redactor, self._pending[0])
+            asyncio.wrap_future(self._search).add_done_callback(self._search_ended)
+        return self._search is not None and not self._search.done()
+
+    def _search_ended(self, search: asyncio.Future[Event]) -> None:
+        search.exception()  # `_feed_next` reports it.
+        self._catch_up_soon()
+
+    def _feed_next(self) -> None:
+        event, search, self._search = self._pending.popleft(), self._search, None
+        self._backlog -= _size(event)
+        try:
+            entry = self.pipeline.feed(search.result() if search else self._redactor(event))
+        except Exception as error:  # The rest of the batch must still be recorded.
+            self.failed = True
+            _log.warning("an event passed, but is not recorded: %s", explain(error))
+            return
+        if on_entry := self._awaited.get(id(event)):
+            on_entry(entry)
+
+    def _catch_up_soon(self) -> None:
+        self._next_slice = self._next_slice or self._loop.call_soon(self._run_slice)
+
+    def _run_slice(self) -> None:
+        self._next_slice = None
         self.catch_up()
 
     def start_recording(self, path: str, *, force: bool) -> None:
