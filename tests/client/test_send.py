@@ -57,6 +57,12 @@ async def test_a_steer_prints_its_whole_turn_as_show_would(brain, tape):
     assert sent[1]["sessionId"].startswith("sess_")
 
 
+async def test_numbers_are_sent_as_they_were_written(brain, tape):
+    numbers = "[19.990000000000000001,1e2]"
+    await send(brain, f'{{"type":"project-list","data":{{"n":{numbers}}}}}', "--record", tape)
+    assert any(numbers in frame["text"] for frame in recorded(tape, "frame"))
+
+
 async def test_no_credential_is_printed_or_recorded(brain, tape):
     token = brain.token()
     arguments = [*BOUND, steer(f"Use {token}"), "--format", "jsonl", "--record", tape]

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from tests.support.command import run
+from tests.support.live import recorded
 from vance_inspect.protocol.envelope import decode, encode
 from vance_inspect.recording.events import Frame
 from vance_inspect.recording.redaction import Redactor
@@ -154,6 +156,16 @@ def marked(value, replacement):
 @pytest.mark.parametrize("value", TEXTS + MAPS, ids=repr)
 def test_a_credential_goes_and_the_words_around_it_stay(value):
     assert through_a_frame(marked(value, r"\1")) == marked(value, "REDACTED")
+
+
+def test_an_export_has_none_of_them(talk, tmp_path):
+    talk.connect()
+    for value in TEXTS + MAPS:
+        result = encode("client-tool-result", {"result": marked(value, r"\1")})
+        talk.add(Frame(talk.now, 1, "client", result))
+    run("export", talk.save(tmp_path / "keys.jsonl"), "-o", clean := tmp_path / "clean.jsonl")
+    results = [decode(frame["text"]).data["result"] for frame in recorded(clean, "frame")[1:]]
+    assert results == [marked(value, "REDACTED") for value in TEXTS + MAPS]
 
 
 @pytest.mark.parametrize("value", HARMLESS, ids=repr)
