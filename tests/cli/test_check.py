@@ -6,6 +6,7 @@ import pytest
 
 import vance_inspect
 from tests.support.command import COMMAND, run
+from tests.support.conversation import OWN
 
 HOSTILE = "\x1b[2J\x9b[/x]<a>]]>\x00\uffff"
 
@@ -110,3 +111,9 @@ def test_show_filters_by_what_only_later_events_reveal(talk, tmp_path):
     assert "matches none of 7 events" in run("show", path, "--filter", "moon").stderr
     mistake = run("show", path, "--filter", "x level>warn")
     assert (mistake.returncode, mistake.stdout, "column 9" in mistake.stderr) == (2, "", True)
+
+
+def test_show_explains_blocked_in_a_healthy_steers_reply():
+    lines = run("show", OWN / "pods/pod-chat.jsonl").stdout.splitlines()
+    (reply,) = [line for line in lines if "BLOCKED" in line]
+    assert "process-steer chat BLOCKED = waits for the user" in reply

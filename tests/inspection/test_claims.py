@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.command import run
+from tests.support.conversation import token
 
 
 def only_problem(talk):
@@ -28,7 +29,7 @@ def test_a_lapsed_lease_does_not_explain_a_1008_with_another_reason(talk):
     assert [rule for rule, _ in talk.problems] == ["lease-lapsed", "close-abnormal"]
 
 
-@pytest.mark.parametrize("code", [1002, 1003, 1006, 1007, 4500])
+@pytest.mark.parametrize("code", [1002, 1003, 1006, 1007, 1008, 4500])
 def test_a_close_that_several_causes_fit_blames_nobody(talk, code):
     line = talk.bound()
     line.ask("process-list")
@@ -44,6 +45,22 @@ def test_an_eviction_despite_pongs_is_the_brains_fault(talk):
     line.control("client", "pong")
     line.close("brain", 4500)
     assert only_problem(talk).blame == "brain"
+
+
+@pytest.mark.parametrize("reason", ["", "Failed to send message within the configured send limit"])
+def test_an_evictions_reason_is_called_misleading_only_if_it_is_there(talk, reason):
+    line = talk.bound()
+    line.ask("process-pause", {})
+    line.control("brain", "ping")
+    line.control("client", "pong")
+    line.close("brain", 4500, reason)
+    assert ("misleading" in only_problem(talk).message) == bool(reason)
+
+
+def test_a_token_without_a_tenant_is_not_called_in_order(talk):
+    talk.upgrade({"Authorization": f"Bearer {token(tid=None)}"}, status=401, signature_valid=True)
+    found = only_problem(talk)
+    assert (found.blame, "no tid claim" in found.message) == ("client", True)
 
 
 def test_a_pause_without_a_turn_is_not_said_to_wait_for_one(talk):
@@ -76,9 +93,11 @@ def test_an_errors_advice_fits_its_code(talk, tape):
     assert "401" not in failures[0]
 
 
-def test_a_missing_ping_is_pinned_to_the_client(talk):
+def test_a_missing_ping_is_pinned_to_the_client(talk, tape):
     line = talk.connect()
     asked = line.ask("project-list")
     line.answer("project-list", {"projects": []})
     talk.wait(41)
-    assert [(f.rule, f.event, f.related) for f in talk.findings] == [("ping-overdue", asked, [2])]
+    text = run("check", talk.save(tape), "--drift").stdout
+    assert f":#{asked}: drift: ping-overdue: " in text
+    assert "= at fault: the client; related: #2" in text

@@ -100,3 +100,16 @@ async def test_flows_with_findings_are_marked_and_commented(brain, tmp_path):
         await http.post(f"{running.url}/brain/acme/access/ada", json={"password": "wrong"})
         await until(lambda: commented("login-refused"))
     assert [kind for kind, _ in commented("login-refused")] == ["http"]
+
+
+@pytest.mark.parametrize("asked", [False, True])
+async def test_drift_is_one_line_unless_it_is_asked_for(brain, tmp_path, asked):
+    async with (
+        mitmdump(f"reverse:{brain.url}", tmp_path, vance_drift=str(asked).lower()) as running,
+        client(running.url, brain.token()) as peer,
+    ):
+        await peer.ask("session-unbind")
+        await peer.ping()
+        await until(lambda: "pong" in running.stdout)
+    assert "drift: unbound-cleanup" in running.stdout
+    assert ("note: error-reply" in running.stdout) == asked

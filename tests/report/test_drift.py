@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.support.command import COMMAND, run
+from tests.support.conversation import SHARED, needs_shared
 
 RULES = ["unbound-cleanup", "request-without-id", "error-reply"]
 
@@ -55,8 +56,18 @@ def test_json_has_it_all(visits):
     assert [found["rule"] for found in file["findings"]] == [*RULES, *RULES, "error-reply"]
 
 
-async def test_run_folds_its_event_lines_and_its_report(brain):
+@needs_shared
+def test_the_real_web_uis_visits_are_one_line():
+    line, _tally = run("check", SHARED / "captures/healthy/web-chat.jsonl").stdout.splitlines()
+    assert "drift: unbound-cleanup, request-without-id" in line
+
+
+@pytest.mark.parametrize(
+    ("options", "folded"), [((), [True] * 2), (("--drift",), [False] * 2 * 2)], ids=["no", "asked"]
+)
+async def test_run_folds_its_event_lines_and_its_report(brain, options, folded):
     send = f'"$0" send --to "$VANCE_INSPECT_URL" --token {brain.token()} "$1" >/dev/null'
     client = ("sh", "-c", send, COMMAND, '{"type": "session-unbind"}')
-    done = await asyncio.to_thread(run, "run", "--headless", "--to", brain.url, "--", *client)
-    assert ["--drift" in line for line in findings_in(done.stderr)] == [True, True], done.stderr
+    arguments = ("run", "--headless", *options, "--to", brain.url, "--", *client)
+    done = await asyncio.to_thread(run, *arguments)
+    assert ["--drift" in line for line in findings_in(done.stderr)] == folded

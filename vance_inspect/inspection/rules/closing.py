@@ -127,7 +127,7 @@ class Closing(Watcher):
     ) -> Finding | None:
         report, lapsed = self.report, self.ledger.root(self.peer(KeepAlive).lapsed)
         if (close.sender, close.code) == ("brain", EVICTED):
-            return self._eviction(linked)
+            return self._eviction(linked, close.reason)
         if (
             (close.sender, close.code) == ("brain", POLICY)
             and close.reason in (UNBOUND, "")
@@ -143,7 +143,7 @@ class Closing(Watcher):
         excuses = [report.overdue(request) or report.first_error(request) for request in waiting]
         return excuses[0] if rule is not ABNORMAL and excuses and all(excuses) else None
 
-    def _eviction(self, close: LinkedEvent) -> Finding | None:
+    def _eviction(self, close: LinkedEvent, reason: str) -> Finding | None:
         """The Brain has missed control pongs. Were they not sent, or not read?"""
         pings, reading = self.peer(ControlPings), self.peer(BrainReading)
         ping = self.connection.unponged.get("client")
@@ -155,11 +155,12 @@ class Closing(Watcher):
         if blocker := reading.blocker():
             pongs, evicted = self.connection.client_pongs, f"at #{close.number} the Brain evicted"
             symptom = (
-                f"the client's control pongs lay unread, and {evicted} it with 4500, under a "
-                "misleading reason about a send limit"
+                f"the client's control pongs lay unread, and {evicted} it with 4500"
                 if pongs
                 else f"{evicted} the client with 4500, as it does when it reads no control pong"
             )
+            if pongs and "send limit" in reason:
+                symptom += ", under a misleading reason about a send limit"
             return reading.blame(blocker, symptom, [*pongs, close.number])
         return None
 
@@ -209,6 +210,8 @@ def _blame(connection: Connection, close: Close) -> tuple[Side | None, str]:
     """For a close that no finding explains: who is at fault, or else the causes that fit."""
     if close.reason.startswith(UNBOUND):
         causes = "another client took the session over or ended it, or the Brain lost the bind"
+    elif (close.sender, close.code) == ("brain", POLICY):
+        causes = "a takeover that passed unseen, a lost permission, or a mistake of the Brain"
     elif close.code in (1002, 1003, 1007):
         causes = "the frame passed unseen, a gateway changed it, or the code is wrong"
     elif (close.sender, close.code) == ("brain", LOST):

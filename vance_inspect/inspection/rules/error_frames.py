@@ -22,7 +22,7 @@ REFUSAL = rule(
     "error-reply",
     "note",
     "The Brain refused a request with a 4xx `error`, which is an ordinary answer.",
-    "The request was not carried out, and the connection stays open.",
+    "The connection stays open, and the request should have changed nothing.",
     "Check that the client handles the refusal.",
 )
 BLOCKS_IGNORED = Family("Blocks")(

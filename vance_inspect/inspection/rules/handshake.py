@@ -84,7 +84,7 @@ UNREACHABLE = rule(
     "brain-unreachable",
     "error",
     "The upgrade request got no answer from the Brain.",
-    "The client receives 502 from the proxy.",
+    "The client has no connection. Behind the proxy, it gets a 502.",
     "Check that the Brain runs at that address. For its own certificate, pass `--ca-cert`.",
 )
 DISAGREE = rule(
@@ -209,7 +209,7 @@ def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | Non
         return gateway + _said(event), None
     if own:
         return own.message, "client"
-    if status == 401 and event.signature_valid:
+    if status == 401 and event.signature_valid and hello.claim("tid") is not None:
         return "The token is in order and its signature holds under --jwt-key.", "brain"
     if status == 401:
         return _unseen_token_fault(hello), "client"
