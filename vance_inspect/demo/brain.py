@@ -20,12 +20,13 @@ from vance_inspect.demo.state import BrainState, ClientState, RefusalError
 from vance_inspect.protocol.catalog import lookup, traits_of
 from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
-from vance_inspect.protocol.stand_in import CLOCK_FIELD
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
 __all__ = ["TENANT", "RefusalError", "StandInBrain"]
 
 TENANT = "acme"
+CLOCK_FIELD = "standInClock"
+"""In `server` of the `welcome`, if the timers run fast. The scripted clients follow it."""
 
 _ROUTE = re.compile(r"/brain/([^/]+)/(.*)")
 _SERVER = {"version": "0.3.0-standin", "protocolVersion": 1, "pingInterval": 30, "capabilities": []}

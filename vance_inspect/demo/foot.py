@@ -11,6 +11,7 @@ import httpx
 from websockets.exceptions import ConnectionClosed
 
 from vance_inspect.demo import defects
+from vance_inspect.demo.brain import CLOCK_FIELD
 from vance_inspect.demo.connection import (
     FAILURES,
     READ_TOOL,
@@ -23,7 +24,6 @@ from vance_inspect.demo.sessions import PROJECT
 from vance_inspect.errors import cause
 from vance_inspect.protocol.closes import REPLACED
 from vance_inspect.protocol.envelope import Message
-from vance_inspect.protocol.stand_in import stand_in_clock
 
 _PATIENCE_SECONDS = 120
 _LONGEST_WAIT_SECONDS = 8
@@ -121,7 +121,7 @@ class Foot:
         self.connection = ScriptedConnection(
             socket, self._pace, lambda type_: f"{type_}_{next(self._numbers)}"
         )
-        self.clock = stand_in_clock((await self.connection.expect("welcome")).data)
+        self.clock = _clock(await self.connection.expect("welcome"))
         if self._session and self._defect == defects.SESSION_NOT_RESUMED:
             await self.connection.listen(_STUCK_SECONDS)
             raise GaveUpError
@@ -154,8 +154,14 @@ class Foot:
         return answer
 
 
+def _clock(welcome: Message) -> int:
+    server = welcome.data.get("server")
+    clock = server.get(CLOCK_FIELD) if isinstance(server, dict) else None
+    return clock if type(clock) is int and clock > 1 else 1
+
+
 def _is_running(process: str, listing: Message) -> bool:
-    processes = listing.data.get("processes") if isinstance(listing.data, dict) else None
+    processes = listing.data.get("processes")
     return any(
         isinstance(each, dict) and (each.get("name"), each.get("status")) == (process, "RUNNING")
         for each in (processes if isinstance(processes, list) else ())

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+
+import psutil
 
 from vance_inspect.errors import InspectError, cause
 
@@ -119,25 +120,14 @@ def _send(number: int, group: int, family: set[int]) -> None:
 
 def _living_family(roots: set[int]) -> set[int]:
     """A group alone would miss a child that has started a session of its own, as browsers do."""
-    if not Path("/proc/self/stat").exists():
-        return {pid for pid in roots if _exists(pid)}
     living, dependants = set(), defaultdict(list)
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            state, parent, _, session = (path / "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            if state != b"Z":
-                living.add(pid := int(path.name))
-                dependants[int(parent)].append(pid)
-                dependants[int(session)].append(pid)
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                living.add(pid)
+                dependants[process.ppid()].append(pid)
+                dependants[os.getsid(pid)].append(pid)
     family = list(roots)
     for pid in family:
         family += dependants.pop(pid, ())
     return living.intersection(family)
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
