@@ -59,8 +59,8 @@ async def run_in_foreground(
 def _group_signals() -> Iterator[Callable[[int], bool]]:
     """Finds out whether a signal was sent to the whole process group, as Ctrl-C is.
 
-    A process cannot see that for itself. So an idle one in the group keeps the signals blocked,
-    and says whether it has the same one pending.
+    The receiver of a signal cannot tell. So an idle helper process in the group blocks the signals,
+    and reports whether the same signal is pending for it.
     """
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
     try:

@@ -34,9 +34,9 @@ _BRAIN_VARIABLE = "VANCE_BRAIN_HTTPBASE"
     "--clients",
     type=click.Choice(["all", "healthy", "faulty", *DEFECTS, *TIMING_BUGS, "lease-lapse"], False),
     metavar="NAME",
-    help="Which scripted clients run. The default is the one that brings about each timing --bug, "
+    help="Which scripted clients run. The default is the one that triggers each timing --bug, "
     "or else 'all': 'healthy' and 'faulty'. With a defect in their recovery: "
-    f"{', '.join(DEFECTS)}. To bring about a bug: {', '.join(TIMING_BUGS)}, lease-lapse.",
+    f"{', '.join(DEFECTS)}. To trigger a bug: {', '.join(TIMING_BUGS)}, lease-lapse.",
 )
 @click.option(
     "--bug",

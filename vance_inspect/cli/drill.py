@@ -102,7 +102,7 @@ def command(
 ) -> None:
     """Run a client once for each fault, and say whether it recovered.
 
-    A first run with no fault shows where COMMAND can be hurt. It finds the proxy as under `run`,
+    A first, clean run shows where to plant the faults. COMMAND finds the proxy as under `run`,
     gets no input, and must end by itself. Each run may cost model calls. The exit status is 1 if
     a run failed, else 2 if one is undecided.
     """

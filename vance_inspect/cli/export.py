@@ -38,7 +38,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     required=True,
     type=click.Path(readable=False),
     metavar="OUT",
-    help="A .md report, a .jsonl recording or a .har. Add .gz to pack the last two.",
+    help="A .md report, a .jsonl recording or a .har. Add .gz to compress the last two.",
 )
 @options.filter_
 @options.connections
@@ -62,7 +62,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     default=None,
     help="Replace chats, files, names and all other content. Default: only in a .md report.",
 )
-@options.filter_option("--keep", "keep", "Spare the events that match from scrubbing.")
+@options.filter_option("--keep", "keep", "Do not scrub the events that match.")
 @options.redact
 @options.keep_body
 @options.webhook

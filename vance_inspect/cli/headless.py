@@ -19,7 +19,7 @@ _STUCK_SECONDS = 2
 
 
 class EventPrinter(threading.Thread):
-    """A thread, so that a pager that has stopped reading cannot keep signals from being heard."""
+    """A thread, so that a pager that has stopped reading cannot block signal handling."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class EventPrinter(threading.Thread):
             self._warn(f"{explain(error)}. Traffic still passes, but is no longer printed.")
 
     def finish(self) -> None:
-        """The journal is complete: print the rest, for as long as someone takes it."""
+        """The journal is complete: print the rest, as long as the reader accepts it."""
         self._complete.set()
         offset = -1
         while self.is_alive() and offset != self._tail.offset:

@@ -14,7 +14,7 @@ from vance_inspect.proxy.settings import Settings
 from vance_inspect.signals import stop_on_signals
 
 Traffic = Callable[[str], Coroutine[Any, Any, None]]
-"""Makes traffic through the proxy at the given URL. Without a TUI, its end is the end."""
+"""Makes traffic through the proxy at the given URL. Without a TUI, the proxy stops after it."""
 
 
 async def run_proxy(

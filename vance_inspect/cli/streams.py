@@ -14,7 +14,7 @@ class StdoutClosedError(Exception):
 
 
 class _Output(io.FileIO):
-    """Discards all output after the first failed write, which only stdout raises."""
+    """Discards all output after the first failed write. Only stdout raises for that write."""
 
     _failed = False
 
@@ -34,7 +34,7 @@ class _Output(io.FileIO):
 
 
 def guard_streams() -> None:
-    """Make a failure of stdout say so, and one of stderr stop nothing."""
+    """Make a failed write to stdout raise a clear error, and ignore a failed write to stderr."""
     for descriptor, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
         try:
             os.fstat(descriptor)

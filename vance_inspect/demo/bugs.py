@@ -1,11 +1,11 @@
 """The bugs that the stand-in has only when they are switched on."""
 
 LATE_PAUSE = "late-pause"
-"""Behind a pause that comes during the model call, it reads nothing until the turn has ended."""
+"""After a pause during the model call, the connection is not read until the turn has ended."""
 EVICTION = "eviction"
 """It closes with 4500 after two missed control pongs, however short the clock."""
 DEAD_TURN = "dead-turn"
-"""A turn whose prompt has the word "hang" starts, and is never heard of again."""
+"""A turn whose prompt has the word "hang" starts, and then sends no further frame."""
 
 TIMING_BUGS = (LATE_PAUSE, EVICTION, DEAD_TURN)
 """Each has a scripted client of the same name that provokes it."""

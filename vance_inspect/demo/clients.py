@@ -54,7 +54,7 @@ async def play(url: str, *names: str, pace: float = 0, stay: bool = False) -> No
         "lease-lapse": [timed_clients.lease_lapse],
     }
     running = [script(url, pace=pace) for name in names for script in scripts[name]]
-    # Each is on its own: the user may close one's connection from the TUI.
+    # One client's failure must not end the others: the user may close it from the TUI.
     for outcome in await asyncio.gather(*running, return_exceptions=True):
         if outcome is not None:
             raise outcome

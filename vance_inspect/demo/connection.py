@@ -43,7 +43,7 @@ class ScriptedConnection:
     ) -> None:
         self.socket, self._pace, self._next_id = socket, pace, next_id
         self.session_id: str | None = None
-        """What goes on the envelope."""
+        """The `sessionId` for the envelope."""
         self._answered: set[str | None] = set()
 
     async def send(self, type_: str, request_id: str | None = None, /, **data: Any) -> None:

@@ -34,7 +34,7 @@ _STUCK_SECONDS = 20
 
 
 class GaveUpError(Exception):
-    """A defective client ends here, as if all were well."""
+    """Ends a client with a defect. It exits with 0, so only the traffic shows the defect."""
 
 
 class Foot:
@@ -52,12 +52,12 @@ class Foot:
     async def request(self, type_: str, /, **data: Any) -> Message | None:
         """The answer, or None if the connection was lost and is now back."""
         try:
-            return await self._insist(type_, **data)
+            return await self._with_retries(type_, **data)
         except ConnectionClosed as closed:
             await self.reconnect(closed)
         # The Brain may have got the request, so sending it again could do the work twice.
         if self._defect in (defects.CARELESS, defects.STEER_REPEATED):
-            return await self._insist(type_, **data)
+            return await self._with_retries(type_, **data)
         if type_ == "process-steer":
             await self._catch_up(data["processName"])
         return None
@@ -76,7 +76,7 @@ class Foot:
 
     async def reconnect(self, closed: ConnectionClosed) -> None:
         if closed.rcvd and closed.rcvd.reason.startswith(REPLACED):
-            raise closed  # Taking the session back would start a tug of war.
+            raise closed  # Taking the session back would start a takeover loop.
         if self._defect == defects.NEVER_RECONNECTED:
             await asyncio.sleep(_STUCK_SECONDS)
             raise GaveUpError
@@ -91,12 +91,12 @@ class Foot:
                 return
             except FAILURES as error:
                 await self.close()
-                if self._is_hopeless(error, attempt) or time.monotonic() > give_up:
+                if self._is_permanent(error, attempt) or time.monotonic() > give_up:
                     raise
             await asyncio.sleep(min(0.25 * 2**attempt, _LONGEST_WAIT_SECONDS))
 
-    def _is_hopeless(self, error: Exception, attempt: int) -> bool:
-        """Nothing has ever listened there, or the login is refused again and again."""
+    def _is_permanent(self, error: Exception, attempt: int) -> bool:
+        """True if the first connection was refused, or the login is refused repeatedly."""
         if isinstance(error, httpx.HTTPStatusError):
             return not error.response.is_server_error and attempt + 1 >= _TRIES
         return isinstance(error, httpx.ConnectError) and not (attempt or self._session)
@@ -131,20 +131,22 @@ class Foot:
     async def _bind(self) -> None:
         answer, is_back = None, self._session is not None
         if is_back:
-            answer = await self._insist("session-resume", sessionId=self._session, takeover=True)
+            answer = await self._with_retries(
+                "session-resume", sessionId=self._session, takeover=True
+            )
         if answer is None or answer.type == "error":
-            answer = await self._insist(
+            answer = await self._with_retries(
                 "session-bootstrap", projectId=PROJECT, processes=[], takeover=False
             )
         if answer.type == "error":
             raise ConnectionError(f"the bind was refused with {answer.integer('errorCode')}")
         self._session = answer.text("sessionId")
         if not (is_back and self._defect == defects.TOOLS_NOT_RESTORED):
-            await self._insist("client-tool-register", tools=[READ_TOOL])
+            await self._with_retries("client-tool-register", tools=[READ_TOOL])
         await self.connection.send("exec-list-snapshot", executions=[])
 
-    async def _insist(self, type_: str, /, **data: Any) -> Message:
-        """Ask again after an error that may pass."""
+    async def _with_retries(self, type_: str, /, **data: Any) -> Message:
+        """Send a request, and repeat it after a 429 or a 5xx."""
         for attempt in range(_TRIES):
             await asyncio.sleep(0.25 * attempt)
             answer = await self.connection.request(type_, **data)

@@ -13,7 +13,7 @@ _PING_SECONDS = 20
 
 
 async def late_pause(url: str, pace: float) -> None:
-    """Pause a long turn once its model call is under way, and come back if that ends badly."""
+    """Pause a long turn once its model call is under way, and reconnect after an eviction."""
     async with connected(url, pace) as foot:
         connection = foot.connection
         await connection.ask("process-steer", **prompt(f"Think for {90 / foot.clock:g} s"))

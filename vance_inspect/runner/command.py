@@ -13,7 +13,7 @@ import psutil
 from vance_inspect.errors import InspectError, cause
 
 MAX_OUTPUT_BYTES = 4 << 20
-"""Of a longer output, the end is kept."""
+"""Only this much of the end of the output is kept."""
 TIMED_OUT = 124
 """The exit status of a command that outlived its timeout, as `timeout` gives it."""
 
@@ -24,7 +24,7 @@ _GRACE_SECONDS = 2
 @dataclass(frozen=True, slots=True)
 class CommandExit:
     status: int
-    """128 plus the signal if one ended it."""
+    """128 plus the signal's number if a signal ended the command."""
     timed_out: bool = False
     output: str = ""
     """Stdout and stderr, if they were captured."""
@@ -70,7 +70,7 @@ class _Capture(asyncio.SubprocessProtocol):
 async def run_captured(
     argv: Sequence[str], environment: dict[str, str], timeout: float | None
 ) -> CommandExit:
-    """Run it with no input and no terminal. Whatever it leaves running is ended."""
+    """Run a command with no input and no terminal, then end the processes that it left behind."""
     try:
         process, capture = await asyncio.get_running_loop().subprocess_exec(
             _Capture,
@@ -119,7 +119,10 @@ def _send(number: int, group: int, family: set[int]) -> None:
 
 
 def _living_family(roots: set[int]) -> set[int]:
-    """A group alone would miss a child that has started a session of its own, as browsers do."""
+    """The running processes among the roots, their descendants and the members of their sessions.
+
+    The process group alone would miss a child that has started its own session, as browsers do.
+    """
     living, dependants = set(), defaultdict(list)
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):

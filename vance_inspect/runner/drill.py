@@ -23,23 +23,23 @@ from vance_inspect.runner.scenarios import Scenario, scenarios
 
 _CLEAN_TIMEOUT_SECONDS = 600
 _RECOVERY_SECONDS = 60
-"""What a run is allowed for recovering, on top of its own work and the length of its faults."""
+"""The time that a run gets for recovery, in addition to its work and its faults."""
 _SHOWN_LINES = 10
 
 
 @dataclass(slots=True)
 class DrillRun:
-    """One try of a scenario. It is undecided until it has been made."""
+    """One try of a scenario. Its verdict is `undecided` until it has run."""
 
     scenario: Scenario
     number: int
-    """Which try it is, from 1."""
+    """The number of the try, from 1."""
     timeout: float
     files: Path | None
     """Where its recording and output go, without the suffix."""
     verdict: DrillVerdict = "undecided"
     reason: str = ""
-    """Empty until it has been made."""
+    """Empty until the try has run."""
     findings: list[Finding] = field(default_factory=list)
     hung: bool = False
 
@@ -125,7 +125,7 @@ class Drill:
         return math.ceil(3 * self.clean_seconds + 2 * scenario.seconds + _RECOVERY_SECONDS)
 
     def _reserve(self, name: str) -> Path | None:
-        """Refuses files that are in the way now, and not after minutes of runs."""
+        """The path for a run's files. Raises if they exist, before any time is spent on runs."""
         if self._out is None:
             return None
         files = self._out / re.sub(r"\W+", "-", name)
@@ -138,7 +138,7 @@ class Drill:
             with whole_file(f"{files}.log", force=self._settings.force) as file:
                 file.write(result.exit.output.encode())
         elif files and self._settings.force:
-            Path(f"{files}.log").unlink(missing_ok=True)  # It would pass for this run's.
+            Path(f"{files}.log").unlink(missing_ok=True)  # It would be taken for this run's log.
 
     def _not_clean(self, result: RunResult, timeout: float) -> str | None:
         if result.exit.timed_out:

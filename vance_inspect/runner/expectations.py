@@ -1,4 +1,4 @@
-"""What `run` demands beyond traffic without findings: it passes only what it has tested."""
+"""The checks of `run` besides findings: the exit status, --require, --forbid and fault hits."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from vance_inspect.runner.shell import as_flag, command_line
 class Expectation:
     name: str
     status: int
-    """The exit status that it gives the run; 0 if it was met."""
+    """The exit status of `run` if this expectation decides it; 0 if it was met."""
     reason: str
     """Why it was not met; else empty."""
     untested: bool = False
@@ -24,7 +24,7 @@ class Expectation:
 def expectations(
     runner: Runner, result: RunResult, require: Sequence[Filter], forbid: Sequence[Filter]
 ) -> list[Expectation]:
-    """In the order in which they decide the exit status."""
+    """All expectations of a run, in the order in which they decide the exit status."""
     every = [
         _command(result),
         *(_required(runner, filter) for filter in require),
@@ -60,7 +60,7 @@ def _forbidden(runner: Runner, filter: Filter) -> Expectation:
 
 def _faults(runner: Runner, result: RunResult) -> Iterator[Expectation]:
     for each in result.faults:
-        if each.fault.action != "respond":  # A mock that is not needed is no missed test.
+        if each.fault.action != "respond":  # An unused mock is not a skipped test.
             name = as_flag(each.fault, runner.mask.text)
             reason = "" if each.hits else f"{name} never struck, so it has tested nothing"
             yield Expectation(name, 2 if reason else 0, reason, untested=bool(reason))

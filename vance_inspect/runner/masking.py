@@ -1,4 +1,4 @@
-"""Taking credentials out of a command's words and its output."""
+"""Removes credentials from a command's arguments and output."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _SHORTEST_SECRET = 6
 
 
 class Mask:
-    """Beyond what a recording loses, it removes the secrets that the command was given."""
+    """Redacts as a recording does, and also removes secrets from the arguments and environment."""
 
     def __init__(self, settings: Settings, argv: Sequence[str]) -> None:
         self._redactor = Redactor(settings.redact)

@@ -31,13 +31,13 @@ _IS_PLACE: dict[str, Callable[[Entry], bool]] = {
 
 @dataclass(slots=True)
 class Place:
-    """The first event of its kind. Like places are tried once."""
+    """The first event of its kind. Later events of that kind are not tried."""
 
     filter: str
     """Matches the events of this kind."""
     event: int
     counts: Counter[str]
-    """How many events of each kind the run had, up to and with this one."""
+    """How many events of each kind the run had, up to and including this one."""
     turn_left_ms: float = 0
     """How long the turn went on after it."""
 

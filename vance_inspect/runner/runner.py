@@ -1,4 +1,4 @@
-"""A command beside a proxy of its own, and what passed between them, as data."""
+"""Runs a command behind its own proxy, and returns the results as data."""
 
 import asyncio
 import os
@@ -20,22 +20,22 @@ from vance_inspect.runner.command import CommandExit, Launcher, run_captured
 from vance_inspect.runner.masking import Mask
 
 _LINGER_SECONDS = 3
-"""How long the command's connections may take to end after it has."""
+"""How long to wait for the connections to close after the command has exited."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
     exit: CommandExit
-    """Its output is redacted."""
+    """The status of the command, and its redacted output."""
     report: Report
     faults: list[ActiveFault]
-    """Each with its hits."""
+    """The planted faults, each with its number of hits."""
     still_open: list[OpenConnection]
     """The connections that outlived the command."""
     warnings: list[str]
-    """The proxy's."""
+    """Warnings from the proxy."""
     problem: str | None
-    """Why the report proves nothing."""
+    """Set if the report cannot be trusted: the proxy failed, or no traffic reached it."""
 
 
 class Runner:

@@ -62,7 +62,7 @@ def choose(patterns: Sequence[str], *, slow: bool) -> dict[str, set[str]]:
 
 
 def _matching(typed: str, *, slow: bool) -> set[str]:
-    """A pattern is a whole name, or else a part of some, with wildcards."""
+    """A pattern is a whole name, or else a part of a name. It may have wildcards."""
     pattern = " ".join(typed.lower().split())
     if pattern in NAMES:
         return {pattern}
@@ -72,7 +72,7 @@ def _matching(typed: str, *, slow: bool) -> set[str]:
 
 
 def scenarios(places: Places) -> Iterator[Scenario]:
-    """All that a run with these places allows."""
+    """Every scenario that is possible with the places of the clean run."""
     for name, place in places.by_name.items():
         # An outage outlasts the turn, so that the client has to fetch the answer.
         seconds = math.ceil(1.5 * place.turn_left_ms / 1000) + 1
