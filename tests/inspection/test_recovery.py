@@ -619,21 +619,27 @@ def test_a_story_gives_its_lines_and_findings(tell, lines, problems, notes, tmp_
     assert [r for r, level in findings if (RULES[r].family, level) == ("Recovery", "note")] == notes
 
 
-@pytest.mark.parametrize(("tell", "lines", "problems", "notes"), STORIES)
-def test_the_journal_of_a_live_run_says_the_same(tell, lines, problems, notes, tmp_path):
-    tell(talk := Conversation())
+def judged_live(events):
+    """As under `run`: the clock ticks between the events, and the result comes from the journal."""
     journal, outcome = [], Outcome()
-    live, now = Pipeline(lambda entry: journal.append(journal_lines(entry))), talk.events[0].at
-    for event in talk.events:
+    live, now = Pipeline(lambda entry: journal.append(journal_lines(entry))), events[0].at
+    for event in events:
         while (now := now + 200) < event.at:
             live.tick(now)
         now = max(now - 200, event.at)
         live.feed(event)
     for item in filter(None, map(read_journal_line, b"".join(journal).splitlines())):
         outcome.take(item)
-    report = checked(talk.save(tmp_path / "story.jsonl"))
-    assert [each.to_json() for each in outcome.interruptions()] == report["interruptions"]
-    assert [each.to_json() for each in outcome.findings()] == report["findings"]
+    return {
+        "interruptions": [each.to_json() for each in outcome.interruptions()],
+        "findings": [each.to_json() for each in outcome.findings()],
+    }
+
+
+@pytest.mark.parametrize(("tell", "lines", "problems", "notes"), STORIES)
+def test_the_journal_of_a_live_run_says_the_same(tell, lines, problems, notes, tmp_path):
+    tell(talk := Conversation())
+    assert judged_live(talk.events).items() <= checked(talk.save(tmp_path / "story.jsonl")).items()
 
 
 # Model-labelled, as in the README of those captures.
@@ -661,6 +667,7 @@ def test_the_real_clients_are_judged_and_no_part_of_a_recording_cries_wolf(name)
         (rule, "warning", "client")
     ] * bool(rule)
     assert {(each["state"], each["rule"]) for each in report["interruptions"]} == {(state, rule)}
+    assert judged_live(list(read_events(path))).items() <= report.items()
     for entry in map(Pipeline().feed, read_events(path)):
         assert {f.rule for f in (*entry.findings, *entry.late) if f.at_least("warning")} <= {rule}
 
