@@ -138,9 +138,9 @@ async def test_what_mitmdump_saves_beside_our_addon_reads_as_its_recording(tmp_p
     assert run("check", saved).returncode == 0
 
 
-def test_an_earlier_addon_kept_only_the_last_bytes(read):
+def test_without_w_the_addon_keeps_only_the_last_bytes(read):
     upgrade, stream = socket(), tflow.ttcpflow(messages=[TCPMessage(False, b"\x88\2\3\xe8")])
     upgrade.websocket, stream.client_conn.id = None, upgrade.client_conn.id
     with pytest.raises(InspectError, match="handshake and no frames"):
         read(dump(upgrade, stream))
-    assert "an earlier version of the addon" in read.warnings[0]
+    assert "only if it is started with -w" in read.warnings[0]

@@ -29,6 +29,11 @@ def visible(text: str, *, lines: bool = False) -> str:
     return (_UNSAFE_IN_LINES if lines else _UNSAFE).sub(_escape, text)
 
 
+def encodable(text: str) -> str:
+    """With `?` for each lone surrogate, which neither UTF-8 nor a recording can hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def clip(text: str, width: int = 60) -> str:
     """One safe line from the first `width` characters."""
     return visible(text if len(text) <= width else text[: width - 1] + "…")

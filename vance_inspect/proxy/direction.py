@@ -4,7 +4,6 @@ While no fault or injection is active, bytes leave as they arrive. Otherwise eac
 gathered, judged and then passed on, still as its original bytes unless the user has changed it.
 """
 
-import base64
 import itertools
 import logging
 import math
@@ -18,9 +17,9 @@ from websockets.frames import Close as CloseFrame
 
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.text import byte_size
-from vance_inspect.recording import deframer
 from vance_inspect.recording.deframer import Deframer, Segment, serialize
 from vance_inspect.recording.events import Close, Control, Event, Frame, Framing
+from vance_inspect.recording.messages import CLOSE, NO_CODE, TEXT, event_of
 
 MAX_HELD_FRAMES = 10_000
 MAX_HELD_BYTES = 128 << 20
@@ -122,10 +121,10 @@ class Direction:
     def insert(self, event: Frame | Close, now: float, *, record: bool = True) -> None:
         """Put in a message or a close of the user's, as soon as no other message is under way."""
         if isinstance(event, Frame):
-            opcode, payload = deframer.TEXT, (event.text or "").encode()
+            opcode, payload = TEXT, (event.text or "").encode()
         else:
-            code = b"" if event.code == 1005 else event.code.to_bytes(2) + event.reason.encode()
-            opcode, payload = deframer.CLOSE, code
+            code = b"" if event.code == NO_CODE else event.code.to_bytes(2) + event.reason.encode()
+            opcode, payload = CLOSE, code
         raw = serialize(opcode, payload, masked=self._sender == "client")
         self._inserts.append((raw, event if record else None))
         self._send(b"", None, now, self._boundary)
@@ -218,7 +217,7 @@ class Direction:
             event.held_ms = round(now - event.at, 1) or None
             event.action = "dropped" if decision.instead else decision.remove or event.action
             if event.action == "edited":
-                opcode, payload = deframer.TEXT, (event.text or "").encode()
+                opcode, payload = TEXT, (event.text or "").encode()
         event.at = now
         if event.action and segment.compressed:
             self.deframer.window_broken = True
@@ -242,41 +241,19 @@ class Direction:
         while self._inserts and boundary and not self.closed:
             raw, inserted = self._inserts.pop(0)
             self._out.append(raw)
-            self.closed = raw[0] & 15 == deframer.CLOSE
+            self.closed = raw[0] & 15 == CLOSE
             if inserted:
                 inserted.at = now
                 self._emit(inserted)
 
     def _event(self, segment: Segment, now: float) -> Event | None:
-        kind, payload = segment.kind, segment.payload
-        number, sender = self._connection, self._sender
-        if kind == deframer.TEXT:
+        if segment.kind == CLOSE:
             try:
-                return Frame(now, number, sender, payload.decode())
-            except UnicodeDecodeError:
-                pass
-        if kind in (deframer.TEXT, deframer.BINARY):
-            return Frame(
-                now, number, sender, base64=base64.b64encode(payload).decode(), opcode=kind
-            )
-        if kind in (deframer.PING, deframer.PONG):
-            return Control(now, number, sender, "ping" if kind == deframer.PING else "pong")
-        if kind == deframer.OVERSIZE:
-            return Frame(now, number, sender, size=int(payload))
-        if kind == deframer.BROKEN:
-            return Framing(now, number, sender, payload.decode())
-        return self._close(payload, now) if kind == deframer.CLOSE else None
-
-    def _close(self, payload: bytes, now: float) -> Close:
-        try:
-            CloseFrame.parse(payload)
-        except (ProtocolError, UnicodeDecodeError) as error:
-            problem = f"the close frame is malformed: {error}"
-            self._emit(Framing(now, self._connection, self._sender, problem))
-        code = int.from_bytes(payload[:2]) if len(payload) > 1 else 1005
-        return Close(
-            now, self._connection, self._sender, code, payload[2:].decode(errors="replace")
-        )
+                CloseFrame.parse(segment.payload)
+            except (ProtocolError, UnicodeDecodeError) as error:
+                problem = f"the close frame is malformed: {error}"
+                self._emit(Framing(now, self._connection, self._sender, problem))
+        return event_of(now, self._connection, self._sender, segment.kind, segment.payload)
 
 
 def _drop(queued: QueuedFrame) -> None:

@@ -7,25 +7,24 @@ import re
 from mitmproxy import http
 from mitmproxy.connection import ConnectionState
 
-from vance_inspect.addresses import address
+from vance_inspect.addresses import DEFAULT_PORTS, address
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.origins import cors_headers
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.envelope import is_brain_socket
-from vance_inspect.protocol.text import quote
+from vance_inspect.protocol.text import encodable, quote
 from vance_inspect.proxy.faults.editing import edited_body
 from vance_inspect.recording.compression import unpacked
 from vance_inspect.recording.events import (
     MAX_BODY_BYTES,
     MAX_REFUSAL_BYTES,
     Handshake,
-    Headers,
     Http,
 )
+from vance_inspect.recording.flows import headers_of
 
 _IMPATIENT_MS = 5000
 _CANCELLED = "Client disconnected."
-_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ class Exchange:
         self.page_is_allowed = False
         """The web page that makes the request may read an answer of ours."""
         self._answered = False
-        self._headers = _headers(flow.request)
+        self._headers = headers_of(flow.request)
         self._request, self._response = _Tap(), _Tap()
         flow.request.stream = self._request
         if flow.request.headers.get("upgrade", "").lower() == "h2c":
@@ -133,7 +132,7 @@ class Exchange:
             connection,
             "ws" + self._url().removeprefix("http"),
             self._headers,
-            _headers(response),
+            headers_of(response),
             response.status_code if response else None,
             address(*peer[:2]),
             (self._response.text(response) or "")[:MAX_REFUSAL_BYTES] or None,
@@ -151,7 +150,7 @@ class Exchange:
             response.status_code if response else None,
             round(self._age(now), 1),
             self._headers,
-            _headers(response),
+            headers_of(response),
             self._request.json(request),
             self._response.json(response),
             self._error(),
@@ -163,8 +162,8 @@ class Exchange:
         """mitmproxy's own leaves an IPv6 address without its brackets."""
         request = self.flow.request
         origin = f"{request.scheme}://{address(request.host, request.port)}"
-        return _printable(
-            origin.removesuffix(_DEFAULT_PORTS.get(request.scheme, "")) + request.path
+        return encodable(
+            origin.removesuffix(f":{DEFAULT_PORTS.get(request.scheme)}") + request.path
         )
 
     def _age(self, now: float) -> float:
@@ -178,7 +177,7 @@ class Exchange:
         # For a body that breaks off, mitmproxy has the same words whichever side sent it.
         if ConnectionState.CAN_READ not in self.flow.client_conn.state:
             return _CANCELLED
-        message = _printable(self.flow.error.msg)
+        message = encodable(self.flow.error.msg)
         if code := re.search(r"\[Errno (\d+)\] Connect call failed", message):
             proxy = self._gateway.proxy
             return os.strerror(int(code[1])) + (f" by the upstream proxy {proxy}" if proxy else "")
@@ -186,15 +185,3 @@ class Exchange:
         if advice := self._gateway.advice_on(message, unanswered):
             return f"{message.rstrip('.')}. {advice[0].upper()}{advice[1:]}"
         return message
-
-
-def _headers(message: http.Message | None) -> Headers:
-    fields = message.headers.fields if message else ()
-    return [
-        (name.decode(errors="replace"), value.decode(errors="replace")) for name, value in fields
-    ]
-
-
-def _printable(text: str) -> str:
-    """mitmproxy keeps undecodable bytes as lone surrogates, which JSON cannot hold."""
-    return text.encode(errors="replace").decode()

@@ -14,6 +14,7 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 from vance_inspect.addresses import DEFAULT_PORTS, BrainUrl, address
 from vance_inspect.client.gateway import Gateway
 from vance_inspect.inspection.rules.proxying import CARRIES_ONLY
+from vance_inspect.protocol.text import encodable
 from vance_inspect.proxy.recorder import now
 from vance_inspect.recording.events import Http
 
@@ -34,7 +35,7 @@ def names(authority: str, brain: BrainUrl) -> bool:
 
 def refusal(method: str, authority: str, brain: BrainUrl) -> Http:
     """The event has the target's name alone: what a client says to others is not ours to keep."""
-    target = authority.rpartition("@")[2][:300].encode(errors="replace").decode()
+    target = encodable(authority.rpartition("@")[2][:300])
     return Http(now(), method, f"http://{target}", 403, error=f"{CARRIES_ONLY} at {brain}")
 
 

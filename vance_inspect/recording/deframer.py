@@ -13,9 +13,17 @@ from websockets.speedups import apply_mask
 
 from vance_inspect.recording.events import MAX_MESSAGE_BYTES
 from vance_inspect.recording.inflater import Inflater
-
-CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
-PART, OVERSIZE, BROKEN = -1, -2, -3
+from vance_inspect.recording.messages import (
+    BINARY,
+    BROKEN,
+    CLOSE,
+    CONTINUATION,
+    OVERSIZE,
+    PART,
+    PING,
+    PONG,
+    TEXT,
+)
 
 _FIN, _COMPRESSED, _RESERVED = 0x80, 0x40, 0x30
 

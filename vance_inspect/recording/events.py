@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 from vance_inspect.protocol.catalog import Side
 
@@ -194,6 +194,7 @@ class Damage:
 Numbered = Handshake | Frame | Framing | Control | Close | Http | Comment
 Marker = Tick | Gap | Hold | FaultStart | Damage
 Event = Numbered | Marker
+HttpEvent = TypeVar("HttpEvent", Handshake, Http)
 
 
 def faults_of(event: Event) -> set[str]:

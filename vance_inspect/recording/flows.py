@@ -10,17 +10,14 @@ from mitmproxy.io import FlowReader
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import Side, traits_of
 from vance_inspect.protocol.envelope import decode
-from vance_inspect.protocol.text import clip
+from vance_inspect.protocol.text import clip, encodable
 from vance_inspect.recording import deframer
 from vance_inspect.recording.compression import unpacked
 from vance_inspect.recording.events import (
     ENDED,
     LOST,
     Close,
-    Control,
     Event,
-    Frame,
-    Framing,
     Handshake,
     Headers,
     Http,
@@ -30,10 +27,10 @@ from vance_inspect.recording.imports import (
     SocketEvent,
     TrafficCollector,
     body_of,
-    frame_of,
     refusal_of,
     socket_url,
 )
+from vance_inspect.recording.messages import event_of, frame_of
 from vance_inspect.recording.reader import Warn
 
 _ADVICE = "mitmproxy saves a socket when it closes, or when mitmproxy is shut down"
@@ -114,13 +111,13 @@ def _handshake(exchange: http.HTTPFlow) -> Handshake:
     return Handshake(
         _end(exchange),
         0,
-        socket_url(_text(request.url)),
-        _headers(request),
-        _headers(response),
+        socket_url(encodable(request.url)),
+        headers_of(request),
+        headers_of(response),
         response.status_code if response else None,
         f"{peer[0]}:{peer[1]}" if peer else None,
         refusal_of(_content(response)) if refused else None,
-        _text(exchange.error.msg) if exchange.error and not response else None,
+        encodable(exchange.error.msg) if exchange.error and not response else None,
     )
 
 
@@ -132,12 +129,12 @@ def _socket_events(socket: websocket.WebSocketData | None) -> Iterator[SocketEve
         if isinstance(content, str):
             content = content.encode(errors="surrogatepass")
         sender: Side = "client" if message.from_client else "brain"
-        frame = frame_of(_ms(message.timestamp), sender, message.type.value, content)
+        frame = frame_of(_ms(message.timestamp), 0, sender, message.type.value, content)
         frame.action = "dropped" if message.dropped else "injected" if message.injected else None
         yield frame
     if socket.closed_by_client is not None:
         sender = "client" if socket.closed_by_client else "brain"
-        reason = _text(socket.close_reason or "")
+        reason = encodable(socket.close_reason or "")
         yield Close(_ms(socket.timestamp_end), 0, sender, socket.close_code or LOST, reason)
 
 
@@ -147,16 +144,16 @@ def _stream_events(
     sides: dict[bool, Side] = {True: "client", False: "brain"}
     readers = {masked: deframer.Deframer(masked=masked, deflate=deflate) for masked in sides}
     if len(stream.messages) == 1 and not _is_greeting(stream.messages[0], deflate=deflate):
-        # Earlier versions of the addon kept only the last bytes.
         imported.warn(
-            f"{imported.name} lacks the frames of a socket, which an earlier version of the addon "
-            "did not keep; save it again"
+            f"{imported.name} lacks the frames of a socket; with the addon loaded, mitmproxy "
+            "keeps them only if it is started with -w"
         )
         return
     closed = False
     for message in stream.messages:
+        at, sender = _ms(message.timestamp), sides[message.from_client]
         for segment in readers[message.from_client].feed(message.content, keep=False):
-            event = _event_of(segment, _ms(message.timestamp), sides[message.from_client])
+            event = event_of(at, 0, sender, segment.kind, segment.payload)
             if event and not (closed and isinstance(event, Close)):  # The answer to the close.
                 closed |= isinstance(event, Close)
                 yield event
@@ -170,33 +167,19 @@ def _is_greeting(message: tcp.TCPMessage, *, deflate: bool) -> bool:
     return "greets" in traits_of(first.channel, first.type)
 
 
-def _event_of(segment: deframer.Segment, at: float, sender: Side) -> SocketEvent | None:
-    kind, payload = segment.kind, segment.payload
-    if kind in (deframer.TEXT, deframer.BINARY):
-        return frame_of(at, sender, kind, payload)
-    if kind in (deframer.PING, deframer.PONG):
-        return Control(at, 0, sender, "ping" if kind == deframer.PING else "pong")
-    if kind == deframer.CLOSE:
-        code = int.from_bytes(payload[:2]) if len(payload) > 1 else 1005
-        return Close(at, 0, sender, code, payload[2:].decode(errors="replace"))
-    if kind == deframer.OVERSIZE:
-        return Frame(at, 0, sender, size=int(payload))
-    return Framing(at, 0, sender, payload.decode()) if kind == deframer.BROKEN else None
-
-
 def _call(exchange: http.HTTPFlow) -> Http:
     request, response, end = exchange.request, exchange.response, _end(exchange)
     return Http(
         end,
-        _text(request.method),
-        _text(request.url),
+        encodable(request.method),
+        encodable(request.url),
         response.status_code if response else None,
         round(max(end - _ms(request.timestamp_start), 0), 1),
-        _headers(request),
-        _headers(response),
+        headers_of(request),
+        headers_of(response),
         _body(request),
         _body(response),
-        _text(exchange.error.msg) if exchange.error else None,
+        encodable(exchange.error.msg) if exchange.error else None,
     )
 
 
@@ -217,14 +200,9 @@ def _content(message: http.Message | None) -> bytes | None:
     return unpacked(message.raw_content or b"", message.headers.get("content-encoding", ""))
 
 
-def _headers(message: http.Message | None) -> Headers:
+def headers_of(message: http.Message | None) -> Headers:
     fields = message.headers.fields if message else ()
     return [(name.decode(errors="replace"), text.decode(errors="replace")) for name, text in fields]
-
-
-def _text(text: str) -> str:
-    """Replace the lone surrogates by which mitmproxy keeps undecodable bytes."""
-    return text.encode(errors="replace").decode()
 
 
 def _ms(seconds: float | None) -> float:

@@ -4,7 +4,7 @@ Both hold a list of exchanges, each with its own frames, and whatever else the b
 saw. A recording has the Vancetope traffic alone, in one line of time.
 """
 
-import base64
+import codecs
 import heapq
 import re
 from collections import Counter
@@ -14,14 +14,12 @@ from operator import attrgetter
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
-from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.closes import NORMAL
 from vance_inspect.protocol.envelope import is_brain_socket
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import (
     LOST,
     MAX_BODY_BYTES,
-    MAX_MESSAGE_BYTES,
     MAX_REFUSAL_BYTES,
     OWN_ERROR,
     Close,
@@ -32,11 +30,11 @@ from vance_inspect.recording.events import (
     Gap,
     Handshake,
     Http,
+    Marker,
 )
 from vance_inspect.recording.reader import Warn
 from vance_inspect.recording.redaction.routes import NamedRoutes
 
-TEXT, BINARY = 1, 2
 SocketEvent = Frame | Framing | Control | Close | Gap
 
 _REST = re.compile(r"[^?#]*?/brain/[^/?#]+/")
@@ -52,17 +50,6 @@ def is_vancetope(event: Handshake | Http) -> bool:
     return bool(_REST.match(event.url) or MESSAGES_ENDPOINT.match(event.url))
 
 
-def frame_of(at: float, sender: Side, opcode: int, content: bytes) -> Frame:
-    if len(content) > MAX_MESSAGE_BYTES:
-        return Frame(at, 0, sender, size=len(content))
-    if opcode == TEXT:
-        try:
-            return Frame(at, 0, sender, content.decode())
-        except UnicodeDecodeError:
-            pass
-    return Frame(at, 0, sender, base64=base64.b64encode(content).decode(), opcode=opcode)
-
-
 def close_of(at: float, code: int, reason: str) -> Iterator[Gap | Close]:
     """A close whose sender is inferred from its code. A gap before 1006 keeps it blameless."""
     if code == LOST:
@@ -75,6 +62,15 @@ def body_of(content: bytes | None, media_type: str) -> str | None:
     if not content or len(content) > MAX_BODY_BYTES or "json" not in media_type.lower():
         return None
     return content.decode(errors="replace")
+
+
+def utf8_text(content: bytes, name: str) -> str:
+    """A file's text, without a BOM, and without a last character that is cut off."""
+    try:
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(content)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
 
 
 def refusal_of(content: bytes | None) -> str | None:
@@ -119,13 +115,8 @@ class OtherTraffic:
         return InspectError(f"{text}. {advice}" if advice else text)
 
 
-def vancetope_only(events: Iterable[Event], name: str) -> Iterator[Event]:
-    """All of a recording's events, and then an error if none of them was Vancetope traffic."""
-    events = iter(events)
-    return chain(_until_vancetope(events, name), events)
-
-
 def _until_vancetope(events: Iterator[Event], name: str) -> Iterator[Event]:
+    """The events up to the first that is Vancetope traffic. Raises InspectError if none is."""
     other, foreign = OtherTraffic(), set()
     for event in events:
         yield event
@@ -136,7 +127,7 @@ def _until_vancetope(events: Iterator[Event], name: str) -> Iterator[Event]:
             foreign.add(event.connection)
         elif event.kind in ("comment", "damage"):
             other.add("comment" if event.kind == "comment" else "damaged line")
-        elif event.kind not in ("tick", "gap", "hold") and event.connection not in foreign:
+        elif not isinstance(event, Marker) and event.connection not in foreign:
             return  # An excerpt may lack the handshake.
     raise other.refusal(name)
 
@@ -167,7 +158,8 @@ class TrafficCollector:
 
     def checked(self, recorded: Iterable[Event]) -> Iterator[Event]:
         """Pass on a recording's events, and refuse it if none was Vancetope traffic."""
-        return vancetope_only(self._routes.mark_all(recorded), self.name)
+        events = self._routes.mark_all(recorded)
+        return chain(_until_vancetope(events, self.name), events)
 
     def events(self, advice: str) -> Iterator[Event]:
         """All events, by time. `advice` is for a file with REST calls and no socket."""

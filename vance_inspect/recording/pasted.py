@@ -15,7 +15,8 @@ from vance_inspect.protocol.catalog import OTHER, Side, lookup, traits_of
 from vance_inspect.protocol.envelope import CHANNELS, Message, decode
 from vance_inspect.protocol.senders import SenderGuess
 from vance_inspect.recording.events import Close, Event, Gap
-from vance_inspect.recording.imports import TEXT, close_of, frame_of
+from vance_inspect.recording.imports import close_of, utf8_text
+from vance_inspect.recording.messages import TEXT, frame_of
 from vance_inspect.recording.reader import MAX_UNREAD_LINES, Warn
 
 _DAY_MS = 86_400_000
@@ -71,11 +72,7 @@ Item = _PastedFrame | _Unread | Gap | Close | None
 
 
 def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
-    try:
-        text = _TERMINAL_CODES.sub("", content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
+    text = _TERMINAL_CODES.sub("", utf8_text(content, name))
     items = _without_repeats(list(_items(re.sub(r"\r\n?", "\n", text), name)))
     frames = [each for each in items if isinstance(each, _PastedFrame)]
     if not any(_is_vancetope(each.message) for each in frames):
@@ -169,7 +166,7 @@ def _events(items: list[Item], one_sided: set[str], now: float) -> Iterator[Even
             if item.message.text("transferId") in one_sided:
                 yield Gap(connection, now)
             sender = guess.of(item.message)
-            event = frame_of(now, item.marked or sender, TEXT, item.text.encode())
+            event = frame_of(now, connection, item.marked or sender, TEXT, item.text.encode())
         else:
             event = Gap(0) if isinstance(item, _Unread) else item
         event.at, event.connection = now, connection

@@ -28,6 +28,7 @@ from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.settings import brain_origin
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick
+from vance_inspect.recording.messages import NO_CODE
 from vance_inspect.recording.tokens import without_signatures
 
 _MAX_REASON_BYTES = 123
@@ -112,7 +113,7 @@ class ControlActions:
             raise InspectError(f"{code} is {NO_CLOSE_CODE}")
         if len(reason.encode()) > _MAX_REASON_BYTES:
             raise InspectError(f"a close reason may have at most {_MAX_REASON_BYTES} bytes")
-        self._websocket(connection).close(code, "" if code in (1005, LOST) else reason)
+        self._websocket(connection).close(code, "" if code in (NO_CODE, LOST) else reason)
 
     def start_recording(self, path: str, force: bool) -> None:
         self._recorder.start_recording(path, force=force)

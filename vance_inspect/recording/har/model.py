@@ -18,15 +18,11 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from vance_inspect.protocol.text import encodable
 from vance_inspect.recording.format import LATEST_TIME
 
 EXTENSION = "_vanceInspect"
 """The key under which an export keeps what Chrome's dialect has no place for."""
-
-
-def _encodable(text: str) -> str:
-    """Replace lone surrogates, which JavaScript writes for half an emoji."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _in_milliseconds(time: float | datetime | None) -> float:
@@ -42,13 +38,13 @@ def _in_milliseconds(time: float | datetime | None) -> float:
 
 
 def _headers(value: Any) -> Any:
-    """Normalize headers. Tools also write null, a map, a number or a list of values."""
+    """Headers as pairs. Tools also write null, a map, a number or a list of values."""
     if isinstance(value, dict):
         value = [{"name": name, "value": text} for name, text in value.items()]
     if not isinstance(value, list):
         return []
     return [
-        {"name": header["name"], "value": "" if each is None else str(each)}
+        (header["name"], "" if each is None else str(each))
         for header in value
         if isinstance(header, dict) and isinstance(header.get("name"), str)
         for given in [header.get("value")]
@@ -68,21 +64,18 @@ _MOMENT: TypeAdapter[float | datetime | None] = TypeAdapter(
     Annotated[FiniteFloat | datetime | None, Field(union_mode="left_to_right"), _LENIENT]
 )
 
-Text = Annotated[str, AfterValidator(_encodable)]
+Text = Annotated[str, AfterValidator(encodable)]
+"""JavaScript writes half an emoji as a lone surrogate."""
 Time = Annotated[
     float, BeforeValidator(lambda time: _in_milliseconds(_MOMENT.validate_python(time)))
 ]
 """Unix milliseconds; 0 if unknown."""
+HarHeaders = Annotated[list[tuple[Text, Text]], BeforeValidator(_headers)]
 Extension = Annotated[dict[str, Any] | None, Field(alias=EXTENSION)]
 
 
 class HarObject(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False, defer_build=True)
-
-
-class Header(HarObject):
-    name: Text
-    value: Text
 
 
 class Content(HarObject):
@@ -101,13 +94,13 @@ class Content(HarObject):
 class HarRequest(HarObject):
     method: Text
     url: Text
-    headers: Annotated[list[Header], BeforeValidator(_headers)] = []
+    headers: HarHeaders = []
     post_data: Annotated[Content | None, _LENIENT] = None
 
 
 class HarResponse(HarObject):
     status: Annotated[Annotated[int, Field(lt=1000)] | None, _LENIENT] = None
-    headers: Annotated[list[Header], BeforeValidator(_headers)] = []
+    headers: HarHeaders = []
     content: Annotated[Content | None, _LENIENT] = None
     error: Text | None = Field(default=None, alias="_error")
     failure_text: Text | None = Field(default=None, alias="_failureText")
@@ -134,7 +127,6 @@ class HarEntry(HarObject):
     time: Annotated[Annotated[float, Field(lt=1e11)] | None, _LENIENT] = None
     request: HarRequest
     response: HarResponse | None = None
-    resource_type: str | None = Field(default=None, alias="_resourceType")
     messages: list[Annotated[HarMessage | None, _LENIENT]] | None = Field(
         default=None, alias="_webSocketMessages"
     )

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.har.model import HarObject
+from vance_inspect.recording.imports import utf8_text
 from vance_inspect.recording.reader import Warn, is_blank
 
-P = TypeVar("P", bound=HarObject)
+Model = TypeVar("Model", bound=HarObject)
 
 # Not orjson, which refuses lone surrogates and reserves twelve times the file's size.
 _DECODER = json.JSONDecoder()
@@ -39,7 +40,7 @@ def har_document(content: bytes, name: str, warn: Warn) -> Any:
 
 def json_value(content: bytes, name: str) -> Any:
     try:
-        text = _text(content, name)
+        text = utf8_text(content, name)
         value, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
         if not is_blank(text[end:].encode()):
             raise json.JSONDecodeError("Extra data", text, end)
@@ -54,7 +55,7 @@ def json_value(content: bytes, name: str) -> Any:
     return value
 
 
-def validated(model: type[P], value: Any, place: str = "") -> P:
+def validated(model: type[Model], value: Any, place: str = "") -> Model:
     """`value` as a `model`. Raises ValueError with the path of the first wrong field."""
     try:
         return model.model_validate(value)
@@ -62,16 +63,6 @@ def validated(model: type[P], value: Any, place: str = "") -> P:
         problem = error.errors()[0]
         path = clip(".".join(map(str, [place, *problem["loc"]])).strip("."), 120)
         raise ValueError(f"{path or 'the value'}: {problem['msg']}") from None
-
-
-def _text(content: bytes, name: str) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        if error.reason == "unexpected end of data":
-            return error.object[: error.start].decode("utf-8-sig")
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InspectError(f"{name} is not UTF-8 at line {line}; save it as UTF-8") from None
 
 
 def _whole_entries(text: str) -> Iterator[Any]:

@@ -14,11 +14,9 @@ from vance_inspect.protocol.text import byte_size, count, quote
 from vance_inspect.recording.events import (
     LOST,
     MAX_BODY_BYTES,
-    Control,
     Event,
     Gap,
     Handshake,
-    Headers,
     Http,
 )
 from vance_inspect.recording.har.model import (
@@ -34,23 +32,20 @@ from vance_inspect.recording.har.restore import restore
 from vance_inspect.recording.har.sanitized import without_placeholders
 from vance_inspect.recording.har.times import align, start_of
 from vance_inspect.recording.imports import (
-    BINARY,
-    TEXT,
     SocketEvent,
     TrafficCollector,
     body_of,
     close_of,
-    frame_of,
     refusal_of,
     socket_url,
 )
+from vance_inspect.recording.messages import BINARY, NO_CODE, PING, PONG, TEXT, event_of
 from vance_inspect.recording.streams import MAX_IMPORT_BYTES
 
 SideFiles = Callable[[str, int], bytes]
 """Reads a file that the HAR names, of at most so many bytes. Raises OSError or ValueError."""
 
 _ADVICE = "A browser records only the sockets that open after DevTools: open it, then reload"
-_PING, _PONG, _NO_CODE = 9, 10, 1005
 # A browser shows no response to a refused upgrade, only one of these errors.
 _REFUSAL = re.compile(r"Unexpected response code: (\d{3})|HTTP Authentication failed")
 
@@ -145,8 +140,7 @@ class _HarReader:
 
     def _add(self, entry: HarEntry) -> None:
         request, response = entry.request, entry.response or HarResponse()
-        sent: Headers = [(header.name, header.value) for header in request.headers]
-        received: Headers = [(header.name, header.value) for header in response.headers]
+        sent, received = request.headers, response.headers
         status = response.status if (response.status or 0) > 0 else None
         start, error = max(start_of(entry), 0), response.error or response.failure_text
         if entry.messages is not None and is_brain_socket(request.url):
@@ -241,14 +235,10 @@ def _event(message: HarMessage | None) -> SocketEvent | None:
     if message is None:
         return None
     sender: Side = "client" if message.type == "send" else "brain"
-    if message.opcode in (_PING, _PONG):
-        return Control(message.time, 0, sender, "ping" if message.opcode == _PING else "pong")
-    if message.opcode == TEXT:
-        return frame_of(message.time, sender, TEXT, message.data.encode())
-    if message.opcode != BINARY:
+    if message.opcode not in (TEXT, BINARY, PING, PONG):
         return Gap(0, message.time)
-    content = decode_base64(message.data)
-    return None if content is None else frame_of(message.time, sender, BINARY, content)
+    content = decode_base64(message.data) if message.opcode == BINARY else message.data.encode()
+    return None if content is None else event_of(message.time, 0, sender, message.opcode, content)
 
 
 def _explain_failure(handshake: Handshake, response: HarResponse, errors: list[str]) -> None:
@@ -265,7 +255,7 @@ def _close(closing: SocketClose | str, end: float) -> Iterator[SocketEvent]:
         closing = SocketClose(code=LOST)
     # Its `timestamp` may count from the tool's start, but the entry lasts until the close.
     at = round(max(closing.timestamp, end), 3)
-    return close_of(at, closing.code or _NO_CODE, closing.reason or "")
+    return close_of(at, closing.code or NO_CODE, closing.reason or "")
 
 
 def _bytes(content: Content) -> bytes | None:

@@ -15,7 +15,7 @@ from vance_inspect.recording.events import Event, Gap
 from vance_inspect.recording.format import from_record
 from vance_inspect.recording.har.model import EXTENSION, HarEntry, HarResponse, Log
 from vance_inspect.recording.har.parsing import validated
-from vance_inspect.recording.imports import TEXT
+from vance_inspect.recording.messages import TEXT
 from vance_inspect.recording.reader import check_version
 
 
@@ -63,8 +63,8 @@ def _exchange(entry: HarEntry) -> dict[str, Any]:
         "method": request.method,
         "url": request.url,
         "status": response.status or None,
-        "requestHeaders": [(header.name, header.value) for header in request.headers],
-        "responseHeaders": [(header.name, header.value) for header in response.headers],
+        "requestHeaders": request.headers,
+        "responseHeaders": response.headers,
         "requestBody": request.post_data and request.post_data.text,
         "responseBody": body,
         "body": body,

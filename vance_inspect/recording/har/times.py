@@ -72,14 +72,13 @@ def _find_zone(entries: list[HarEntry]) -> bool:
 
 
 def _token_time_left(entry: HarEntry) -> float:
-    headers = [(header.name, header.value) for header in entry.request.headers]
-    expiry = read_hello(entry.request.url, headers).expires_at
+    expiry = read_hello(entry.request.url, entry.request.headers).expires_at
     return expiry - start_of(entry) if expiry and _timed(entry) else math.inf
 
 
 def _date_header(entry: HarEntry) -> float | None:
     headers = entry.response.headers if entry.response else []
-    date = next((parsedate_tz(h.value) for h in headers if h.name.lower() == "date"), None)
+    date = next((parsedate_tz(value) for name, value in headers if name.lower() == "date"), None)
     return mktime_tz(date) * 1000.0 if date and 1970 < date[0] < 9000 else None
 
 

@@ -15,7 +15,7 @@ from vance_inspect.protocol.text import byte_size
 from vance_inspect.recording.events import Event, Frame, Handshake, Headers, Http
 from vance_inspect.recording.format import VERSION, to_record
 from vance_inspect.recording.har.model import EXTENSION
-from vance_inspect.recording.imports import BINARY, TEXT
+from vance_inspect.recording.messages import BINARY, TEXT
 from vance_inspect.recording.spool import Spool
 from vance_inspect.recording.streams import MAX_IMPORT_BYTES
 

@@ -10,14 +10,7 @@ from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import unquote
 
-from vance_inspect.recording.events import (
-    Close,
-    Event,
-    Frame,
-    Handshake,
-    Headers,
-    Http,
-)
+from vance_inspect.recording.events import Close, Event, Frame, Handshake, Headers, Http, HttpEvent
 from vance_inspect.recording.redaction import routes
 from vance_inspect.recording.redaction.chunks import FrameRedactor
 from vance_inspect.recording.redaction.content import redact_content, without_strings
@@ -26,8 +19,6 @@ from vance_inspect.recording.redaction.editing import Edit, edit_texts
 from vance_inspect.recording.redaction.headers import redact_header, redact_url
 from vance_inspect.recording.redaction.patterns import OwnPatterns
 from vance_inspect.recording.tokens import without_signatures
-
-Exchange = TypeVar("Exchange", Handshake, Http)
 
 _WORD = re.compile(r"[^\s;,&?#=]{8,}")
 _CHALLENGE = re.compile(r"(?:www|proxy)-authenticate", re.IGNORECASE)
@@ -124,7 +115,7 @@ def redact_for_display(event: Event) -> Event:
     return edit_texts(event, without_signatures)
 
 
-def _redact_head(event: Exchange, edit: Edit, *, allow_list: bool, known_route: bool) -> Exchange:
+def _redact_head(event: HttpEvent, edit: Edit, *, allow_list: bool, known_route: bool) -> HttpEvent:
     def headers(pairs: Headers) -> Headers:
         return [
             (edit(name), edit(redact_header(name, value, allow_list=allow_list)))
@@ -142,10 +133,10 @@ def _redact_head(event: Exchange, edit: Edit, *, allow_list: bool, known_route: 
     )
 
 
-def _removed(sent: Exchange, clean: Exchange) -> list[str]:
+def _removed(sent: HttpEvent, clean: HttpEvent) -> list[str]:
     """The words that redaction took out of a request's URL and headers."""
 
-    def words(event: Exchange) -> set[str]:
+    def words(event: HttpEvent) -> set[str]:
         values: list[str] = [value for _, value in event.request_headers]
         return set(_WORD.findall(" ".join([event.url, unquote(event.url), *values])))
 
@@ -162,7 +153,7 @@ def _answer(body: str | None, refused: list[str]) -> str | None:
     return body and redact_content(body)
 
 
-def _challenge(event: Exchange, refused: list[str]) -> Exchange:
+def _challenge(event: HttpEvent, refused: list[str]) -> HttpEvent:
     """So may the `error_description` of a WWW-Authenticate."""
     headers = [
         (name, _without_echoes(value, refused) or "" if _CHALLENGE.match(name) else value)

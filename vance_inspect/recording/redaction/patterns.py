@@ -10,7 +10,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol import jsontext
@@ -19,7 +18,7 @@ from vance_inspect.protocol.envelope import MAX_CHARACTERS, decode
 from vance_inspect.protocol.handshake import claims_of
 from vance_inspect.protocol.payloads.base import is_url
 from vance_inspect.protocol.problems import near_miss
-from vance_inspect.recording.events import Close, Event, Frame, Handshake, Headers, Http
+from vance_inspect.recording.events import Close, Event, Frame, Handshake, Headers, Http, HttpEvent
 from vance_inspect.recording.redaction.editing import edit_texts
 from vance_inspect.recording.redaction.headers import ALLOWED_HEADER
 from vance_inspect.recording.redaction.text import Span, merged, replace_spans
@@ -29,8 +28,6 @@ from vance_inspect.recording.scrubbing.exchanges import HEADERS, PARAMETERS, ROU
 from vance_inspect.recording.scrubbing.policies import Policy
 from vance_inspect.recording.scrubbing.scrubber import CLOSE_REASONS
 from vance_inspect.recording.tokens import REDACTED, TAGGED
-
-Exchange = TypeVar("Exchange", Handshake, Http)
 
 _TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?\d[\w.+-]*+|[\[\]{}]', re.DOTALL)
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
@@ -181,7 +178,7 @@ class OwnPatterns:
         spans = _whole_escapes(value, found)  # A path keeps its slashes.
         return _STEP.sub(lambda step: self._tagged(step[0], _within(spans, *step.span())), value)
 
-    def _head(self, event: Exchange) -> Exchange:
+    def _head(self, event: HttpEvent) -> HttpEvent:
         return replace(
             event,
             url=self._url(event.url),

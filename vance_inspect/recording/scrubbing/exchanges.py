@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from http import HTTPMethod
-from typing import TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, SPEC_PREFIX
-from vance_inspect.recording.events import Handshake, Headers, Http
+from vance_inspect.recording.events import Handshake, Headers, Http, HttpEvent
 from vance_inspect.recording.scrubbing.aliases import Aliases
 from vance_inspect.recording.scrubbing.policies import (
     CLIENT_CONTEXT,
@@ -20,7 +19,6 @@ from vance_inspect.recording.scrubbing.policies import (
     webhook_policy,
 )
 
-Exchange = TypeVar("Exchange", Handshake, Http)
 Scrub = Callable[[Aliases, str], str]
 
 _URL = re.compile(
@@ -122,7 +120,7 @@ def scrub_http(event: Http, aliases: Aliases) -> Http:
     return replace(exchange, method=method, request_body=sent, response_body=received)
 
 
-def _exchange(event: Exchange, aliases: Aliases) -> Exchange:
+def _exchange(event: HttpEvent, aliases: Aliases) -> HttpEvent:
     cause = _CAUSES.search(event.error or "")
     return replace(
         event,
