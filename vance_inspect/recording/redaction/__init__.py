@@ -7,7 +7,6 @@ allow-list. In frames and kept bodies, only what cannot be mistaken is replaced.
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 from urllib.parse import unquote
 
 from vance_inspect.recording.events import Close, Event, Frame, Handshake, Headers, Http, HttpEvent
