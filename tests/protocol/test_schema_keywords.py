@@ -12,7 +12,6 @@ from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog_file import dump_catalog, parse_catalog
 from vance_inspect.protocol.problems import find_problems
 from vance_inspect.protocol.schema.keywords import LIMITS
-from vance_inspect.protocol.schema.writer import schema_of
 
 NUMBERS = [-1, 0, 0.5, 1, 1.0, 2, 2.5, 3.0, 5, 2**53, 2**53 + 1, 1e300]
 SCALARS = [None, True, False, *NUMBERS, "", "a", "1", "ab", "ba", "🔭🔭", "abc"]
@@ -165,11 +164,3 @@ def test_the_command_refuses_a_payload_that_it_would_not_check(tmp_path):
     done = run("catalog", "--catalog", write_catalog(tmp_path / "mine.json", entry))
     assert done.returncode == 2
     assert "types[0](mine).payload must name its fields in properties" in done.stderr
-
-
-def test_a_payloads_schema_stands_alone_and_has_its_kinds():
-    node = {"properties": {"nodeId": {"type": "string"}, "next": {"$ref": "#"}}}
-    schema = schema_of(model_of({"types": [{"type": "mine", "payload": node}]})[1])
-    assert schema["properties"]["nodeId"] == {"type": "string", "x-kind": "id"}
-    assert not Draft202012Validator(schema).is_valid({"next": {"next": {"nodeId": 1}}})
-    assert Draft202012Validator(schema).is_valid({"next": {"next": {"nodeId": "1"}}})

@@ -21,8 +21,9 @@ _WRITE = re.compile(r"[^?#]*?/brain/[^/?#]+/(?!access/|(refresh|logout)/?(\?|$))
 
 def is_rest_write(event: Event) -> bool:
     """A REST call that changes something, other than a login."""
-    writes = isinstance(event, Http) and event.method not in ("GET", "HEAD", "OPTIONS")
-    return writes and isinstance(event, Http) and _WRITE.match(event.url) is not None
+    if not isinstance(event, Http) or event.method in ("GET", "HEAD", "OPTIONS"):
+        return False
+    return _WRITE.match(event.url) is not None
 
 
 def began_at(linked: LinkedEvent) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Container, Hashable, Iterable
 from vance_inspect.conversation.causes import is_rest_write
 from vance_inspect.conversation.connection import creates_session
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.protocol import jsontext
+from vance_inspect.protocol.envelope import decode
 from vance_inspect.recording.events import Http
 
 _ID_LENGTHS = range(16, 64)
@@ -51,9 +51,10 @@ class Dependencies:
     def add(self, linked: LinkedEvent) -> None:
         if isinstance(event := linked.event, Http):
             if is_rest_write(event):
-                used = [*event.url.partition("?")[0].split("/"), *_ids(_body(event.request_body))]
+                body = decode(event.request_body or "").root
+                used = [*event.url.partition("?")[0].split("/"), *_ids(body)]
                 self._direct[linked.number] = tuple(filter(None, map(self._origins.get, used)))
-                self._name_ids(linked, _body(event.response_body))
+                self._name_ids(linked, decode(event.response_body or "").root)
         elif linked.number and linked.connection:
             needed = tuple(sorted({n for n in self._needs(linked) if n and n != linked.number}))
             # The chunks of a stream share one tuple.
@@ -124,13 +125,6 @@ class Dependencies:
         for id in _ids(value):
             if id != linked.session:
                 self._origins.setdefault(id, linked.number)
-
-
-def _body(text: str | None) -> object:
-    try:
-        return jsontext.loads(text or "null")
-    except ValueError:
-        return None
 
 
 def _ids(value: object) -> Iterable[str]:

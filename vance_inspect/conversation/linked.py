@@ -104,9 +104,7 @@ class LinkedEvent:
 
         A mocked exchange counts as the Brain's, so that the client's reaction can be judged.
         """
-        if (action := getattr(self.event, "action", None)) is None:
-            return True
-        return action != ("dropped" if self.sender == "client" else "injected") or self.mocked
+        return self.action != ("dropped" if self.sender == "client" else "injected") or self.mocked
 
     @property
     def awaits(self) -> bool:

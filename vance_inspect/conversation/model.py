@@ -125,10 +125,8 @@ class Conversation:
 def _read_frame(
     number: int, frame: Frame, connection: Connection, message: Message | None
 ) -> LinkedEvent:
-    message, sender = (
-        message or (NO_MESSAGE if frame.text is None else decode(frame.text)),
-        frame.sender,
-    )
+    sender = frame.sender
+    message = message or (NO_MESSAGE if frame.text is None else decode(frame.text))
     row = row_of(message.channel, message.type, sender, message.reply_to is not None)
     linked = LinkedEvent(
         number, frame, connection, role_of(message, row, sender), sender, message, row

@@ -66,9 +66,7 @@ class Requests:
             self._notices.append(frame)
             return
         self.open[frame.number] = frame
-        if (alike := self._by_reply.get(_reply_type(frame))) is None:
-            alike = self._by_reply[_reply_type(frame)] = OrderedDict()
-        alike[frame.number] = frame
+        self._by_reply.setdefault(_reply_type(frame), OrderedDict())[frame.number] = frame
         if message.id is not None:
             self._by_id[message.id] = [*self._by_id.get(message.id, ())[-9:], frame]
         if message.id is None or message.bare:

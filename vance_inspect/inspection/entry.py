@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from vance_inspect.conversation.linked import LinkedEvent
+from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent
 from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.findings import RANK, Finding, Level
 from vance_inspect.inspection.recovery.interruption import Interruption
@@ -63,7 +63,7 @@ class Entry:
         """The decoded frame; an empty message for every other event."""
         if self.decoded is None:
             text = self.event.text if isinstance(self.event, Frame) else None
-            self.decoded = Message(None, {}, {}) if text is None else decode(text)
+            self.decoded = NO_MESSAGE if text is None else decode(text)
         return self.decoded
 
     @property

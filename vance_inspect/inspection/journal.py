@@ -19,35 +19,29 @@ from vance_inspect.recording.format import from_record, to_line
 
 JournalItem = Entry | Finding | Interruption | FaultStart
 
-_OPTIONAL = {
+_KEYS = {
+    "number": "number",
+    "type": "type",
+    "channel": "channel",
+    "session": "session",
+    "awaits": "awaits",
+    "copy": "copy",
     "request": "request",
     "latency_ms": "latencyMs",
     "group": "group",
     "first_chunk_ms": "firstChunkMs",
     "total_ms": "totalMs",
 }
+"""The annotation's key for each field of an entry."""
 
 
 def annotation_of(entry: Entry) -> dict[str, Any]:
-    """All but the findings and milestones."""
-    notes: dict[str, Any] = {"number": entry.number}
-    if entry.type is not None:
-        notes["type"] = entry.type
-    if entry.channel is not None:
-        notes["channel"] = entry.channel
-    if entry.session is not None:
-        notes["session"] = entry.session
-    if entry.awaits:
-        notes["awaits"] = True
-    if entry.copy:
-        notes["copy"] = True
-    if entry.request is not None or entry.first_chunk_ms is not None or entry.total_ms is not None:
-        for name, key in _OPTIONAL.items():
-            if (value := getattr(entry, name)) is not None:
-                notes[key] = value
-    elif entry.group is not None:
-        notes["group"] = entry.group
-    return notes
+    """All but the findings and milestones. A field that is None or false is left out."""
+    return {
+        key: value
+        for name, key in _KEYS.items()
+        if (value := getattr(entry, name)) is not None and value is not False
+    }
 
 
 def journal_lines(entry: Entry, line: bytes | None = None) -> bytes:
@@ -75,21 +69,7 @@ def read_journal_line(line: bytes) -> JournalItem | None:
     event, notes = from_record(record), record.get("annotation")
     if notes is None or event is None:
         return event if isinstance(event, FaultStart) else None
-    get = notes.get
-    return Entry(
-        notes["number"],
-        event,
-        get("type"),
-        get("channel"),
-        get("session"),
-        get("request"),
-        get("latencyMs"),
-        "awaits" in notes,
-        False,
-        get("group"),
-        get("firstChunkMs"),
-        get("totalMs"),
-        [Finding(**finding) for finding in notes["findings"]] if "findings" in notes else (),
-        copy="copy" in notes,
-        milestones=list(map(Milestone._make, notes["milestones"])) if "milestones" in notes else (),
-    )
+    entry = Entry(event=event, **{name: notes[key] for name, key in _KEYS.items() if key in notes})
+    entry.findings = [Finding(**finding) for finding in notes.get("findings", ())]
+    entry.milestones = [Milestone(*fields) for fields in notes.get("milestones", ())]
+    return entry

@@ -31,10 +31,10 @@ class Outcome:
 
     def add_findings(self, entry: Entry) -> None:
         """With the interruptions, but not the requests, whose memory could grow."""
-        if entry.late or entry.findings or entry.interruptions:
-            items: list[JournalItem] = [*entry.late, *entry.findings, *entry.interruptions]
-            for item in items:
-                self.take(item)
+        for finding in (*entry.late, *entry.findings):
+            self.take(finding)
+        for interruption in entry.interruptions:
+            self.take(interruption)
 
     def take(self, item: JournalItem) -> None:
         if isinstance(item, Entry):

@@ -65,9 +65,6 @@ class _ActiveChannels(Mapping[str, Mapping[str, MessageType]]):
     def __getitem__(self, channel: str) -> Mapping[str, MessageType]:
         return active().channels[channel]
 
-    def __contains__(self, channel: object) -> bool:
-        return channel in _in_context.get(_installed).channels
-
     def __iter__(self) -> Iterator[str]:
         return iter(active().channels)
 
@@ -80,7 +77,7 @@ CATALOG = _ActiveChannels()
 
 
 def lookup(channel: str | None, name: str | None) -> MessageType | None:
-    rows = _in_context.get(_installed).channels.get(channel or "")
+    rows = active().channels.get(channel or "")
     return rows.get(name or "") if rows else None
 
 

@@ -34,16 +34,9 @@ def compose(text: str, to: Side, session: str | None) -> str:
         envelope |= {"sessionId": inner.pop("sessionId")} if "sessionId" in inner else {}
         envelope["payload"] = inner
     payload = envelope["payload"]
-    if (
-        session
-        and "sessionId" not in envelope
-        and (to == "client" or envelope.get("channel") == "session")
-    ):
-        envelope = (
-            {key: envelope[key] for key in envelope.keys() & ["channel"]}
-            | {"sessionId": session}
-            | envelope
-        )
+    if session and (to == "client" or envelope.get("channel") == "session"):
+        first = {"channel": envelope["channel"]} if "channel" in envelope else {}
+        envelope = first | {"sessionId": session} | envelope
     if to == "brain" and isinstance(payload, dict):
         row = lookup(channel := str(envelope.get("channel")), str(payload.get("type")))
         is_request = row.reply if row else channel == "session"

@@ -2,8 +2,7 @@
 
 from vance_inspect.protocol.catalog import OTHER, Side, lookup
 from vance_inspect.protocol.envelope import Message
-
-_FROM_THE_RECEIVER = ("transfer-init-response", "transfer-complete")
+from vance_inspect.protocol.transfers import ORDER
 
 
 class SenderGuess:
@@ -37,4 +36,5 @@ class SenderGuess:
             self._uploads.add(transfer)
             return "brain"
         sender: Side = "client" if transfer in self._uploads else "brain"
-        return OTHER[sender] if message.type in _FROM_THE_RECEIVER else sender
+        role, _ = ORDER.get(message.type or "", ("sender", ""))
+        return sender if role == "sender" else OTHER[sender]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from vance_inspect.inspection.limits import Changes, using_deadlines
+from vance_inspect.inspection.limits import Changes
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.review import Outcome
 from vance_inspect.inspection.rulebook import rule_names
@@ -29,8 +29,8 @@ def check(
     Raises InspectError if a file cannot be read, or a rule or deadline is unknown.
     """
     ignored, outcome = rule_names(several(ignore)), Outcome()
-    with using(load_catalog(catalog)), using_deadlines(deadlines):
-        pipeline = Pipeline(outcome.add_findings, ignore=ignored)
+    with using(load_catalog(catalog)):
+        pipeline = Pipeline(outcome.add_findings, ignore=ignored, deadlines=deadlines)
         for event in read_events(path, webhooks=several(webhooks)):
             pipeline.feed(event)
     return Report(str(path), pipeline.count, outcome.findings(), outcome.interruptions())

@@ -53,9 +53,9 @@ class Waterfall:
         left = min(max(math.floor((row.start - self.start) * scale + 0.5), 0), width - 1)
         right = width if row.end is None else round((row.end - self.start) * scale)
         bar = _SIGNS.get(row.kind, _TOOL_SIGN) * max(min(right, width) - left, 1)
-        return " " * left, bar if row.end is not None else bar[:-1] + (
-            "?" if row.end_unseen else "▶"
-        )
+        if row.end is None:
+            bar = bar[:-1] + ("?" if row.end_unseen else "▶")
+        return " " * left, bar
 
     def axis(self, width: int) -> str:
         """An open turn has no end to name."""

@@ -1,14 +1,12 @@
 """Plain HTTP, which is judged only for blocks, refused logins and failures of the Brain."""
 
 import re
-from typing import Any
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family, Finding
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.rules.blocks import check_message, check_webhook
 from vance_inspect.inspection.rules.proxying import check_proxying
-from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.blocks import MESSAGES_ENDPOINT
 from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import decode
@@ -82,12 +80,12 @@ def _check_outcome(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
 
 def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
     sent: dict[str | None, Finding] = {}
-    if (request := _object(event.request_body)) is not None:
+    if isinstance(request := decode(event.request_body or "").root, dict):
         for rule, message, path, _ in check_message(request, "", "client", "body"):
             sent[path] = ledger.flag(rule, call, f"Request: {message}", "client", path=path)
-    response = _object(event.response_body)
+    response = decode(event.response_body or "").root
     planted = outcome_is_planted(event) or "edit" in faults_of(event)
-    if response is None or planted or not 200 <= (event.status or 0) < 300:
+    if not isinstance(response, dict) or planted or not 200 <= (event.status or 0) < 300:
         return
     holders = {"": response, "data.": response.get("data")}
     for prefix, holder in holders.items():
@@ -97,11 +95,3 @@ def _check_blocks(ledger: Ledger, call: LinkedEvent, event: Http) -> None:
                 echoed = sent.get("blocks" + (path or "").partition("blocks")[2])
                 text = f"Response: {message}"
                 ledger.flag(rule, call, text, "brain", path=path, because=echoed)
-
-
-def _object(body: str | None) -> dict[str, Any] | None:
-    try:
-        value = jsontext.loads(body or "")
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None

@@ -240,8 +240,8 @@ class Waiting(Watcher):
         limit, related = in_words(self._limit_of(request)), [turn_end] if turn_end else []
         how_long = f"{limit} after the turn ended at #{turn_end}" if turn_end else f"for {limit}"
         is_ping, cause = "keep-alive" in request.traits, self._excuse(request, began=False)
-        rule, message = UNANSWERED, f"{_name(request)} has had no answer {how_long}."
-        rule = PING_UNANSWERED if is_ping else rule
+        rule = PING_UNANSWERED if is_ping else UNANSWERED
+        message = f"{_name(request)} has had no answer {how_long}."
         finding = self.report.flag(rule, request, message, "brain", related=related, because=cause)
         self.report.mark_overdue(request, finding)
         if cause is None:

@@ -4,7 +4,7 @@ from itertools import count
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from vance_inspect.protocol.catalog import BUILT_IN, Model, using
+from vance_inspect.protocol.catalog import BUILT_IN, using
 from vance_inspect.protocol.fields import DeclaredField, annotations_of, fields_of, usual_field
 from vance_inspect.protocol.payloads.base import Kind, ObjectReference, Payload
 from vance_inspect.protocol.schema.keywords import (
@@ -27,15 +27,6 @@ def guess(name: str) -> DeclaredField:
     if name.endswith(("Id", "Ids")) and not usual.kinds & {Kind.PERSON, Kind.NAME}:
         return DeclaredField(kinds=usual.kinds | {Kind.ID})
     return usual
-
-
-def schema_of(model: Model) -> Schema:
-    """A payload as a JSON Schema that stands alone, with each field's kinds in `x-kind`."""
-    if model is None:
-        return {}
-    writer = SchemaWriter()
-    name = writer.reference(model)["$ref"].rpartition("/")[2]
-    return writer.definitions[name] | {"$defs": writer.definitions}
 
 
 class SchemaWriter:
