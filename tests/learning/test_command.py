@@ -81,8 +81,8 @@ def test_a_partial_checkout_leaves_the_built_in_types_as_they_are(checkout):
         BUILT_IN.channels["session"]
     )
     assert checkout.learned.gone == []
-    assert "no MessageType.java" in checkout.doubts
-    assert "no class Missing" in checkout.doubts
+    assert "no MessageType.java" in checkout.unresolved
+    assert "no class Missing" in checkout.unresolved
 
 
 def test_handlers_without_the_api_module(checkout):
@@ -91,7 +91,7 @@ def test_handlers_without_the_api_module(checkout):
     checkout.handler("")
     row = checkout.learn().catalog.channels["session"]["session-who"]
     assert (row.needs, row.reply) == ("any", "session-who")
-    assert "which type DomeHandler handles" in checkout.doubts
+    assert "which type DomeHandler handles" in checkout.unresolved
 
 
 def test_a_built_in_type_keeps_its_traits_and_what_is_known_to_be_required(checkout):
@@ -116,8 +116,8 @@ def test_a_broken_file_is_named_and_the_rest_is_read(dome):
     dome.add("class Half implements WsHandler { void handle( { MessageType.")
     (dome.root / "Dangling.java").symlink_to("nowhere")
     assert dome.learn().entry()["payload"] == "Wish"
-    assert "Half.java has a syntax error" in dome.doubts
-    assert "Dangling.java was not read" in dome.doubts
+    assert "Half.java has a syntax error" in dome.unresolved
+    assert "Dangling.java was not read" in dome.unresolved
 
 
 def test_a_constant_that_only_begins_names_is_no_type(checkout):

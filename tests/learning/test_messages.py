@@ -73,8 +73,8 @@ def test_the_ways_to_make_a_reply(checkout, before, data, expected):
 def test_a_reply_that_is_unclear_is_not_guessed(checkout, body):
     checkout.handler(body)
     assert "replyPayload" not in checkout.learn().entry()
-    assert "the data of the reply to dome-open" in checkout.doubts
-    assert "DomeHandler.java:6" in checkout.doubts
+    assert "the data of the reply to dome-open" in checkout.unresolved
+    assert "DomeHandler.java:6" in checkout.unresolved
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_the_ways_to_read_a_request(checkout, body):
 def test_a_request_that_is_handed_to_missing_code(checkout):
     checkout.handler("elsewhere.take(ws, in);")
     assert "reply" not in checkout.learn().entry()
-    assert "whether dome-open is answered" in checkout.doubts
+    assert "whether dome-open is answered" in checkout.unresolved
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_request_that_is_handed_to_missing_code(checkout):
 def test_bind_states(checkout, body, needs, sure):
     checkout.handler("", f"public boolean canExecute(ConnectionContext ctx) {{ {body} }}")
     assert checkout.learn().entry()["needs"] == needs
-    assert ("when dome-open is allowed" not in checkout.doubts) == sure
+    assert ("when dome-open is allowed" not in checkout.unresolved) == sure
 
 
 def test_an_add_on_with_its_own_constant_and_a_base_class(checkout):
@@ -173,7 +173,7 @@ def test_what_is_no_push(checkout):
     checkout.add(f"import java.net.http.WebSocket; {push}", "sky.brain.caller")
     checkout.add('class Log { void a() { log.info("{}", MessageType.DOME_MOVED, 1); } }', BRAIN)
     assert checkout.learn().entry("dome-moved") == {"direction": "both"}
-    assert "who sends dome-moved" in checkout.doubts
+    assert "who sends dome-moved" in checkout.unresolved
 
 
 def test_a_type_that_both_sides_send(checkout):

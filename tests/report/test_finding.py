@@ -173,12 +173,15 @@ def test_a_clients_mistake_needs_no_content_but_a_tool_call_does(talk, tmp_path)
     line = talk.bound()
     line.ask("process-steer", {"process_name": "chat", "content": "private"})
     line.refuse(400)
-    assert export(talk.events, tmp_path / "a.jsonl", scrub=True).spoilt == []
+    assert export(talk.events, tmp_path / "a.jsonl", scrub=True).needed == []
     line.register()
     steer = line.steer("read it")
     line.invoke()
     line.idle(600)
-    assert export(talk.events, tmp_path / "b.jsonl", scrub=True).spoilt == [steer - 2, steer]
+    assert export(talk.events, tmp_path / "b.jsonl", scrub=True).needed == [
+        steer - 2,
+        steer,
+    ]
 
 
 def test_a_report_keeps_the_classes_of_an_exception(talk, tmp_path):

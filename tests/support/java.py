@@ -46,8 +46,8 @@ class Checkout:
         return self
 
     @property
-    def doubts(self):
-        return "\n".join(self.learned.doubts)
+    def unresolved(self):
+        return "\n".join(self.learned.unresolved)
 
     def entry(self, name="dome-open", channel="session"):
         """The type's entry, with a class's name in place of each reference."""

@@ -131,9 +131,9 @@ def _account(
     for before, now in exported.findings.items():
         if now != before:
             yield f"The finding at #{before} is now at #{now}."
-    if exported.spoilt:
+    if exported.needed:
         yield (
-            f"`reproduce` may need the content of {numbers(exported.spoilt)}, which is scrubbed. "
+            f"`reproduce` may need the content of {numbers(exported.needed)}, which is scrubbed. "
             f"If others may read it, add --keep '{exported.keep_for_reproduce}'."
         )
     if exported.attachment:

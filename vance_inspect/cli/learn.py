@@ -47,7 +47,7 @@ def command(checkout: Path, file: str | None, force: bool, output: str) -> None:
         "new": changes.new,
         "changed": changes.changed,
         "gone": [label(*key) for key in learned.gone],
-        "unresolved": learned.doubts,
+        "unresolved": learned.unresolved,
     }
     if file == "-":
         click.echo(content, nl=False)

@@ -1,7 +1,7 @@
 """Which session a connection is bound to.
 
 A client need not wait for the reply to its bind or unbind: the Brain will have settled that before
-it looks at the next frame. Such frames wait in a queue here until the reply tells their state.
+it looks at the next frame. Such frames wait in a queue here until the reply shows their state.
 """
 
 from collections import deque

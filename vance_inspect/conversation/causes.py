@@ -1,4 +1,4 @@
-"""Which of the client's events brought each of the Brain's about.
+"""Attributes each event of the Brain to the client event that caused it.
 
 For a push that is a guess, as nothing on the wire says so. The rules have no use for it, so it is
 worked out apart from the rest.
@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.protocol.closes import POLICY
@@ -50,7 +50,7 @@ class Causes:
     """
 
     def __init__(self) -> None:
-        self._sent: Window[Connection, _ClientHistory] = Window(SHARED_WINDOW)
+        self._sent: Window[ConnectionState, _ClientHistory] = Window(SHARED_WINDOW)
         self._by_opener: Window[int, LinkedEvent | None] = Window(200)
         """The cause of each recent turn and transfer."""
         self._latest: LinkedEvent | None = None
@@ -94,7 +94,7 @@ class Causes:
         if linked.connection.closed:
             del self._sent[linked.connection]
 
-    def _of(self, connection: Connection) -> _ClientHistory:
+    def _of(self, connection: ConnectionState) -> _ClientHistory:
         return self._sent.ensure(connection, _ClientHistory)
 
     def _from_client(self, linked: LinkedEvent, sent: _ClientHistory) -> None:
@@ -112,7 +112,7 @@ class Causes:
             self._latest_bind = sent.bind = linked
 
     def _cause_of_push(
-        self, push: LinkedEvent, connection: Connection, sent: _ClientHistory
+        self, push: LinkedEvent, connection: ConnectionState, sent: _ClientHistory
     ) -> LinkedEvent | None:
         """The steer of its turn, or else the open request, or else the client's latest event."""
         if "greets" in push.traits:

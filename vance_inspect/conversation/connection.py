@@ -17,7 +17,7 @@ from vance_inspect.recording.events import Control
 _OF_A_TURN = frozenset({"streams", "stores-message", "reports-progress"})
 
 
-class Connection:
+class ConnectionState:
     def __init__(
         self,
         number: int,
@@ -44,7 +44,7 @@ class Connection:
         """The shipped Brain does; to the spec, a frame without `id` expects no answer."""
         self.last_brain_frame = 0
         self.struck: LinkedEvent | None = None
-        """The latest frame that a fault has struck."""
+        """The latest frame that a planted fault was applied to."""
         self.unponged: dict[Side, LinkedEvent] = {}
         """The oldest control ping that this side has yet to answer."""
         self.client_pongs: deque[int] = deque(maxlen=2)
@@ -74,11 +74,11 @@ class Connection:
                 self._settled(settled)
         traits, session = frame.traits, self.session
         if "calls-tool" in traits:
-            self.tools.invoke(frame, session, self._at_work())
+            self.tools.invoke(frame, session, self._active_session())
         elif "tool-result" in traits:
             self.tools.result(frame, session)
         elif "transfer" in traits:
-            self._transfers.add(frame, self._at_work())
+            self._transfers.add(frame, self._active_session())
         else:
             if frame.sender == "client" and "registers-tools" in traits:
                 self.tools.register(frame, session)
@@ -109,7 +109,7 @@ class Connection:
         self, next_number: int, hides: frozenset[str] = SUBJECTS, silent: Sequence[int] = ()
     ) -> None:
         self.gaps.add(next_number, hides, silent)
-        self._turns.lose_sight()
+        self._turns.mark_out_of_sight()
         if "pongs" in hides:
             self.unponged.clear()
         if "anything" in hides:
@@ -168,7 +168,7 @@ class Connection:
     def _session_of(self, push: LinkedEvent) -> Session:
         return self.session_named(push.message.text("sessionId") or push.session)
 
-    def _at_work(self) -> Session:
+    def _active_session(self) -> Session:
         """The session whose turn is likeliest to be behind a tool call on this connection."""
         serves_others = self.session.id is None and not self.session.busy
         return (serves_others and self._sessions.last_active) or self.session
@@ -184,7 +184,7 @@ class Connection:
         if self in self.session.connections:
             self.session.connections.remove(self)
         if not self.session.connections:
-            self._turns.lose_sight()
+            self._turns.mark_out_of_sight()
 
 
 def creates_session(reply: LinkedEvent) -> bool:

@@ -1,4 +1,4 @@
-"""The events without which a given event could not have happened."""
+"""Finds the earlier events that an event depends on, such as its handshake, bind and request."""
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable
@@ -74,7 +74,7 @@ class Dependencies:
             yield own.get((message.channel, message.text("path"))) or own.get(message.channel)
         elif linked.row is None or linked.row.needs != "any" or message.session_id or turn:
             yield own.get("bind")
-        if "binds" in traits and linked.session:  # Whoever held it before decides the outcome.
+        if "binds" in traits and linked.session:  # The outcome depends on who had it before.
             yield from (session.get(key) for key in ("created", "bind", "left"))
         if "calls-tool" in traits:
             yield own.get("tools") or session.get("tools")

@@ -1,4 +1,4 @@
-"""What is missing from a connection, and so what its silence does not prove."""
+"""Tracks which kinds of event are missing from a connection, so that no rule relies on them."""
 
 import math
 from collections.abc import Callable, Collection
@@ -70,7 +70,7 @@ class Gaps:
 
 
 def subjects_hidden(hides: Collection[str] | None) -> frozenset[str]:
-    """A gap that does not say, or says it in words of a later release, may hide anything."""
+    """A gap that does not say, or names a subject of a later release, may hide anything."""
     vague = hides is None or "anything" in hides or not SUBJECTS.issuperset(hides)
     return SUBJECTS if vague else frozenset(hides or ())
 

@@ -10,7 +10,7 @@ from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Event, faults_of
 
 if TYPE_CHECKING:
-    from vance_inspect.conversation.connection import Connection
+    from vance_inspect.conversation.connection import ConnectionState
     from vance_inspect.conversation.session import Operation, Turn
 
 Role = Literal[
@@ -21,7 +21,7 @@ part in a tool call or transfer. A `reply` is one in form, whether or not its re
 
 Pairing = Literal["by-id", "by-order", "despite-id", "guessed", "second", "unknown"]
 """How an answer was matched. `despite-id`: it lacks the `replyTo` that its request called for.
-`guessed`: an `error` was put down to a sound notice. `second` and `unknown` match no open one."""
+`guessed`: an `error` was attributed to a valid notice. `second` and `unknown` match no open one."""
 
 NO_MESSAGE = Message(None, {}, {})
 
@@ -41,7 +41,7 @@ class LinkedEvent:
 
     number: int
     event: Event
-    connection: "Connection | None" = None
+    connection: "ConnectionState | None" = None
     role: Role = "other"
     sender: Side = "client"
     message: Message = field(default_factory=lambda: NO_MESSAGE)
@@ -62,7 +62,7 @@ class LinkedEvent:
     """Its answer was an `error`."""
 
     settles: Sequence["LinkedEvent"] = ()
-    """The client's frames that meet the bind state as it stands after this event."""
+    """The client's frames that the Brain handles in the bind state that this event leaves."""
     irregular: bool = False
     """A Brain frame that is the connection's first, has an `id` or names another session."""
 
@@ -73,7 +73,7 @@ class LinkedEvent:
     ends: bool = False
     """It ends its turn or transfer."""
     ended_unseen: Sequence[int] = ()
-    """By their first events, the turns that it shows to have ended while nobody was listening."""
+    """By their first events, the turns that it shows to have ended while no client was bound."""
     copy: bool = False
     """A frame of a turn that another participant of the session gets too."""
 

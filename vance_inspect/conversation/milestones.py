@@ -1,6 +1,6 @@
-"""The moments of a turn: its steer, start and end, and each model call, tool and transfer.
+"""The timed points of a turn: its steer, start and end, and each model call, tool and transfer.
 
-A milestone stands without the conversation, so the journal can carry it to the TUI. `timings` puts
+A milestone has no links to other events, so the journal can carry it to the TUI. `timings` puts
 those of one turn together.
 """
 
@@ -27,7 +27,7 @@ Kind = Literal[
     "done",
     "failed",
     "paused",
-    "unseen",  # It has ended while nobody was listening.
+    "unseen",  # It has ended while no connection was bound.
     "closed",  # The end of a span.
     "message",  # A chat message that belongs to no turn; `turn` is its own number.
     SpanKind,
@@ -47,14 +47,14 @@ class Milestone(NamedTuple):
     within: int = 0
     """The first event of the turn that this one waits for or works for, or of its span."""
     ms: int | None = None
-    """How long it took, where only the Brain's word says so."""
+    """How long it took, if only the Brain reports that."""
     calls: int | None = None
     tokens_in: int | None = None
     tokens_out: int | None = None
 
 
 class Milestones:
-    """Give it each event as the conversation returns it. Like chunks in a row may be left out."""
+    """Give it each event as the conversation returns it. Repeated chunks may be left out."""
 
     def __init__(self) -> None:
         self._meter = UsageMeter()
@@ -63,7 +63,7 @@ class Milestones:
         self._halted: Window[int, bool] = Window(SHARED_WINDOW)
         """By turn: whether it was asked to halt, and has given no answer since."""
         self._said: Window[int, None] = Window(SHARED_WINDOW)
-        """Hashes of the latest steers and messages, whose echoes and copies are no news."""
+        """Hashes of the latest steers and messages, to recognise their echoes and copies."""
 
     def of(self, linked: LinkedEvent) -> list[Milestone]:
         return [Milestone(turn, "unseen") for turn in linked.ended_unseen] + self._own(linked)
@@ -80,7 +80,7 @@ class Milestones:
             self._meter.bound(linked)
         elif metrics := _metrics(linked):
             self._meter.report(linked, metrics)
-        elif "stores-message" in linked.traits and self._is_news(linked):
+        elif "stores-message" in linked.traits and self._is_new_message(linked):
             return [Milestone(linked.number, "message")]
         return []
 
@@ -147,14 +147,14 @@ class Milestones:
         paused = turn.paused or turn.first in self._halted
         return Milestone(turn.first, "paused" if paused else "done")
 
-    def _is_news(self, frame: LinkedEvent) -> bool:
+    def _is_new_message(self, frame: LinkedEvent) -> bool:
         message = frame.message
         said, id = message.text("content"), message.text("chatMessageId")
         keys = [hash((frame.session, id, said))]
         keys += [hash((frame.session, said))] * (message.text("role") == "USER")
-        news = not any(key in self._said for key in keys)
+        is_new = not any(key in self._said for key in keys)
         self._said.put(keys[0], None)
-        return news
+        return is_new
 
 
 def _ahead(turn: Turn) -> int:
@@ -168,7 +168,7 @@ def _ahead(turn: Turn) -> int:
 
 
 def _parent_turn(frame: LinkedEvent, turn: Turn) -> int:
-    """A worker's turn that nobody asked for is put down to the latest turn of its parent."""
+    """A worker's turn that nobody asked for is attributed to the latest turn of its parent."""
     if turn.asked_on or not (frame.connection and turn.process and turn.process.parent_id):
         return 0
     session = frame.connection.session_named(frame.message.text("sessionId") or frame.session)

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.gaps import subjects_hidden
 from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent, Role
 from vance_inspect.conversation.session import RecentSessions
@@ -28,10 +28,10 @@ class Conversation:
     """Give it every event in order, markers too. Its memory is bounded."""
 
     def __init__(self) -> None:
-        self.connections: dict[int, Connection | None] = {}
+        self.connections: dict[int, ConnectionState | None] = {}
         """None stands for a WebSocket with another protocol, which is not followed."""
         self._sessions, self._sessions_between_pods = RecentSessions(), RecentSessions()
-        self._closed: deque[Connection] = deque()
+        self._closed: deque[ConnectionState] = deque()
         self._last = 0
 
     def add(self, number: int, event: Event, message: Message | None = None) -> LinkedEvent:
@@ -66,12 +66,12 @@ class Conversation:
         if linked.connection:
             linked.connection.gap(linked.number + 1)
 
-    def _seen(self, linked: LinkedEvent, connection: Connection) -> None:
+    def _seen(self, linked: LinkedEvent, connection: ConnectionState) -> None:
         self._last, gaps = linked.number, connection.gaps
         if gaps.resumed < 0:
             gaps.resumed, gaps.resumed_at = linked.number, linked.at
 
-    def _connection_of(self, event: Event) -> Connection | None:
+    def _connection_of(self, event: Event) -> ConnectionState | None:
         number = event.connection
         if number is None:
             return None
@@ -80,7 +80,7 @@ class Conversation:
                 earlier.close()
             self.connections[number] = None
             if (tunnel := is_pod_tunnel(event.url)) or tenant_of(event.url) is not None:
-                self.connections[number] = Connection(
+                self.connections[number] = ConnectionState(
                     number,
                     self._sessions_between_pods if tunnel else self._sessions,
                     read_hello(event.url, event.request_headers),
@@ -88,13 +88,13 @@ class Conversation:
                     between_pods=tunnel,
                 )
         elif number not in self.connections:
-            unannounced = self.connections[number] = Connection(number, self._sessions, None)
+            unannounced = self.connections[number] = ConnectionState(number, self._sessions, None)
             unannounced.gap(self._last + 1)
         return self.connections[number]
 
     def _other(
         self,
-        connection: Connection,
+        connection: ConnectionState,
         linked: LinkedEvent,
         event: Handshake | Control | Close | Framing,
     ) -> None:
@@ -113,7 +113,7 @@ class Conversation:
             linked.role = "close"
             self._retire(connection)
 
-    def _retire(self, connection: Connection) -> None:
+    def _retire(self, connection: ConnectionState) -> None:
         connection.close()
         self._closed.append(connection)
         if len(self._closed) > CLOSED_KEPT:
@@ -123,7 +123,7 @@ class Conversation:
 
 
 def _read_frame(
-    number: int, frame: Frame, connection: Connection, message: Message | None
+    number: int, frame: Frame, connection: ConnectionState, message: Message | None
 ) -> LinkedEvent:
     sender = frame.sender
     message = message or (NO_MESSAGE if frame.text is None else decode(frame.text))

@@ -1,4 +1,4 @@
-"""Pairing replies with requests.
+"""Pairs replies with requests.
 
 By `replyTo` where there is one. Without it, order decides: the Brain works through a connection
 in sequence, so a bare reply answers the oldest frame that could have caused it.
@@ -31,7 +31,7 @@ class Requests:
         """Open requests, by the type of the reply that would mean success."""
         self._without_id: deque[LinkedEvent] = deque(maxlen=200)
         self._notices: deque[LinkedEvent] = deque(maxlen=200)
-        """Recent client frames that are no open request, and yet may earn an `error`."""
+        """Recent client frames that are no open request, and yet may get an `error`."""
         self._mocked: deque[LinkedEvent] = deque(maxlen=200)
         self._answered: Window[str, int] = Window()
         self._refusable: Window[int, bool] = Window(400)

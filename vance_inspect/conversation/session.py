@@ -8,7 +8,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 
 if TYPE_CHECKING:
-    from vance_inspect.conversation.connection import Connection
+    from vance_inspect.conversation.connection import ConnectionState
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +31,7 @@ class Turn:
     first: int
     """Its steer, or the first frame of a turn that nobody asked for."""
     began_at: float
-    asked_on: "Connection | None" = None
+    asked_on: "ConnectionState | None" = None
     process: "Process | None" = None
     started: int = 0
     """The Brain's first frame of it. Until then it waits in the process's queue."""
@@ -55,7 +55,7 @@ class Turn:
     operations: Window[str, Operation] = field(default_factory=lambda: Window(100))
     """Those still running, by id."""
     seen_on: deque[int | None] = field(default_factory=lambda: deque(maxlen=100))
-    counted_on: "Connection | None" = None
+    counted_on: "ConnectionState | None" = None
     """The one connection whose frames count. Other participants get copies."""
 
 
@@ -79,17 +79,17 @@ class Process:
 @dataclass(slots=True, eq=False)
 class Session:
     id: str | None
-    """None stands in for the session of a connection that has none, or an unknown one."""
+    """None for the placeholder of a connection whose session is absent or unknown."""
     profile: str | None = None
     """The profile that it was created with."""
-    connections: list["Connection"] = field(default_factory=list)
+    connections: list["ConnectionState"] = field(default_factory=list)
     """Those that are open and bound to it, in the order of their binds."""
     participants: int = 0
     """By the latest roster, which also counts those that are not in the recording."""
     last_client_frame: tuple[int, float] = (0, 0)
     """The number and time of the latest session frame from any participant."""
     last_takeover: tuple[int, float] | None = None
-    """The same of the latest request to take it over."""
+    """The number and time of the latest request to take it over."""
     last_gap: int = 0
     """Any kind of event may be missing before this number, on one of its connections."""
     tools: set[str] = field(default_factory=set)
@@ -99,11 +99,11 @@ class Session:
     processes: Window[str, Process] = field(default_factory=lambda: Window(SHARED_WINDOW))
     """By name."""
     names: Window[str, str] = field(default_factory=lambda: Window(SHARED_WINDOW))
-    """Of its processes, by id."""
+    """The names of its processes, by id."""
     busy: Window[Process, None] = field(default_factory=lambda: Window(SHARED_WINDOW))
     """The processes with a turn that is running or queued; the latest to start one is last."""
     last_sign: int = 0
-    """Of any process."""
+    """The latest frame of any of its processes."""
     last_sign_at: float = 0
 
     def process(self, name: str | None, id: str | None = None) -> Process:
@@ -121,7 +121,7 @@ class RecentSessions:
     def __init__(self) -> None:
         self._by_id: Window[str, Session] = Window(SHARED_WINDOW)
         self.last_active: Session | None = None
-        """Where a turn last gave a sign. A daemon's tool calls name no session."""
+        """The session of the latest turn frame. A daemon's tool calls name no session."""
 
     def __getitem__(self, id: str) -> Session:
         return self._by_id.ensure(id, lambda: Session(id))

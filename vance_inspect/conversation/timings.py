@@ -151,7 +151,7 @@ class TurnTiming:
         self.spans.append(span)
 
     def _end(self, outcome: Outcome, error: str, at: float) -> None:
-        """The end is announced, and then the steer answered. Only the answer tells of a failure."""
+        """The end is announced, and then the steer answered. Only the answer shows a failure."""
         if self.total_ms is None:
             self.total_ms = _since(self.began_at, at)
             self._forget_queue()

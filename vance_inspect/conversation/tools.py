@@ -38,7 +38,7 @@ class ToolCalls:
         every = (*self._cancels, *session.cancels)
         return [cancel for cancel in every if cancel.number > invoke.number and not cancel.refused]
 
-    def invoke(self, frame: LinkedEvent, session: Session, at_work: Session) -> None:
+    def invoke(self, frame: LinkedEvent, session: Session, active: Session) -> None:
         if (id := frame.message.text("correlationId")) is None:
             frame.pairing = "unknown"
             return
@@ -46,7 +46,7 @@ class ToolCalls:
             frame.pairing = "second"  # The result is the original's.
             return
         session.calls.put(id, self.open.put(id, frame))
-        frame.turn, frame.operation = _caller(at_work, frame.message.text("name") or "")
+        frame.turn, frame.operation = _caller(active, frame.message.text("name") or "")
         if frame.operation:
             frame.operation.invoke = frame.number
 
@@ -73,12 +73,12 @@ class Transfers:
     def __init__(self) -> None:
         self._by_id: Window[str, Transfer] = Window(SHARED_WINDOW)
 
-    def add(self, frame: LinkedEvent, at_work: Session) -> None:
+    def add(self, frame: LinkedEvent, active: Session) -> None:
         if (id := frame.message.text("transferId")) is None:
             return
         transfer, upload = self._by_id.get(id), "requests-upload" in frame.traits
         if transfer is None or upload:
-            turn = _caller(at_work, "transfer")[0]
+            turn = _caller(active, "transfer")[0]
             transfer = Transfer(frame.number, frame.at, "client" if upload else "brain", turn)
             self._by_id.put(id, transfer)
         frame.transfer, frame.turn = transfer, transfer.turn

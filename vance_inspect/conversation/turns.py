@@ -1,4 +1,4 @@
-"""Following the turns of each process, as one connection shows them.
+"""Follows the turns of each process, as one connection shows them.
 
 A turn belongs to its session: it goes on across a reconnect, and every participant sees it.
 """
@@ -10,7 +10,7 @@ from vance_inspect.conversation.session import Operation, Process, Session, Turn
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 
 if TYPE_CHECKING:
-    from vance_inspect.conversation.connection import Connection
+    from vance_inspect.conversation.connection import ConnectionState
 
 _LAG_MS = 2000
 """How much later than the first participant another may get the same frame."""
@@ -23,7 +23,7 @@ def status_of(frame: LinkedEvent) -> dict[str, Any]:
 
 
 class Turns:
-    def __init__(self, connection: "Connection") -> None:
+    def __init__(self, connection: "ConnectionState") -> None:
         self._connection = connection
         self._showing: Window[Process, Turn] = Window(SHARED_WINDOW)
         """The turn that this connection is in the middle of."""
@@ -69,7 +69,7 @@ class Turns:
         sign_of_life(session, process, frame.number, frame.at)
         starts = status.get("tag") == "ENGINE_TURN_START"
         turn = self._current(frame, process, starts=starts)
-        if turn is None and (starts or "streams" in traits or _worker_at_work(frame, process)):
+        if turn is None and (starts or "streams" in traits or _is_active_worker(frame, process)):
             turn = self._start(frame, process, session)
             turn.open_ended = not starts and turn.asked_on is None
         elif turn is None and "stores-message" in traits and process.queued:
@@ -103,7 +103,7 @@ class Turns:
         if turn.first_chunk_ms is None:
             chunk.first_chunk, turn.first_chunk_ms = True, round(chunk.at - turn.began_at, 1)
 
-    def lose_sight(self) -> None:
+    def mark_out_of_sight(self) -> None:
         """Frames of the running turns will go unseen on this connection."""
         for turn in self._showing.values():
             turn.stored = turn.out_of_sight = True
@@ -164,10 +164,10 @@ def sign_of_life(session: Session, process: Process | None, number: int, at: flo
         process.last_sign, process.last_sign_at = number, at
 
 
-def _worker_at_work(frame: LinkedEvent, process: Process) -> bool:
+def _is_active_worker(frame: LinkedEvent, process: Process) -> bool:
     """A worker that its parent steers directly announces no turn."""
-    at_work = "metrics" in frame.message.data or status_of(frame).get("tag") == "TOOL_START"
-    return at_work and process.parent_id is not None
+    active = "metrics" in frame.message.data or status_of(frame).get("tag") == "TOOL_START"
+    return active and process.parent_id is not None
 
 
 def _is_fresh(turn: Turn, frame: LinkedEvent) -> bool:

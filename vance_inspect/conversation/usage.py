@@ -6,7 +6,7 @@ difference from the totals before it, as long as no report in between can have g
 
 from typing import Any, NamedTuple
 
-from vance_inspect.conversation.connection import Connection, creates_session
+from vance_inspect.conversation.connection import ConnectionState, creates_session
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Turn
 from vance_inspect.conversation.window import Window
@@ -45,7 +45,7 @@ class UsageMeter:
         if creates_session(reply):
             self._created.put(reply.session, reply.number)
 
-    def started(self, turn: Turn, connection: Connection) -> None:
+    def started(self, turn: Turn, connection: ConnectionState) -> None:
         self._seen_before.put(turn.first, _sees_since(connection))
 
     def report(self, frame: LinkedEvent, metrics: dict[str, Any]) -> Usage | None:
@@ -67,13 +67,13 @@ class UsageMeter:
         whole = not turn.open_ended and _sees_since(frame.connection) <= turn.started
         return Usage(1, *tokens, None) if whole else Usage(None, None, None, None)
 
-    def is_complete(self, turn: Turn, connection: Connection) -> bool:
+    def is_complete(self, turn: Turn, connection: ConnectionState) -> bool:
         """Whether no call can have gone unseen since the turn's latest report."""
         since = self._accounted.get(turn.first, turn.started or turn.first)
         return connection.binding.changed <= since and not connection.gaps.since(since, "turns")
 
 
-def _sees_since(connection: Connection) -> int:
+def _sees_since(connection: ConnectionState) -> int:
     """The event since which the connection has shown all of its session's frames."""
     return max(connection.binding.changed, connection.gaps.last)
 

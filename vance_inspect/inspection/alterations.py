@@ -1,4 +1,4 @@
-"""Remembering what the user changed, so that no peer is blamed for what follows."""
+"""Remembers what the user changed, so that no peer is blamed for what follows."""
 
 import math
 
@@ -12,7 +12,7 @@ from vance_inspect.recording.events import Frame, faults_of
 ALTERED = Family("Consequences")(
     "altered-traffic",
     "note",
-    "Something is wrong with a frame that you injected or edited, or follows from such an act.",
+    "Something is wrong with a frame that you injected or edited, or follows from such a change.",
     "The peers react as they would to real traffic, but neither is at fault.",
     "Nothing to change, unless you did not mean it.",
 )
@@ -35,11 +35,11 @@ _NOTICEABLE_HOLD_MS = 5000
 
 
 class Alterations:
-    """Of one connection."""
+    """The frames of one connection that the user injected, edited, dropped or held."""
 
     def __init__(self) -> None:
         self.latest: LinkedEvent | None = None
-        self.thawed_at = -math.inf
+        self.freeze_ended_at = -math.inf
         """When the latest freeze ended."""
         self._by_topic: dict[Topic, LinkedEvent] = {}
 
@@ -47,7 +47,7 @@ class Alterations:
         """Take a frame that the user has acted on or held."""
         faults = faults_of(frame)
         if "freeze" in faults:
-            self.thawed_at = frame.at
+            self.freeze_ended_at = frame.at
         waited = "freeze" in faults or (frame.held_ms or 0) > _NOTICEABLE_HOLD_MS
         if waited or (frame.action and not linked.mocked):
             self.latest = linked
@@ -56,7 +56,7 @@ class Alterations:
             return
         sent = linked.message
         arrived = decode(frame.original) if frame.original is not None else sent
-        # The client hears the outcome of a bind that was merely edited, and `welcome` binds
+        # The client receives the outcome of a bind that was merely edited, and `welcome` binds
         # nothing, so both sides still agree.
         merely_edited = frame.action == "edited" and sent.type == arrived.type
         heard = merely_edited and (frame.sender == "client" or "greets" in linked.traits)

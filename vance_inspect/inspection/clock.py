@@ -15,7 +15,7 @@ from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.limits import TimeLimits
 
 
-class Clock:
+class ConnectionClock:
     def __init__(
         self, deadlines: Deadlines, ledger: Ledger, limits: TimeLimits, *, partial: bool
     ) -> None:
@@ -23,7 +23,7 @@ class Clock:
         self._last_event_at = 0.0
         self.holding = False
         self._parked: list[tuple[float, Timer]] = []
-        """Timers that came due while it could not be said whether they should fire."""
+        """Timers that came due during a hold, or after the last event of a partial connection."""
         self._deadlines, self._ledger = deadlines, ledger
         self._partial = partial
         self._held_ms = 0.0
@@ -90,7 +90,7 @@ class Clock:
                 self._ledger.withdraw(finding)
 
     def stop(self, subjects: Collection[str] = SUBJECTS) -> None:
-        """Cancel the timers set so far that rest on these subjects."""
+        """Cancel the timers set so far that depend on these subjects."""
         for timer in (
             [timer for timer in self._timers if timer.subject in subjects] if subjects else ()
         ):

@@ -1,4 +1,4 @@
-"""Timers on the time of the traffic, which moves only when an event says so."""
+"""Timers that run on the timestamps of the events, not on the wall clock."""
 
 import heapq
 import math

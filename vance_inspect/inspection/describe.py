@@ -77,7 +77,7 @@ def summary(entry: Entry) -> str:
 
 
 def excerpt(entry: Entry, path: str | None) -> str:
-    """The part of the event that a finding is about: the object that holds `path`, or its gist."""
+    """The part of the event that a finding is about: the object that holds `path`, or a summary."""
     event, root = entry.event, entry.message.root
     if not isinstance(event, Frame) or event.text is None:
         return f"{label(entry)} {summary(entry)}".rstrip()

@@ -46,7 +46,7 @@ class Dispatcher:
         """Set while chunks come in a row that no rule wants to see, with the first of them."""
 
     def skip_chunk(self, frame: Frame) -> LinkedEvent | None:
-        """If only its text sets this chunk apart from those just before, the first of those.
+        """Returns the first chunk of the current run, if this one differs only in its text.
 
         No rule needs to see such a chunk, so it only moves the time.
         """
@@ -66,7 +66,7 @@ class Dispatcher:
         return first
 
     def advance(self, event: Event) -> None:
-        """Fire the deadlines before the event, once its connection's clock knows of it."""
+        """Fire the deadlines before the event, after updating its connection's clock."""
         self._stream, deadlines, number = None, self.deadlines, event.connection
         known = None if number is None else self._scope.by_number.get(number)
         held_ms = event.held_ms if type(event) is Frame else None

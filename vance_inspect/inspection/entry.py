@@ -77,12 +77,12 @@ class Entry:
 
     @property
     def fault(self) -> str | None:
-        """The planted faults that struck it."""
+        """The planted faults that were applied to it."""
         return getattr(self.event, "fault", None)
 
     @property
     def level(self) -> Level | None:
-        """That of its gravest finding."""
+        """The level of its most severe finding."""
         return max((found.level for found in self.findings), key=RANK.__getitem__, default=None)
 
     @property
@@ -104,7 +104,7 @@ class LinkedEntry(Entry):
 
     @classmethod
     def like(cls, chunk: LinkedEvent, number: int, frame: Frame) -> "LinkedEntry":
-        """Of a frame that differs from `chunk` only in its text."""
+        """The entry of a frame that differs from `chunk` only in its text."""
         entry = cls(number, frame, chunk.message.type, chunk.message.channel, chunk.session)
         entry._linked, entry.copy = chunk, chunk.copy
         entry.group = chunk.turn.first if chunk.turn else None

@@ -20,11 +20,11 @@ class Rule:
     summary: str
     """What happened."""
     effect: str
-    """What the peer will do about it."""
+    """What the peer does as a result."""
     fix: str
     """What to change."""
     topic: Topic | None = None
-    """The state that it judges by. Once the user has meddled with that, no peer is blamed."""
+    """The state that it depends on. Once the user has altered that, no peer is blamed."""
 
     @property
     def explanation(self) -> str:

@@ -20,7 +20,7 @@ FOLLOW_ON = rule(
     "note",
     "Something went wrong because of an earlier finding.",
     "Alone it would be an error or a warning; here it is only a symptom.",
-    "Mend the finding that it names.",
+    "Fix the finding that it names.",
 )
 
 
@@ -87,23 +87,23 @@ class Ledger:
     def withdraw(self, finding: Finding, along: Collection[Rule] | None = None) -> None:
         """Take a finding back, and with it its follow-ons of the rules in `along`, or all.
 
-        Any others have lost their excuse: the first becomes what it would have been.
+        Of any others, the first gets its own rule and level back, and the rest follow from it.
         """
         finding.withdrawn = True
         self.issued[finding.id] = finding
-        heir = None
+        promoted = None
         for each in self._follow_ons.pop(finding.id, ()):
             note = each.note
             self._causes.pop(note.id, None)
             if note.withdrawn or along is None or each.rule in along:
                 self.withdraw(note)
-            elif heir:
-                self._attach(each, heir)
+            elif promoted:
+                self._attach(each, promoted)
             else:
                 note.rule, note.level = each.rule.name, each.rule.level
                 note.message, note.blame = each.message, each.blame
                 self.issued[note.id] = note
-                heir = note if note.at_least("warning") else None
+                promoted = note if note.at_least("warning") else None
 
     def _attach(self, follow_on: _FollowOn, cause: Finding) -> None:
         note, event = follow_on.note, cause.event or 0

@@ -19,7 +19,7 @@ class Pipeline:
     """Inspects one stream of events, in order. It reads no clock: time comes with the events.
 
     Live traffic needs a `redactor`. Events from `read_events` or a `Spool` are redacted already.
-    `deadlines` outrank the user's `--deadline`, which outranks those in a recorded handshake.
+    `deadlines` override the user's `--deadline`, which overrides those in a recorded handshake.
     """
 
     def __init__(

@@ -1,14 +1,14 @@
-"""Raising the findings of one connection, and finding earlier ones that explain a new symptom."""
+"""Raises the findings of one connection, and looks up earlier ones that explain a symptom."""
 
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
 from vance_inspect.inspection.alterations import ALTERED, Alterations
-from vance_inspect.inspection.clock import Clock
+from vance_inspect.inspection.clock import ConnectionClock
 from vance_inspect.inspection.findings import Finding, Rule
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.rules.duties import (
@@ -30,7 +30,7 @@ class _ReasonToClose(NamedTuple):
 class Reporter:
     """No method returns a `follow-on` or a withdrawn finding as an explanation."""
 
-    def __init__(self, connection: Connection, clock: Clock, ledger: Ledger) -> None:
+    def __init__(self, connection: ConnectionState, clock: ConnectionClock, ledger: Ledger) -> None:
         self.alterations = Alterations()
         self._connection, self._clock, self._ledger = connection, clock, ledger
         self._drifts: set[str] = set()
@@ -85,7 +85,7 @@ class Reporter:
     ) -> Finding:
         """Flag a frame as its sender's fault, so that what follows can be traced to it.
 
-        A `refusable` fault gives the peer a reason to refuse the frame or leave it unanswered.
+        A `refusable` mistake gives the peer a reason to refuse the frame or leave it unanswered.
         By default an error is one.
         """
         finding = self.flag(
@@ -112,20 +112,20 @@ class Reporter:
         return self._ledger.root(self._problems.get(frame.number))
 
     def first_error(self, frame: LinkedEvent) -> Finding | None:
-        """The first refusable fault of which the frame was accused."""
+        """The first refusable mistake of which the frame was accused."""
         return self._ledger.root(self._errors.get(frame.number))
 
     def mark_overdue(self, frame: LinkedEvent, finding: Finding) -> None:
         self._overdue.put(frame.number, finding)
 
     def overdue(self, frame: LinkedEvent, *, own: bool = False) -> Finding | None:
-        """Why the answer to a frame is late; or its `own` finding, be that a follow-on."""
+        """The finding that explains a late answer. With `own`, the frame's own, even a note."""
         finding = self._overdue.get(frame.number)
         root = self._ledger.root(finding)
         return finding if own and root and finding and not finding.withdrawn else root
 
     def mark_unusable(self, sender: Side, meant: str | None, finding: Finding | None) -> None:
-        """A frame failed to do the job of this type, or of any if None."""
+        """Record that an invalid frame was meant as this type, or as any type if None."""
         if finding:
             self._unusable[sender, meant] = finding
 
@@ -147,7 +147,7 @@ class Reporter:
         root = self._ledger.root(finding) or finding
         self._reasons.append(_ReasonToClose(root, closer, self._clock.now + within_ms))
 
-    def will_not_close(self, finding: Finding) -> None:
+    def forget_close_reason(self, finding: Finding) -> None:
         """The peer has answered the frame at fault, so it is not about to close over it."""
         kept = (each for each in self._reasons if each.finding is not finding)
         self._reasons = deque(kept, maxlen=self._reasons.maxlen)

@@ -1,4 +1,4 @@
-"""What is known of an event only once the later ones have been seen."""
+"""Collects the final findings, and gives each entry those that later events raised on it."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -51,7 +51,7 @@ class Outcome:
         return [self._interruptions[event] for event in sorted(self._interruptions)]
 
     def findings(self) -> list[Finding]:
-        """By event, the gravest first. Those about damaged lines have no event, and lead."""
+        """By event, the most severe first. Those about damaged lines have no event, and lead."""
         return [f for event in sorted(self._by_event, key=lambda n: n or 0) for f in self.of(event)]
 
     def of(self, event: int | None) -> list[Finding]:

@@ -25,7 +25,7 @@ from vance_inspect.inspection.rules import (
     tools,
     transfers,
     turns,
-    unfamiliar,
+    unknown_names,
     waiting,
     welcome,
 )
@@ -33,10 +33,10 @@ from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.problems import did_you_mean
 from vance_inspect.protocol.text import quote
 
-# The order decides only which of an event's faults counts as its first.
+# The order decides only which of an event's findings counts as its first.
 WATCHERS: tuple[type[Watcher], ...] = (
     handshake.UpgradeWatcher,
-    unfamiliar.Unfamiliar,
+    unknown_names.UnknownNames,
     replies.Replies,
     welcome.Welcome,
     sessions.SessionLife,
@@ -50,7 +50,7 @@ WATCHERS: tuple[type[Watcher], ...] = (
     turns.TurnWatcher,
     transfers.TransferWatcher,
     channels.Channels,
-    effects.Effects,
+    effects.EffectWatcher,
     endings.Endings,
     held_pongs.HeldPongs,
     closing.Closing,

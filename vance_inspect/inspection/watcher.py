@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeVar
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent, Role
-from vance_inspect.inspection.clock import Clock
+from vance_inspect.inspection.clock import ConnectionClock
 from vance_inspect.inspection.deadlines import Deadlines
 from vance_inspect.inspection.ledger import Ledger
 from vance_inspect.inspection.limits import Changes, TimeLimits
@@ -22,7 +22,7 @@ W = TypeVar("W", bound="Watcher")
 
 
 class Watcher:
-    """Some rules, with their memory of one connection, which they alone write.
+    """A group of rules, with the state that they keep for one connection.
 
     The conversation has taken an event before any watcher sees it.
     """
@@ -30,7 +30,7 @@ class Watcher:
     wants: ClassVar[tuple[Interest, ...]] = ()
     """`observe` gets the events that have any of these roles or traits."""
     client_view: ClassVar[bool] = False
-    """It also wants frames that the Brain knows nothing of: dropped, or injected in its name."""
+    """It also wants frames that the Brain never saw or sent: dropped, or injected in its name."""
     between_pods: ClassVar[bool] = False
     """It also judges the tunnel between two pods, which has no token and no envelope."""
 
@@ -45,7 +45,7 @@ class Watcher:
     def gap(self, hides: frozenset[str]) -> None:
         """Events are missing here: forget what they could have changed. Timers are stopped."""
 
-    def peer(self, kind: type[W], connection: Connection | None = None) -> W:
+    def peer(self, kind: type[W], connection: ConnectionState | None = None) -> W:
         """The watcher of that kind on this connection, or on another that is open."""
         own = self._watchers
         return (own.scope.by_number[connection.number] if connection else own).of(kind)
@@ -87,11 +87,13 @@ class Scope:
 class Watchers:
     """One watcher of each kind, for one connection."""
 
-    def __init__(self, connection: Connection, scope: Scope, first: Event) -> None:
+    def __init__(self, connection: ConnectionState, scope: Scope, first: Event) -> None:
         self.connection, self.scope = connection, scope
         recorded = first.deadlines if isinstance(first, Handshake) else None
         limits = TimeLimits.of({**(recorded or {}), **scope.chosen_deadlines})
-        self.clock = Clock(scope.deadlines, scope.ledger, limits, partial=connection.gaps.partial)
+        self.clock = ConnectionClock(
+            scope.deadlines, scope.ledger, limits, partial=connection.gaps.partial
+        )
         self.report = Reporter(connection, self.clock, scope.ledger)
         self.by_kind = {kind: kind(self) for kind in scope.kinds}
 

@@ -24,7 +24,7 @@ class Learned:
     """The catalog file."""
     gone: list[tuple[str, str]]
     """The channel and name of the built-in types that `MessageType` no longer has."""
-    doubts: list[str]
+    unresolved: list[str]
 
 
 def learn(root: Path) -> Learned:
@@ -44,13 +44,13 @@ class _Learner:
         messages, checkout = self._messages, self._checkout
         used = {**messages.handlers, **messages.pushes}
         if not (used or messages.names):
-            hint = next((f" ({doubt})" for doubt in checkout.doubts), "")
+            hint = next((f" ({each})" for each in checkout.unresolved), "")
             raise InspectError(
                 f"{checkout.root} has neither MessageType.java nor a WsHandler whose type can be "
                 f"read{visible(hint)}; give a Vancetope checkout, with server/vance-api in it"
             )
         if not messages.names:
-            checkout.doubt("which types there are: the checkout has no MessageType.java")
+            checkout.warn("which types there are: the checkout has no MessageType.java")
         for (channel, name), handler in messages.handlers.items():
             for reply in handler.replies.keys() - {name}:
                 sent = messages.pushes.setdefault((channel, reply), DataTypes())
@@ -68,7 +68,7 @@ class _Learner:
             "$defs": dict(sorted(self._payloads.definitions.items())),
         }
         gone = sorted(built_in - keys) if messages.names else []
-        return Learned(document, gone, list(checkout.doubts))
+        return Learned(document, gone, list(checkout.unresolved))
 
     def _entry(self, channel: str, name: str) -> Entry:
         old = BUILT_IN.channels.get(channel, {}).get(name)
@@ -83,7 +83,7 @@ class _Learner:
             # One row cannot describe a request, its reply and a push.
             brain = False
             if push:
-                self._checkout.doubt(f"the push of {what}, which is also a request")
+                self._checkout.warn(f"the push of {what}, which is also a request")
         elif handler and push:
             handler.request.types |= push.types
         sides = ("client-to-brain", "brain-to-client")
@@ -96,13 +96,13 @@ class _Learner:
             entry |= self._by_class_name("payload", what, old.model)
             entry |= self._by_class_name("replyPayload", what, old.reply_model)
         else:
-            self._checkout.doubt(f"who sends {what}, and with what: it has no handler and no push")
+            self._checkout.warn(f"who sends {what}, and with what: it has no handler and no push")
         return entry
 
     def _request(self, what: str, name: str, handler: Handler, old: MessageType | None) -> Entry:
         entry: Entry = {"needs": handler.needs or "any"}
         if handler.needs is None:
-            self._checkout.doubt(
+            self._checkout.warn(
                 f"when {what} is allowed, which depends on more than the bind ({handler.place})"
             )
         if handler.request.types:
@@ -114,11 +114,11 @@ class _Learner:
             sent, before = handler.replies[reply], old.reply_model if old else None
             entry |= self._payload("replyPayload", f"the reply to {what}", sent, before)
             if others := sorted(handler.replies.keys() - {reply}):
-                self._checkout.doubt(f"the reply to {what}: {reply}, but also {', '.join(others)}")
+                self._checkout.warn(f"the reply to {what}: {reply}, but also {', '.join(others)}")
         elif handler.complete:
             entry["reply"] = None
         else:
-            self._checkout.doubt(f"whether {what} is answered ({handler.place})")
+            self._checkout.warn(f"whether {what} is answered ({handler.place})")
         return entry
 
     def _payload(self, key: str, what: str, sent: DataTypes, before: Model) -> Entry:
@@ -135,7 +135,7 @@ class _Learner:
         if entry := self._by_class_name(key, what, before):
             return entry
         found = (f"{each.name if each else 'unclear'} at {sent.types[each]}" for each in types)
-        self._checkout.doubt(f"the data of {what}: {', '.join(found)}")
+        self._checkout.warn(f"the data of {what}: {', '.join(found)}")
         return {}
 
     def _by_class_name(self, key: str, what: str, model: Model) -> Entry:

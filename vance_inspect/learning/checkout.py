@@ -33,7 +33,7 @@ class Checkout:
             what = "is not a folder" if root.exists() else "does not exist"
             raise InspectError(f"{root} {what}; give the folder of a Vancetope checkout")
         self.root = root
-        self.doubts: dict[str, None] = {}
+        self.unresolved: dict[str, None] = {}
         """What could not be worked out, in order and without repeats."""
         self._paths: dict[str, list[Path]] = {}
         self._files: dict[Path, JavaFile] = {}
@@ -47,8 +47,8 @@ class Checkout:
         if not self._paths:
             raise InspectError(f"{root} holds no Java source; give a checkout with its files")
 
-    def doubt(self, message: str) -> None:
-        self.doubts[message] = None
+    def warn(self, message: str) -> None:
+        self.unresolved[message] = None
 
     def mentioning(self, pattern: re.Pattern[bytes]) -> Iterator[JavaFile]:
         for paths in self._paths.values():
@@ -155,7 +155,7 @@ class Checkout:
             name = path.relative_to(self.root).as_posix()
             file = self._files[path] = JavaFile(name, self._read(path))
             if file.root.has_error:
-                self.doubt(f"{name} has a syntax error, so part of it may have been missed")
+                self.warn(f"{name} has a syntax error, so part of it may have been missed")
         return self._files[path]
 
     def _read(self, path: Path) -> bytes:
@@ -169,7 +169,7 @@ class Checkout:
         return b"\n".join(source.decode(encoding_of(source), "replace").encode().splitlines())
 
     def _unreadable(self, error: OSError) -> None:
-        self.doubt(f"{os.path.relpath(error.filename, self.root)} was not read: {cause(error)}")
+        self.warn(f"{os.path.relpath(error.filename, self.root)} was not read: {cause(error)}")
 
 
 _JAVA_LANG = ("Object", "String", "Boolean", "Number", "Integer", "Long", "Double", "Float")

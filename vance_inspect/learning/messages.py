@@ -103,7 +103,7 @@ class Messages:
                         yield name
                     else:
                         where = class_.place(declarator)
-                        self._checkout.doubt(f"the value of {name_of(declarator)} ({where})")
+                        self._checkout.warn(f"the value of {name_of(declarator)} ({where})")
 
     def _name(self, node: Node | None, scope: JavaClass) -> str | None:
         value = self._expressions.string(node, scope)
@@ -125,7 +125,7 @@ class Messages:
             return
         place, typed = class_.place(class_.node), self._method(class_, "type")
         if not (typed and (name := self._name(_returned(typed[0]), typed[1]))):
-            self._checkout.doubt(f"which type {class_.name} handles ({place})")
+            self._checkout.warn(f"which type {class_.name} handles ({place})")
             return
         condition = self._method(class_, "canExecute")
         handler = Handler(place, _needs(_returned(condition[0])) if condition else "bound")

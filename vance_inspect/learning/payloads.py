@@ -81,7 +81,7 @@ class Payloads:
         return {"type": "array", "items": items}
 
     def _unknown(self, place: str, why: str) -> Schema:
-        self._checkout.doubt(f"the form of {place}: {why}")
+        self._checkout.warn(f"the form of {place}: {why}")
         return {}
 
     def _declared(self, type_: JavaType, class_: JavaClass, place: str, depth: int) -> Schema:
@@ -121,7 +121,7 @@ class Payloads:
             if (parent := part(class_.node, "superclass")) and not self._checkout.type_of(
                 parent.named_children[-1], class_
             ).declaration:
-                self._checkout.doubt(f"the fields that {class_.name} inherits: {text(parent)}")
+                self._checkout.warn(f"the fields that {class_.name} inherits: {text(parent)}")
             for keys, member, member_type in self._properties(class_, owner):
                 marks, place = annotations(member), f"{class_.name}.{keys[0]}"
                 if custom := [each for each in _CUSTOM if each in marks]:

@@ -16,7 +16,7 @@ _UNDECLARED = {
     Kind.ID: re.compile(r"^runId$"),  # In the free-form `data` of a signal.
     Kind.VOLATILE: re.compile(r"^blocks$"),
 }
-"""Vancetope's naming habits, for fields that no model has."""
+"""Vancetope's naming conventions, for fields that no model has."""
 _USUAL_KEYS = ("sessionId", "id", "messageId", "name", "userId")
 
 

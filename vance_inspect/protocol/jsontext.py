@@ -1,4 +1,4 @@
-"""Parsing JSON as leniently as the peers do, within a stated depth."""
+"""Parses JSON as leniently as the peers do, within a stated depth."""
 
 import json
 import re
@@ -75,10 +75,10 @@ def _second_try(text: str, error: orjson.JSONDecodeError) -> Any:
     if "surrogate" not in error.msg:
         raise error
     # A stream chunk may end between the halves of an emoji. Java and JavaScript accept that.
-    mended = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
-    if mended == text:
+    repaired = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
+    if repaired == text:
         raise error
-    return loads(mended)
+    return loads(repaired)
 
 
 def _too_deep(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""How a value departs from its model, field by field, in the protocol's own terms."""
+"""Describes how a value differs from its model, field by field, in the protocol's own terms."""
 
 import re
 from collections.abc import Collection

@@ -14,8 +14,8 @@ _COME_IN_RUNS = frozenset({"repeats", "transfer", "needs-subscription"})
 
 
 @dataclass(slots=True)
-class Run:
-    """An event, and how many like it follow in a row."""
+class EventGroup:
+    """An event, and the number of similar ones that directly follow it."""
 
     entry: Entry
     repeats: int = 0
@@ -28,16 +28,16 @@ class Context:
         """The finding on one of the `asked` events is the problem, whatever its level."""
         self._asked = asked
         self.problem: Finding | None = None
-        self._recent: deque[Run] = deque(maxlen=_REMEMBERED)
-        self._runs: list[Run] = []
+        self._recent: deque[EventGroup] = deque(maxlen=_REMEMBERED)
+        self._runs: list[EventGroup] = []
         self._after = 0
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[EventGroup]:
         if self.problem:
             return self._runs
-        telling = [run for run in self._recent if not _is_routine(run.entry)]
-        return (telling or list(self._recent))[-BEFORE - AFTER :]
+        notable = [run for run in self._recent if not _is_routine(run.entry)]
+        return (notable or list(self._recent))[-BEFORE - AFTER :]
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry.event, Comment):
@@ -49,23 +49,23 @@ class Context:
             near = [run for run in self._recent if _is_near(run.entry, problem)][-BEFORE:]
             wanted = {*(run.entry.number for run in near), *problem.related[:RELATED]}
             self._runs = [run for run in self._recent if run.entry.number in wanted]
-            self._runs.append(Run(entry))
+            self._runs.append(EventGroup(entry))
             self._recent.clear()
         elif not (self._recent and _extend(self._recent[-1], entry)):
-            self._recent.append(Run(entry))
+            self._recent.append(EventGroup(entry))
 
     def _is_problem(self, finding: Finding) -> bool:
         return finding.event in self._asked if self._asked else finding.at_least("warning")
 
     def _follow(self, entry: Entry, problem: Finding) -> None:
         if entry.number in problem.related[:RELATED]:
-            self._runs.append(Run(entry))
+            self._runs.append(EventGroup(entry))
         elif self._after <= AFTER and _is_near(entry, problem):
             if _extend(self._runs[-1], entry):
                 return
             self._after += 1
             if self._after <= AFTER:
-                self._runs.append(Run(entry))
+                self._runs.append(EventGroup(entry))
 
 
 def _is_routine(entry: Entry) -> bool:
@@ -77,7 +77,7 @@ def _is_near(entry: Entry, problem: Finding) -> bool:
     return problem.connection in (None, entry.event.connection) and not _is_routine(entry)
 
 
-def _extend(run: Run, entry: Entry) -> bool:
+def _extend(run: EventGroup, entry: Entry) -> bool:
     first = run.entry
     alike = (
         not _COME_IN_RUNS.isdisjoint(entry.traits)

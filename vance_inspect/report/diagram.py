@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from vance_inspect.inspection.describe import alteration, label, route, summary
 from vance_inspect.protocol.text import clip, duration
 from vance_inspect.recording.events import Close, Handshake, Http, outcome_is_planted
-from vance_inspect.report.context import Run
+from vance_inspect.report.context import EventGroup
 
 _PAUSE_MS = 5000
 # Mermaid gives a meaning to much else: `;` and `%%` end a line, and `<`, `#` and `$$` begin markup.
 _UNSAFE = re.compile(r"[^\w .,/()'→…×-]")
 
 
-def sequence_diagram(runs: Sequence[Run]) -> Iterator[str]:
+def sequence_diagram(runs: Sequence[EventGroup]) -> Iterator[str]:
     yield "sequenceDiagram"
     connections = dict.fromkeys(run.entry.event.connection for run in runs)
     for number in connections:
@@ -40,7 +40,7 @@ def _client(connection: int | None) -> str:
     return "R" if connection is None else f"C{connection}".replace("-", "_")
 
 
-def _ends(run: Run) -> tuple[str, str]:
+def _ends(run: EventGroup) -> tuple[str, str]:
     """Where its arrow begins and ends. What the proxy made, kept or answered has one end there."""
     entry, event = run.entry, run.entry.event
     names = {"client": _client(event.connection), "proxy": "P", "brain": "B"}
@@ -50,13 +50,13 @@ def _ends(run: Run) -> tuple[str, str]:
     return names[source], names["proxy" if kept else target]
 
 
-def _arrow(run: Run) -> str:
+def _arrow(run: EventGroup) -> str:
     entry = run.entry
     stops = isinstance(entry.event, Close) or entry.action in ("dropped", "withheld")
     return ("-x" if stops else "-->>" if entry.request else "->>").join(_ends(run))
 
 
-def _caption(run: Run) -> str:
+def _caption(run: EventGroup) -> str:
     entry = run.entry
     detail = f"×{run.repeats + 1:,}" if run.repeats else clip(summary(entry), 40)
     altered = alteration(entry)

@@ -1,7 +1,7 @@
 """The part of a recording that a finding needs: its events, and those that they depend on.
 
-A finding can also rest on what did not happen, which a gap would excuse. So each part is inspected,
-and widened until it gives the same finding and no new problem.
+A finding can also depend on an event's absence, and a gap would suppress it. So each part is
+inspected, and widened until it gives the same finding and no new problem.
 """
 
 from collections import defaultdict
@@ -27,7 +27,7 @@ Test = Callable[[Entry], bool]
 
 
 class Excerpt:
-    """Of the findings on the events `asked`. Raises InspectError if one of those has none."""
+    """The part that the findings on the events `asked` need. Raises InspectError without one."""
 
     def __init__(self, whole: Spool, asked: Collection[int]) -> None:
         self.origins: list[int] = []
@@ -101,7 +101,7 @@ class Excerpt:
             yield entry
 
     def _relevant(self) -> Iterator[LinkedEntry]:
-        """The entries until the findings stood, a tick for that moment, and the later comments."""
+        """The entries until the findings were final, a tick for that time, and later comments."""
         entries, now = self._entries(), 0.0
         for entry in islice(entries, self._length):
             now = now if isinstance(entry.event, Comment) else max(now, entry.event.at)

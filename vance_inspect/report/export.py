@@ -1,4 +1,4 @@
-"""Writing events to a file for others: a recording, a HAR or a Markdown report."""
+"""Writes events to a file for others: a recording, a HAR or a Markdown report."""
 
 import gzip
 import itertools
@@ -25,7 +25,7 @@ from vance_inspect.recording.spool import Spool
 from vance_inspect.recording.writer import whole_file
 from vance_inspect.report.excerpt import Excerpt
 from vance_inspect.report.markdown import Subject, to_markdown
-from vance_inspect.report.needs import needed_content
+from vance_inspect.report.needed_content import needed_content
 from vance_inspect.report.part import EVERYTHING, EventNumbers, Selection, part_of
 
 FORMATS = (".jsonl", ".har", ".md")
@@ -35,18 +35,18 @@ FORMATS = (".jsonl", ".har", ".md")
 class Exported:
     count: int
     kept: list[tuple[int, int, str]]
-    """Each event that `keep` spared: its number before and now, and what it is."""
+    """Each event that `keep` exempted from scrubbing: its number before and now, and what it is."""
     findings: dict[int, int]
     """The events of the findings that were asked for, and their numbers now."""
     attachment: str | None = None
     """The recording that a report refers to, if that is not its source."""
-    spoilt: Sequence[int] = ()
+    needed: Sequence[int] = ()
     """The scrubbed events whose content `reproduce` needs, by their numbers in the source."""
 
     @property
     def keep_for_reproduce(self) -> str:
-        """The filter that would spare them, beside those that were kept."""
-        numbers = sorted({*self.spoilt, *(before for before, _, _ in self.kept)})
+        """The filter that would keep them too, beside those that were kept."""
+        numbers = sorted({*self.needed, *(before for before, _, _ in self.kept)})
         return " or ".join(f"event:{number}" for number in numbers)
 
 
@@ -114,10 +114,10 @@ def export(
                 raise selection.filter.doubt
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
-        needed = needed_content(review(whole), findings or None) if scrub else []
+        wanted = needed_content(review(whole), findings or None) if scrub else []
     spared = {before for before, _, _ in kept}
-    spoilt = [n for n in needed if n not in spared and (origins is None or n in origins)]
-    return Exported(exported, kept, now, name if attach else None, spoilt)
+    needed = [n for n in wanted if n not in spared and (origins is None or n in origins)]
+    return Exported(exported, kept, now, name if attach else None, needed)
 
 
 def _cut(
@@ -143,7 +143,7 @@ def _choose(
         return whole, set(_cut(whole, selection, findings)[1] or ())
     if selection == EVERYTHING:
         return whole, None
-    # A filter speaks of the real content, so it has to come before the scrubbing.
+    # A filter matches the real content, so it has to come before the scrubbing.
     whole, chosen = whole if isinstance(whole, Spool) else Spool(whole), EventNumbers()
     for entry in review(whole):
         if entry.number and selection(entry):

@@ -11,7 +11,7 @@ from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.text import count, visible
 from vance_inspect.report.paint import Paint, plain
 
-FAULT = {"client": "the client", "brain": "the Brain"}
+SIDE_NAMES = {"client": "the client", "brain": "the Brain"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ def to_text(report: Report, paint: Paint = plain, *, drift: bool = True) -> Iter
             yield f"    | {first.excerpt}"
         facts = []
         if first.blame:
-            facts.append(f"at fault: {FAULT[first.blame]}")
+            facts.append(f"at fault: {SIDE_NAMES[first.blame]}")
         if first.related:
             facts.append(f"related: {numbers(first.related)}")
         if repeats:

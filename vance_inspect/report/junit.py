@@ -28,7 +28,7 @@ def suites(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) ->
 
 def document(root: Element) -> str:
     """The XML of these `testsuites`, with their counts."""
-    _number_namesakes(root)
+    _number_duplicates(root)
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
@@ -36,7 +36,7 @@ def document(root: Element) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode")
 
 
-def _number_namesakes(root: Element) -> None:
+def _number_duplicates(root: Element) -> None:
     """CI servers merge cases of one name, and some do so across classes and suites."""
     seen: Counter[str] = Counter()
     for element in (*root, *root.iter("testcase")):

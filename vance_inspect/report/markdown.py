@@ -1,6 +1,6 @@
 """A bug report in GitHub's Markdown.
 
-All text from the traffic stands in a code span or a fence. There it can neither become markup
+All text from the traffic is put in a code span or a fence. There it can neither become markup
 nor mention a person, and `#4` does not link to an issue.
 """
 
@@ -21,9 +21,9 @@ from vance_inspect.protocol.envelope import tenant_of
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.protocol.text import clip, count, duration, visible
 from vance_inspect.recording.events import Comment, Frame, Handshake, Http
-from vance_inspect.report.context import Context, Run
+from vance_inspect.report.context import Context, EventGroup
 from vance_inspect.report.diagram import sequence_diagram
-from vance_inspect.report.findings import FAULT, Report, fold, numbers, tally
+from vance_inspect.report.findings import SIDE_NAMES, Report, fold, numbers, tally
 
 _ROOM = 60_000
 """An issue on GitHub may have 65,536 characters. This counts bytes, and leaves the author some."""
@@ -134,7 +134,7 @@ def _versions(seen: dict[str, None]) -> str:
 
 
 def _findings(facts: _Facts) -> list[str]:
-    """The gravest first, so that it is notes which do not fit."""
+    """The most severe first, so that notes are cut when space runs out."""
     groups = sorted(fold(facts.findings), key=lambda group: -RANK[group[0].level])
     explained: set[str] = set()
     blocks = (_finding(group, explained) for group in groups)
@@ -145,7 +145,7 @@ def _finding(group: Sequence[Finding], explained: set[str]) -> str:
     first, *repeats = group
     heading = f"**{first.level.capitalize()}** `{first.rule}`"
     heading += f" at event {first.event}" if first.event else ""
-    heading += f". At fault: {FAULT[first.blame]}." if first.blame else "."
+    heading += f". At fault: {SIDE_NAMES[first.blame]}." if first.blame else "."
     lines = [clip(first.message, 600)]
     if first.excerpt:
         lines.append(f"  | {first.excerpt}")
@@ -196,9 +196,9 @@ def _context(context: Context, room: int) -> list[str]:
     return [*start, *shown, "</details>"]
 
 
-def _event(run: Run, room: int) -> str:
+def _event(run: EventGroup, room: int) -> str:
     entry, event = run.entry, run.entry.event
-    origin = f" from {FAULT[entry.sender]}" if entry.sender else ""
+    origin = f" from {SIDE_NAMES[entry.sender]}" if entry.sender else ""
     repeats = f", and {run.repeats:,} more like it" if run.repeats else ""
     heading = f"Event {entry.number}{origin}, {_code(clip(label(entry), 40))}{repeats}:"
     if isinstance(event, Frame) and isinstance(entry.message.root, dict):
@@ -213,7 +213,7 @@ def _event(run: Run, room: int) -> str:
 
 
 def _json(root: Any, room: int) -> str:
-    """Valid JSON if it can be: long strings and lists give way before the structure does."""
+    """Valid JSON if it can be: long strings and lists are cut before the structure is."""
     for longest, most in ((room, room // 8), (400, 12), (80, 3)):
         text = json.dumps(_abridged(root, longest, most), indent=2, ensure_ascii=False)
         text = visible(text, lines=True)

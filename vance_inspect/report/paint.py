@@ -1,4 +1,4 @@
-"""Colour for terminals. It only ever repeats what the words say."""
+"""Colour for terminals. No information is given by colour alone."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A part of a recording, which says where something was cut away."""
+"""Selects a part of a recording, and marks each place where events were left out with a gap."""
 
 from array import array
 from bisect import bisect_left
@@ -120,7 +120,7 @@ class _Cutter:
         self._early: dict[int, list[Entry]] = defaultdict(list)
         """Comments that stand before their event."""
         self._now = 0.0
-        self._troubled: int | None = None
+        self._interrupted: int | None = None
         """The latest connection that was interrupted or refused, until a REST call is cut."""
 
     def feed(self, entry: LinkedEntry) -> Iterator[Event]:
@@ -140,7 +140,7 @@ class _Cutter:
             yield from self._keep(linked)
             refused = isinstance(event, Handshake) and event.status != 101
             if refused or (entry.interruptions and event.connection is not None):
-                self._troubled = event.connection
+                self._interrupted = event.connection
         else:
             yield from self._cut(linked)
         for comment in self._early.pop(entry.number, ()):
@@ -176,10 +176,10 @@ class _Cutter:
         event = entry.event
         if isinstance(event, Handshake) and not is_vancetope(event):
             self._foreign[event.connection] = entry
-        if isinstance(event, Http) and self._troubled is not None and shows_recovery(event):
+        if isinstance(event, Http) and self._interrupted is not None and shows_recovery(event):
             yield from self._tick(event.at)
-            yield Gap(self._troubled, hides=["calls"])
-            self._troubled = None
+            yield Gap(self._interrupted, hides=["calls"])
+            self._interrupted = None
         if event.connection is None or "anything" in self._hidden.get(event.connection, ()):
             return
         kept, fresh = self._kept_frames[event.connection], event.connection not in self._hidden
@@ -188,10 +188,10 @@ class _Cutter:
         if entry.number in self._evidence:
             hides.add("anything")
         process = process_of(entry) if "turns" in hides and "anything" not in hides else None
-        news = {*hides, f"turns of {process}"} if "turns" in hides else {*hides}
-        if not fresh and news <= self._hidden[event.connection]:
+        subjects = {*hides, f"turns of {process}"} if "turns" in hides else {*hides}
+        if not fresh and subjects <= self._hidden[event.connection]:
             return
-        self._hidden[event.connection] |= news
+        self._hidden[event.connection] |= subjects
         yield from self._tick(event.at - ((event.held_ms or 0) if isinstance(event, Frame) else 0))
         silent = self._ranks(kept.waiting_beside(process, entry.number)[:_MAX_SILENT])
         listed: list[str] | None = None if "anything" in hides else sorted(hides)

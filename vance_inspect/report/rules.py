@@ -39,7 +39,7 @@ A finding claims only what the recording shows. Where several causes fit, it nam
 One cause gives one error or warning. Its consequences, such as the Brain's `error` frame, a close
 or a later deadline, are [`follow-on`](#follow-on) notes and appear among its related events.
 
-What happens next outranks what was expected. If the Brain accepts a type, channel, enum value or
+Later events can overrule a finding. If the Brain accepts a type, channel, enum value or
 bind that was flagged, or a late answer comes after all, the finding is withdrawn or becomes a note.
 Live, it is shown until then; `check` reports only what stands at the end.
 
@@ -92,12 +92,12 @@ def reference() -> Iterator[str]:
 
 def section(rule: Rule) -> Iterator[str]:
     yield f"\n### {rule.name}\n"
-    yield f"**{rule.level}**: {rule.summary} {rule.effect}\n\n*To mend:* {rule.fix}"
+    yield f"**{rule.level}**: {rule.summary} {rule.effect}\n\n*Fix:* {rule.fix}"
 
 
 def _parts(rule: Rule) -> list[tuple[str, str]]:
     return [
         ("What happened", rule.summary),
-        ("What comes of it", rule.effect),
+        ("What follows", rule.effect),
         ("What to change", rule.fix),
     ]

@@ -86,7 +86,7 @@ def _rows(turn: TurnTiming, workers: Workers, depth: int) -> Iterator[Row]:
     groups.sort(key=lambda rows: (rows[0].start, rows[0].kind == "first-chunk"))
     enough = max(_IDLE_MS, _IDLE_SHARE * (turn.last_at - turn.began_at))
     reached, event = turn.began_at, turn.event
-    explained = bool(turn.model_calls)  # Or else the model's time would be put down to the Brain.
+    explained = bool(turn.model_calls)  # Or else the model's time would be attributed to the Brain.
     for rows in groups:
         first = rows[0]
         if first.kind not in ("first-chunk", "status"):

@@ -1,4 +1,4 @@
-"""Follows a client from each interruption until it has back what it had.
+"""Follows a client from each interruption until its session, tools and answers are restored.
 
 `watcher` notes what the client has on a connection, and starts a `Recovery` when that is lost.
 `clients` finds the logins and the new connection that belong to it. The `Recovery` times the steps,

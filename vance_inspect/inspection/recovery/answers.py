@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.inspection.recovery.holdings import TURNS_KEPT, OpenTurn
+from vance_inspect.inspection.recovery.client_state import TURNS_KEPT, OpenTurn
 
 
 class Answers:
@@ -36,7 +36,7 @@ class Answers:
         self.fetched, self.delivered = 0, False
 
     def repeated_by(self, steer: LinkedEvent) -> OpenTurn | None:
-        """The turn that this steer asks for again. One that had not begun gives way to the new."""
+        """The turn that this steer asks for again. One that had not begun is replaced."""
         for each in self._turns:
             if each.steer and _words(each.steer) == _words(steer) and steer.turn:
                 if each.turn.started:
@@ -52,7 +52,7 @@ class Answers:
                 continue
             if frame.sender == "client":
                 if "cancels-tools" in frame.traits:
-                    each.heed(frame)
+                    each.note_stop(frame)
             elif frame.turn is turn and "stores-message" in frame.traits:
                 each.delivered = self.delivered = True
                 each.steer = None  # The same words are now a new question.

@@ -1,7 +1,7 @@
 """Finds the recovery that a login, an upgrade, a bind or a REST call belongs to.
 
 The same client is the same user, profile and name. Several tabs share all three, so a new
-connection goes to any of them that is away, and changes hands when its bind names the session.
+connection goes to any of them that is away, and is reassigned when its bind names the session.
 """
 
 import re
@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from functools import partial
 from urllib.parse import unquote
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.ledger import Ledger
-from vance_inspect.inspection.recovery.holdings import Holdings
+from vance_inspect.inspection.recovery.client_state import ClientState
 from vance_inspect.inspection.recovery.interruption import Interruption
-from vance_inspect.inspection.recovery.progress import RecoveryProgress, Setback
+from vance_inspect.inspection.recovery.progress import InterruptionCause, RecoveryProgress
 from vance_inspect.inspection.recovery.recovery import Recovery
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.recording.events import FaultStart, Http
@@ -34,8 +34,8 @@ class Clients:
     def __init__(self, ledger: Ledger, deadlines: Deadlines) -> None:
         self.changed: dict[int, Interruption] = {}
         """By event: those that are new or changed since the pipeline last emptied it."""
-        self.by_connection: dict[Holdings, Recovery] = {}
-        self.abandoned: Window[str | None, Holdings] = Window(FOLLOWED)
+        self.by_connection: dict[ClientState, Recovery] = {}
+        self.abandoned: Window[str | None, ClientState] = Window(FOLLOWED)
         """By session: connections that the client dropped after the user had stalled them."""
         self._ledger, self._deadlines = ledger, deadlines
         self._followed: list[Recovery] = []
@@ -48,16 +48,14 @@ class Clients:
         users = self._logins if user is None else (None, user.lower())
         return max((self._logins.get(each, 0) for each in users), default=0)
 
-    def interrupt(self, on: Holdings, setback: Setback) -> Recovery:
+    def interrupt(self, on: ClientState, cause: InterruptionCause) -> Recovery:
         """A recovery that is still under way on the connection goes on, with its open steps."""
         recovery = self.by_connection.get(on)
         if recovery and recovery.progress.open and not recovery.progress.is_closed:
-            recovery.progress.interrupt_again(setback)
+            recovery.progress.interrupt_again(cause)
             return recovery
         self.release(on)
-        recovery = Recovery(
-            RecoveryProgress(setback, self._ledger, self._issue), self._deadlines, on
-        )
+        recovery = Recovery(RecoveryProgress(cause, self._ledger, self._issue), self._deadlines, on)
         recovery.rest_is_seen = partial(self._rest_is_seen, on.connection)
         self.by_connection[on] = recovery
         self._followed.append(recovery)
@@ -65,40 +63,40 @@ class Clients:
             self._drop(self._followed[0], f"only the latest {FOLLOWED} are followed")
         return recovery
 
-    def lose(self, on: Holdings, setback: Setback) -> None:
+    def lose(self, on: ClientState, cause: InterruptionCause) -> None:
         """The connection has ended against the client's will."""
-        recovery = self.interrupt(on, setback)
+        recovery = self.interrupt(on, cause)
         del self.by_connection[on]
         recovery.lose(on)
         recovery.progress.publish()
 
-    def left(self, on: Holdings, *, for_good: bool) -> None:
+    def left(self, on: ClientState, *, for_good: bool) -> None:
         """The client has closed the connection. It may be about to try its bind on a new one."""
-        recovery, excuse = self.by_connection.get(on), "the client left"
+        recovery, why_undecided = self.by_connection.get(on), "the client left"
         may_go_on = recovery and not (for_good or recovery.progress.failures)
         if recovery and may_go_on and recovery.progress.open.keys() & {"bind", "tools"}:
             del self.by_connection[on]
-            recovery.leave(excuse)
-            stays_away = Timer(partial(self._drop_if_away, recovery, excuse), "anything")
+            recovery.leave(why_undecided)
+            stays_away = Timer(partial(self._drop_if_away, recovery, why_undecided), "anything")
             self._deadlines.add(self._deadlines.now + 1000 * on.clock.limits.recovery, stays_away)
             recovery.progress.publish()
-        self.release(on, excuse)
+        self.release(on, why_undecided)
 
-    def release(self, on: Holdings, excuse: str = "it was interrupted again") -> None:
+    def release(self, on: ClientState, why_undecided: str = "it was interrupted again") -> None:
         """Stop following the recovery on this connection."""
         if recovery := self.by_connection.get(on):
-            self._drop(recovery, excuse)
+            self._drop(recovery, why_undecided)
 
-    def upgraded(self, on: Holdings, handshake: LinkedEvent) -> None:
+    def upgraded(self, on: ClientState, handshake: LinkedEvent) -> None:
         away = [each for each in self._away() if is_same_client(each.former, on.connection)]
         if on.connection.closed:
             self._attempted(away, handshake, handshake.at, failed=True)
         elif away:
             # One that needs no session goes first, since no bind will ever show its connection.
             chosen = min(reversed(away), key=lambda r: (r.progress.is_closed, bool(r.session)))
-            self._seat(chosen, on, handshake)
+            self._assign(chosen, on, handshake)
 
-    def binding(self, on: Holdings, session: str | None, frame: LinkedEvent) -> bool:
+    def binding(self, on: ClientState, session: str | None, frame: LinkedEvent) -> bool:
         """Give the connection to the recovery that wants this session. False if there is none."""
         own = self.by_connection.get(on)
         if session is None or (own and own.session == session):
@@ -112,13 +110,13 @@ class Clients:
         if other:
             del self.by_connection[other]
         if own and other and not other.bind and "bind" in own.progress.open:
-            self._seat(own, other, frame)
+            self._assign(own, other, frame)
         elif own and "bind" in own.progress.open:
             own.await_return()
             own.progress.publish()
         elif own:
             self.release(on)
-        self._seat(right, on, frame)
+        self._assign(right, on, frame)
         return True
 
     def called(self, call: LinkedEvent, http: Http) -> None:
@@ -150,10 +148,10 @@ class Clients:
             for recovery in self._away():
                 recovery.reconnection.stop_timing()
 
-    def lose_sight(self, *, of_rest: bool = False) -> None:
+    def mark_gap(self, *, of_rest: bool = False) -> None:
         """A login or an upgrade may be missing here, or with `of_rest` a fetch of the history."""
         for recovery in self._followed if of_rest else self._away():
-            recovery.give_up("events are missing")
+            recovery.stop_judging("events are missing")
             recovery.progress.publish()
 
     def _away(self) -> list[Recovery]:
@@ -168,24 +166,24 @@ class Clients:
             recovery.reconnection.attempted(attempt, ended_at, failed=failed)
             recovery.progress.publish()
 
-    def _seat(self, recovery: Recovery, on: Holdings, by: LinkedEvent) -> None:
+    def _assign(self, recovery: Recovery, on: ClientState, by: LinkedEvent) -> None:
         self.by_connection[on] = recovery
-        since = recovery.progress.setback.event.number
+        since = recovery.progress.cause.event.number
         recovery.returned(on, on.handshake if on.handshake and on.handshake.number > since else by)
         recovery.progress.publish()
 
-    def _drop(self, recovery: Recovery, excuse: str) -> None:
+    def _drop(self, recovery: Recovery, why_undecided: str) -> None:
         self._followed.remove(recovery)
         if recovery.on:
             self.by_connection.pop(recovery.on, None)
-        recovery.give_up(excuse)
+        recovery.stop_judging(why_undecided)
         recovery.progress.publish()
 
-    def _drop_if_away(self, recovery: Recovery, excuse: str) -> None:
+    def _drop_if_away(self, recovery: Recovery, why_undecided: str) -> None:
         if recovery in self._away():
-            self._drop(recovery, excuse)
+            self._drop(recovery, why_undecided)
 
-    def _rest_is_seen(self, connection: Connection) -> bool:
+    def _rest_is_seen(self, connection: ConnectionState) -> bool:
         browser = _is_browser(connection.hello)
         return any(
             kind == browser and _may_be(user, connection.user) for user, kind in self._callers
@@ -200,7 +198,7 @@ def shows_recovery(http: Http) -> bool:
     return bool((route := _ROUTE.match(http.url)) and any(route.groups()))
 
 
-def is_same_client(one: Connection, other: Connection) -> bool:
+def is_same_client(one: ConnectionState, other: ConnectionState) -> bool:
     if not (one.hello and other.hello and _may_be(one.user, other.user)):
         return False
     first, second = ((each.tenant, each.profile, each.name) for each in (one.hello, other.hello))

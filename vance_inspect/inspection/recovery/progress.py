@@ -1,4 +1,4 @@
-"""How each step of one recovery stands, and the finding and the `Interruption` that say so."""
+"""Tracks the steps of one recovery, and issues its finding and its `Interruption`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from vance_inspect.protocol.text import duration
 _EARLIER_KEPT = 50
 
 
-class Setback(NamedTuple):
+class InterruptionCause(NamedTuple):
     """What interrupted the client."""
 
     event: LinkedEvent
@@ -46,15 +46,15 @@ class RecoveryProgress:
     """Call `publish` after each change."""
 
     def __init__(
-        self, setback: Setback, ledger: Ledger, issue: Callable[[Interruption], None]
+        self, cause: InterruptionCause, ledger: Ledger, issue: Callable[[Interruption], None]
     ) -> None:
-        self.setback = setback
+        self.cause = cause
         self.open: dict[Step, str] = {}
         self.done: dict[Step, str] = {}
         """Both give the step's phrase in the summary."""
         self.failures: dict[Step, Failure] = {}
         """Of open steps, in the order in which they failed."""
-        self.excuse: str | None = None
+        self.why_undecided: str | None = None
         """Why no further step can be judged."""
         self.remark = ""
         self._ledger, self._issue = ledger, issue
@@ -72,7 +72,7 @@ class RecoveryProgress:
     @property
     def is_closed(self) -> bool:
         """Nothing more is expected of the client."""
-        return bool(self.failures or self.excuse)
+        return bool(self.failures or self.why_undecided)
 
     def begin(self, step: Step, phrase: str) -> None:
         self.done.pop(step, None)
@@ -85,19 +85,19 @@ class RecoveryProgress:
         self._refused.add(step)
 
     def fail(self, step: Step, failure: Failure) -> None:
-        if step in self.open and not self.excuse and step not in self.failures:
+        if step in self.open and not self.why_undecided and step not in self.failures:
             self.failures[step] = failure
             if slow := self._slow.pop(step, None):
                 self._ledger.withdraw(slow)
 
-    def forgive(self, step: Step, by: LinkedEvent, what: str) -> None:
+    def mark_attempted(self, step: Step, by: LinkedEvent, what: str) -> None:
         """The client has done its part. If that was late, the step was only slow."""
         if (failure := self.failures.get(step)) and not failure.final:
             del self.failures[step]
             if by.at > failure.at:  # A REST call is recorded only when it has ended.
-                took = duration(by.at - self.setback.event.at)
-                message = f"The client {what} only {took} after the {self.setback}."
-                related = [self.setback.event.number]
+                took = duration(by.at - self.cause.event.at)
+                message = f"The client {what} only {took} after the {self.cause}."
+                related = [self.cause.event.number]
                 self._slow[step] = self._ledger.flag(RECOVERY_SLOW, by, message, related=related)
 
     def finish(self, step: Step, phrase: str) -> None:
@@ -110,22 +110,23 @@ class RecoveryProgress:
         return {step: self.open.pop(step) for step in list(self.open) if step not in self.failures}
 
     def note(self, rule: Rule, about: LinkedEvent, message: str) -> None:
-        message = f"After the {self.setback}, {message}"
-        related = [self.setback.event.number]
+        message = f"After the {self.cause}, {message}"
+        related = [self.cause.event.number]
         self._ledger.flag(replace(rule, level="note"), about, message, related=related)
 
-    def interrupt_again(self, setback: Setback) -> None:
+    def interrupt_again(self, cause: InterruptionCause) -> None:
         """The open steps now belong to a new interruption."""
-        phrases = [*self._phrases(with_open=False), f"interrupted again at #{setback.number}"]
+        phrases = [*self._phrases(with_open=False), f"interrupted again at #{cause.number}"]
         self._earlier = [*self._earlier[-_EARLIER_KEPT:], self._interruption(phrases)]
         self._issue(self._earlier[-1])
-        self.setback, self.done, self.remark = setback, {}, ""
+        self.cause, self.done, self.remark = cause, {}, ""
 
     def publish(self) -> None:
         self._flag_first_failure()
         now = self._interruption(self._phrases(with_open=True))
         if now.state == "undecided" and now.step not in self._refused:
-            now = replace(now, summary=f"{now.summary} ({self.excuse or 'too early to tell'})")
+            reason = self.why_undecided or "too early to tell"
+            now = replace(now, summary=f"{now.summary} ({reason})")
         if now != self._latest:
             self._issue(now)
         if self._latest and now.state != self._latest.state:
@@ -148,11 +149,11 @@ class RecoveryProgress:
 
     def _interruption(self, phrases: list[str]) -> Interruption:
         step = next(iter(self.failures), None)
-        rule, setback = self.failures[step].rule.name if step else None, self.setback
+        rule, cause = self.failures[step].rule.name if step else None, self.cause
         step = step or next((step for step in get_args(Step) if step in self.open), None)
-        summary = f"{setback}: {', '.join(phrases)}"
+        summary = f"{cause}: {', '.join(phrases)}"
         return Interruption(
-            setback.number, setback.connection, setback.planted, self.state, step, rule, summary
+            cause.number, cause.connection, cause.planted, self.state, step, rule, summary
         )
 
     def _flag_first_failure(self) -> None:
@@ -168,11 +169,11 @@ class RecoveryProgress:
             self._flagged = step, self._flag(failure)
 
     def _flag(self, failure: Failure) -> Finding:
-        setback, message = self.setback, f"After the {self.setback}, {failure.message}"
-        related = [setback.event.number, failure.about.number]
-        if setback.planted:
+        cause, message = self.cause, f"After the {self.cause}, {failure.message}"
+        related = [cause.event.number, failure.about.number]
+        if cause.planted:
             return self._ledger.flag(
                 failure.rule, failure.about, message, "client", related=related
             )
         note = replace(failure.rule, level="note")
-        return self._ledger.flag(note, setback.event, message, related=related)
+        return self._ledger.flag(note, cause.event, message, related=related)

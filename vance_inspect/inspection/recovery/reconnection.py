@@ -18,7 +18,7 @@ class Reconnection:
         self._timer: Timer | None = None
         self._failures = 0
         self._attempt_has_failed = False
-        self._latest_at = progress.setback.event.at
+        self._latest_at = progress.cause.event.at
         self._waits: deque[float] = deque(maxlen=3)
         """Before each of the latest requests. The longest is the wait before the last attempt."""
 
@@ -30,7 +30,7 @@ class Reconnection:
             further = "further " if self._waits else ""
             message = f"the client tried no {further}login or upgrade for {duration(limit)}."
             phrase = f"gave up{self._after_failures}" if self._failures else "never came back"
-            about = progress.setback.event
+            about = progress.cause.event
             failure = Failure(NEVER_RECONNECTED, about, phrase, message, since + limit)
             progress.fail("reconnect", failure)
             progress.publish()
@@ -41,7 +41,7 @@ class Reconnection:
         self._deadlines.add(since + limit, self._timer)
 
     def attempted(self, request: LinkedEvent, ended_at: float, *, failed: bool) -> None:
-        self._progress.forgive("reconnect", request, "tried to reconnect")
+        self._progress.mark_attempted("reconnect", request, "tried to reconnect")
         self._waits.append(wait := max(request.at - self._latest_at, 0))
         self._latest_at = ended_at
         self._attempt_has_failed &= wait <= _SAME_ATTEMPT_MS
@@ -51,8 +51,8 @@ class Reconnection:
 
     def succeeded(self, by: LinkedEvent) -> None:
         self.stop_timing()
-        self._progress.forgive("reconnect", by, "reconnected")
-        lost = self._progress.setback.event
+        self._progress.mark_attempted("reconnect", by, "reconnected")
+        lost = self._progress.cause.event
         when = f"on connection {by.event.connection}"
         if by.number > lost.number:
             when = f"in {duration(max(by.at - lost.at, 0))}"

@@ -7,7 +7,7 @@ from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.recovery import rules
 from vance_inspect.inspection.recovery.answers import Answers
-from vance_inspect.inspection.recovery.holdings import Holdings, tool_count
+from vance_inspect.inspection.recovery.client_state import ClientState, tool_count
 from vance_inspect.inspection.recovery.interruption import Step
 from vance_inspect.inspection.recovery.progress import Failure, RecoveryProgress
 from vance_inspect.inspection.recovery.reconnection import Reconnection
@@ -18,14 +18,14 @@ from vance_inspect.protocol.text import clip, count, duration
 class Recovery:
     """The caller publishes `progress` after each call. A deadline publishes it by itself."""
 
-    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, on: Holdings) -> None:
+    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, on: ClientState) -> None:
         self._step_ms = 1000 * on.clock.limits.recovery
         self._limit = duration(self._step_ms)
         self.progress, self.answers = progress, Answers()
         self.reconnection = Reconnection(progress, deadlines, self._step_ms)
         self.former = on.connection
         """The interrupted connection, which says who the client is."""
-        self.on: Holdings | None = on
+        self.on: ClientState | None = on
         """The connection on which it goes on; None until the client is back."""
         self.session: str | None = None
         """The one to resume."""
@@ -44,23 +44,23 @@ class Recovery:
 
     # What starts it
 
-    def lose(self, had: Holdings) -> None:
+    def lose(self, before: ClientState) -> None:
         """The connection has ended. Steps that are open from an earlier interruption stay open."""
         progress = self.progress
         self.reconnection = Reconnection(progress, self._deadlines, self._step_ms)
         self._bound = self._registration = self._steer = None
-        if had.session or had.bind or "bind" in progress.open:
+        if before.session or before.bind or "bind" in progress.open:
             # A client whose first bind was cut off should bind too, but it was never bound.
-            self._owes_bind = bool(had.session) or (self._owes_bind and "bind" in progress.open)
-            self.session = had.session or self.session
+            self._owes_bind = bool(before.session) or (self._owes_bind and "bind" in progress.open)
+            self.session = before.session or self.session
             progress.begin("bind", "not bound again")
-        if had.registration:
-            self._await_tools(had.registration)
-        self.answers.interrupt(had.turns.values())
+        if before.registration:
+            self._await_tools(before.registration)
+        self.answers.interrupt(before.turns.values())
         progress.open.pop("answer", None)
         if self.answers.awaited:
             progress.begin("answer", "answer not seen")
-        if missed := sum(turn.dropped_chunks for turn in had.turns):
+        if missed := sum(turn.dropped_chunks for turn in before.turns):
             progress.remark = f"{count(missed, 'chunk')} missed"
         self.await_return()
 
@@ -80,7 +80,7 @@ class Recovery:
         self.on = None
         self.reconnection.expect(self._deadlines.now)
 
-    def returned(self, on: Holdings, by: LinkedEvent) -> None:
+    def returned(self, on: ClientState, by: LinkedEvent) -> None:
         self.stop_timing()
         self.on = on
         if "reconnect" in self.progress.open:
@@ -96,7 +96,7 @@ class Recovery:
         if frame.sender == "client" and "cancels-tools" not in traits:
             if "binds" in traits and "bind" in self.progress.open:
                 self._cancel("bind")
-                self.progress.forgive("bind", frame, "sent a bind")
+                self.progress.mark_attempted("bind", frame, "sent a bind")
                 self.progress.begin("bind", "its bind has no answer")
             elif "registers-tools" in traits and "tools" in self.progress.open:
                 self._registering(frame)
@@ -122,14 +122,14 @@ class Recovery:
             failure = Failure(rule, frame, "went on unbound", None, frame.at, final=True)
             self.progress.fail("bind", failure)
 
-    def give_up(self, excuse: str) -> None:
+    def stop_judging(self, why_undecided: str) -> None:
         """No further step can be the client's fault."""
         self.stop_timing()
-        self.progress.excuse = self.progress.excuse or excuse
+        self.progress.why_undecided = self.progress.why_undecided or why_undecided
 
-    def leave(self, excuse: str) -> None:
+    def leave(self, why_undecided: str) -> None:
         """The client has closed the connection with steps open, which it may take on another."""
-        self.give_up(excuse)
+        self.stop_judging(why_undecided)
         self.on = self._bound = self._registration = None
         if self.session or "bind" in self.progress.open:
             self.progress.begin("bind", self.progress.open.get("bind", "not bound again"))
@@ -147,7 +147,7 @@ class Recovery:
             if self._owes_bind:
                 self._fail("bind", rules.NOT_RESUMED, since, "never bound again", message)
             else:
-                self.give_up("it had no session before")
+                self.stop_judging("it had no session before")
 
         self._time("bind", expire)
 
@@ -197,7 +197,7 @@ class Recovery:
         failure, turn = self.progress.failures.get("tools"), self._steer and self._steer.turn
         if failure and turn and turn.ended:  # A whole turn has run without them.
             failure.final = True
-        self.progress.forgive("tools", request, "registered its tools")
+        self.progress.mark_attempted("tools", request, "registered its tools")
         self.progress.begin("tools", "its tool registration has no answer")
         self._registration = request
 
@@ -228,7 +228,7 @@ class Recovery:
                 f"the client repeated its steer of #{turn.first}, whose turn had begun at "
                 f"#{turn.started}."
             )
-            if not progress.excuse:
+            if not progress.why_undecided:
                 progress.begin("steer", "")
             self._fail("steer", rules.STEER_REPEATED, steer, "steer repeated", message)
         self._check_answers(steer)
@@ -239,7 +239,7 @@ class Recovery:
             return
         if not (lost := answers.lost):
             self._cancel("answer")
-            progress.forgive("answer", event, "got its answer")
+            progress.mark_attempted("answer", event, "got its answer")
         if not answers.awaited:
             other = "history fetched" if answers.fetched else "no message is due"
             progress.finish("answer", "answer delivered" if answers.delivered else other)
@@ -254,9 +254,9 @@ class Recovery:
         if not ((lost := self.answers.lost) and lost.over):
             return
         if not lost.turn.started:
-            self.give_up("its turn was never seen running")
+            self.stop_judging("its turn was never seen running")
         elif not self.rest_is_seen():
-            self.give_up("the client's REST calls do not pass the proxy")
+            self.stop_judging("the client's REST calls do not pass the proxy")
         else:
             message = (
                 f"the turn of #{lost.turn.first} ended unseen, as #{lost.over.number} shows. Its "

@@ -1,4 +1,4 @@
-"""Whether the client's frames fit the bind state that they meet."""
+"""Checks each client frame against the bind state in which the Brain handles it."""
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import Window
@@ -182,7 +182,7 @@ class BindState(Watcher):
             )
             earlier = self._after_refusal
             cause = earlier[1] if earlier and earlier[0] == refusal.number else None
-            if not (cause or waited):  # It could not have heeded a refusal that had yet to come.
+            if not (cause or waited):  # The refusal came after this frame.
                 cause = report.first_problem(bind) or report.first_problem(refusal)
             related = [bind.number, refusal.number]
             finding = report.accuse(UNBOUND, frame, message, related=related, because=cause)

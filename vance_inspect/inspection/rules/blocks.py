@@ -96,8 +96,8 @@ def check_message(data: dict[str, Any], prefix: str, sender: Side, text: str) ->
     every = (v for path, blocks in find_blocks(data) for v in _list(blocks, prefix + path, sender))
     found = list(islice(every, MAX_PROBLEMS))
     if sender == "client" and data.get(text) in (None, "") and not has_blocks(data):
-        twin = sent_in_place_of(text, data, [text])
-        instead = f"; {quote(twin)} was sent instead" if twin else ""
+        misspelt = sent_in_place_of(text, data, [text])
+        instead = f"; {quote(misspelt)} was sent instead" if misspelt else ""
         state = "empty" if text in data else "missing"
         message = f"{prefix}{text} is {state}, and there are no blocks{instead}."
         found.append(Violation(EMPTY_MESSAGE, message, prefix + text))
@@ -136,16 +136,16 @@ def _block(block: object, path: str, sender: Side) -> Iterator[Violation]:
 def _fields(block: dict[str, Any], kind: str, path: str) -> Iterator[Violation]:
     cards = _objects(block, "cards") if kind == "slider" else {}
     # An item of another type is one mistake, however little of a card it has.
-    strangers = {at for at, card in cards.items() if card.get("type") not in ("card", None)}
+    not_cards = {at for at, card in cards.items() if card.get("type") not in ("card", None)}
     for problem in find_problems(BLOCKS[kind], block):
         item, _, field = problem.path.rpartition(".")
-        if field == "type" or ".".join(item.split(".")[:2]) not in strangers:
+        if field == "type" or ".".join(item.split(".")[:2]) not in not_cards:
             place = f"{path}.{problem.path}"
             yield Violation(_RULES.get(problem.kind, INVALID), f"{place} {problem.phrase}", place)
     if kind in ("buttons", "card"):
         yield from _buttons(block, path)
     for at, card in cards.items():
-        if at not in strangers:
+        if at not in not_cards:
             yield from _buttons(card, f"{path}.{at}")
 
 

@@ -54,12 +54,12 @@ class Channels(Watcher):
         prefix = frame.message.text("prefix")
         if prefix is None:
             return
-        faults = {
+        mistakes = {
             "does not end with /": not prefix.endswith("/"),
             "has nothing before the /": len(prefix) < 2,
             "contains ..": ".." in prefix,
             "contains a backslash": "\\" in prefix,
         }
-        if fault := next((text for text, found in faults.items() if found), None):
-            message = f"The prefix {quote(prefix)} {fault}."
+        if mistake := next((text for text, found in mistakes.items() if found), None):
+            message = f"The prefix {quote(prefix)} {mistake}."
             self.report.accuse(BAD_PREFIX, frame, message, path="payload.data.prefix")

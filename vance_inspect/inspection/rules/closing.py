@@ -1,6 +1,6 @@
-"""Why a connection ended, and whose doing that was."""
+"""Explains why a connection ended, and who is at fault."""
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.alterations import ALTERED
 from vance_inspect.inspection.findings import Family, Finding, Rule
@@ -61,7 +61,7 @@ UNEXPLAINED = rule(
 
 _ALTERED_MS = 15_000
 """Long enough for foot to give up on a `pong` that the user dropped."""
-_THAW_MS = 5000
+_AFTER_FREEZE_MS = 5000
 _SLOW_CAUSE_MS = 180_000
 """An eviction or a lost lease comes long after its cause."""
 
@@ -100,8 +100,11 @@ class Closing(Watcher):
         if (rule := _rule_for(close, waiting)) is None:
             return
         # After a freeze, pings and the close that they led to arrive all at once.
-        thawed = close.at - self.report.alterations.thawed_at <= _THAW_MS
-        cause, too_large = None if thawed else self._cause(linked, close, rule, waiting), False
+        after_freeze = close.at - self.report.alterations.freeze_ended_at <= _AFTER_FREEZE_MS
+        cause, too_large = (
+            None if after_freeze else self._cause(linked, close, rule, waiting),
+            False,
+        )
         if cause is None and rule.level == "warning":
             if self.clock.holding:
                 rule, message = ALTERED, f"{message} You were holding frames of this connection."
@@ -140,8 +143,8 @@ class Closing(Watcher):
             silent = self.peer(ControlPings).client_not_reading
             if known := silent or self._gave_up(close, waiting):
                 return known
-        excuses = [report.overdue(request) or report.first_error(request) for request in waiting]
-        return excuses[0] if rule is not ABNORMAL and excuses and all(excuses) else None
+        causes = [report.overdue(request) or report.first_error(request) for request in waiting]
+        return causes[0] if rule is not ABNORMAL and causes and all(causes) else None
 
     def _eviction(self, close: LinkedEvent, reason: str) -> Finding | None:
         """The Brain has missed control pongs. Were they not sent, or not read?"""
@@ -187,7 +190,7 @@ class Closing(Watcher):
         return gaps.resumed == linked.number or (close.code in (POLICY, EVICTED, LOST) and recent)
 
 
-def is_takeover(connection: Connection, close: Close) -> bool:
+def is_takeover(connection: ConnectionState, close: Close) -> bool:
     if (close.sender, close.code) != ("brain", POLICY) or close.reason == UNBOUND or close.action:
         return False
     request = connection.session.last_takeover
@@ -206,7 +209,7 @@ def _rule_for(close: Close, waiting: list[LinkedEvent]) -> Rule | None:
     return None
 
 
-def _blame(connection: Connection, close: Close) -> tuple[Side | None, str]:
+def _blame(connection: ConnectionState, close: Close) -> tuple[Side | None, str]:
     """For a close that no finding explains: who is at fault, or else the causes that fit."""
     if close.reason.startswith(UNBOUND):
         causes = "another client took the session over or ended it, or the Brain lost the bind"

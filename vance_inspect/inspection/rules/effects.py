@@ -44,7 +44,7 @@ class _SessionChanges:
     """The latest progress frame or message of a user."""
 
 
-class Effects(Watcher):
+class EffectWatcher(Watcher):
     wants = ("request", "reply", "reports-progress", "stores-message")
 
     def __init__(self, watchers: Watchers) -> None:

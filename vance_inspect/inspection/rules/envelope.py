@@ -1,4 +1,4 @@
-"""Is it text, JSON, a LiveEnvelope, and a type that this side may send?"""
+"""Checks that a frame is text, JSON, a LiveEnvelope, and of a type that its sender may send."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -119,7 +119,7 @@ def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> l
 
 
 def _is_plain(message: Message) -> bool:
-    """The quick test that nearly every frame passes: each of its keys is one that was read well.
+    """Whether `decode` has read every key of the envelope, so that no model need validate it.
 
     Its type must be known, which accounts for `channel` and `payload` outside and `type` inside.
     """

@@ -1,9 +1,9 @@
-"""Everything that can be said of one frame without knowing the conversation."""
+"""Runs the checks of one frame that need no earlier events."""
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Violation
 from vance_inspect.inspection.rules import blocks, envelope, payloads
-from vance_inspect.inspection.rules.unfamiliar import Unfamiliar
+from vance_inspect.inspection.rules.unknown_names import UnknownNames
 from vance_inspect.inspection.rules.unreadable import UNINSPECTED
 from vance_inspect.inspection.watcher import Watchers
 from vance_inspect.protocol.catalog import CATALOG, MessageType, Side, row_of
@@ -48,7 +48,7 @@ def flag_frame(watchers: Watchers, frame: LinkedEvent, violations: list[Violatio
         elif unknown and (frame.mocked or (frame.action == "dropped" and faults_of(frame.event))):
             pass  # Only the Brain can say whether it knows the name, and it is not asked.
         elif unknown and frame.known_to_brain and not (frame.action and frame.sender == "brain"):
-            watchers.of(Unfamiliar).take(frame, violation, unknown)
+            watchers.of(UnknownNames).take(frame, violation, unknown)
         else:
             refusable = True if frame.row is None and rule.level == "warning" else None
             report.accuse(rule, frame, message, path=path, refusable=refusable)

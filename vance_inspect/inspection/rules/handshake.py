@@ -78,7 +78,7 @@ UPGRADE_REFUSED = rule(
     "error",
     "The WebSocket upgrade was refused, by the Brain or by a gateway in front of it.",
     "A browser cannot even see the status, so it may retry for ever.",
-    "Mend the likeliest cause, which the finding names.",
+    "Fix the likeliest cause, which the finding names.",
 )
 UNREACHABLE = rule(
     "brain-unreachable",
@@ -127,7 +127,8 @@ class UpgradeWatcher(Watcher):
         event, hello, report = linked.event, self.connection.hello, self.report
         assert isinstance(event, Handshake)
         assert hello is not None
-        faults = [*filter(None, [_token_fault(hello, event)]), *_setting_faults(hello, event)]
+        token = _token_violation(hello, event)
+        violations = [*filter(None, [token]), *_setting_violations(hello, event)]
         if outcome_is_planted(event):
             pass
         elif event.status is None:
@@ -139,14 +140,15 @@ class UpgradeWatcher(Watcher):
             report.flag(UPGRADE_REFUSED, linked, message + _said(event))
         elif event.status != 101:
             cause, blame = _cause(hello, event, event.status)
-            faults = [fault for fault in faults if fault.message != cause]
-            report.flag(UPGRADE_REFUSED, linked, f"{_refuser(event.status, blame)} {cause}", blame)
+            violations = [violation for violation in violations if violation.message != cause]
+            message = f"{_who_refused(event.status, blame)} {cause}"
+            report.flag(UPGRADE_REFUSED, linked, message, blame)
         elif (lifetime := (hello.expires_at or 0) - event.at) > 0:
             self.clock.after(lifetime, partial(self._token_ran_out, linked, lifetime))
         if self.connection.between_pods:
             return
-        for fault in (*faults, *_disagreements(hello)):
-            report.flag(fault.rule, linked, fault.message, "client")
+        for violation in (*violations, *_disagreements(hello)):
+            report.flag(violation.rule, linked, violation.message, "client")
         if hello.version and not _SEMVER.fullmatch(hello.version):
             message = f"The client version {quote(hello.version)} is not SemVer."
             report.drift(NOT_SEMVER, linked, message, "client")
@@ -169,7 +171,7 @@ def mistake_behind(refused: Handshake) -> str | None:
     return mistake.name if mistake and mistake.name != TOKEN_SIGNATURE.name else None
 
 
-def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
+def _token_violation(hello: Hello, event: Handshake) -> Violation | None:
     if hello.token is None:
         message = "There is no token in the Authorization header, the cookie or the query."
         return None if event.partial else Violation(TOKEN_MISSING, message)
@@ -191,7 +193,7 @@ def _token_fault(hello: Hello, event: Handshake) -> Violation | None:
     return None
 
 
-def _setting_faults(hello: Hello, event: Handshake) -> Iterator[Violation]:
+def _setting_violations(hello: Hello, event: Handshake) -> Iterator[Violation]:
     if not hello.version and not (event.partial and event.status != 400):
         message = "There is no X-Vance-Client-Version header and no clientVersion parameter."
         yield Violation(VERSION_MISSING, message)
@@ -212,7 +214,7 @@ def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | Non
     if status == 401 and event.signature_valid and hello.claim("tid") is not None:
         return "The token is in order and its signature holds under --jwt-key.", "brain"
     if status == 401:
-        return _unseen_token_fault(hello), "client"
+        return _likely_token_problem(hello), "client"
     if status in (502, 503, 504):
         return f"The Brain is down, or its gateway cannot reach it.{_said(event)}", "brain"
     if status >= 500:
@@ -220,7 +222,7 @@ def _cause(hello: Hello, event: Handshake, status: int) -> tuple[str, Side | Non
     return HEADERS_LOST, None
 
 
-def _refuser(status: int, blame: Side | None) -> str:
+def _who_refused(status: int, blame: Side | None) -> str:
     if blame is None:
         return f"Something in front of the Brain made the upgrade fail with {status}."
     return (
@@ -233,11 +235,11 @@ def _said(event: Handshake) -> str:
 
 
 def _clients_mistake(hello: Hello, event: Handshake, status: int) -> _Mistake | None:
-    """What is plainly wrong with the request, and would earn this status."""
-    if status in (401, 403) and (fault := _token_fault(hello, event)):
-        return _Mistake(fault.rule.name, fault.message)
-    if status == 400 and (fault := next(_setting_faults(hello, event), None)):
-        return _Mistake(fault.rule.name, fault.message)
+    """What is plainly wrong with the request, and would cause this status."""
+    if status in (401, 403) and (violation := _token_violation(hello, event)):
+        return _Mistake(violation.rule.name, violation.message)
+    if status == 400 and (violation := next(_setting_violations(hello, event), None)):
+        return _Mistake(violation.rule.name, violation.message)
     tenant = hello.claim("tid")
     if status in (401, 403) and tenant is not None and tenant != hello.tenant:
         where = f"the path names {quote(hello.tenant)}"
@@ -252,7 +254,7 @@ def _clients_mistake(hello: Hello, event: Handshake, status: int) -> _Mistake | 
     return None
 
 
-def _unseen_token_fault(hello: Hello) -> str:
+def _likely_token_problem(hello: Hello) -> str:
     if hello.token is None or TAGGED.fullmatch(hello.token):
         return "The source does not show the token: it may be missing, expired or stale."
     if hello.claim("tid") is None:

@@ -156,12 +156,12 @@ class KeepAlive(Watcher):
     def _check_pong(self, pong: LinkedEvent, ping: LinkedEvent) -> None:
         sent, echoed = (frame.message.integer("clientTimestamp") for frame in (ping, pong))
         server, related = pong.message.integer("serverTimestamp"), [ping.number]
-        doubt = self.report.first_problem(ping)
+        cause = self.report.first_problem(ping)
         if echoed is not None and echoed != (sent or 0):
             message = f"pong has clientTimestamp {echoed}, but the ping had {sent}."
             path = "payload.data.clientTimestamp"
-            self.report.accuse(WRONG_ECHO, pong, message, path=path, related=related, because=doubt)
-        elif sent and server and not (self._skew_noted or doubt or self.report.first_problem(pong)):
+            self.report.accuse(WRONG_ECHO, pong, message, path=path, related=related, because=cause)
+        elif sent and server and not (self._skew_noted or cause or self.report.first_problem(pong)):
             under_way = (pong.latency_ms or 0) + (getattr(ping.event, "held_ms", 0) or 0)
             if not -_SKEW_MS <= server - sent <= _SKEW_MS + under_way:
                 self._skew_noted = True

@@ -1,4 +1,4 @@
-"""Reconnect loops: a client that is refused again and again, or two that fight for a session."""
+"""Reconnect loops: a client that is refused repeatedly, or two that keep taking one session."""
 
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ RETRY_LOOP = rule(
     "Three handshakes of one user and profile failed within 30 s, and the client did not both log "
     "in between them and back off.",
     "A browser cannot read the status of a refused upgrade, so it goes on retrying.",
-    "Mend the cause of the refusals, and have the client check its login over REST when an "
+    "Fix the cause of the refusals, and have the client check its login over REST when an "
     "upgrade fails.",
 )
 TAKEOVER_LOOP = rule(
@@ -48,7 +48,7 @@ class _RetrySeries:
     """How many of the latest attempts in a row had a login since the one before."""
 
     @property
-    def is_patient(self) -> bool:
+    def backs_off(self) -> bool:
         """The client logs in between its attempts, and backs off."""
         wait = self.attempts[-1][1] - self.attempts[-2][1]
         return self.logins >= 2 and wait > (self.first_wait_ms or 0) * _BACKING_OFF
@@ -87,7 +87,9 @@ class Loops(Watcher):
             self._loops.pop(key, None)
         elif outcome_is_planted(event) and not at_fault(hello, event):
             return  # To keep trying through a planted outage is right.
-        elif loop := self._third(key, linked, self.peer(Interruptions).clients.last_login(key[1])):
+        elif loop := self._count_attempt(
+            key, linked, self.peer(Interruptions).clients.last_login(key[1])
+        ):
             who = clip(f"{hello.user or 'an unknown user'} ({hello.profile})")
             blame = at_fault(hello, event)
             advice = "The client keeps retrying while it cannot reach the Brain."
@@ -104,7 +106,7 @@ class Loops(Watcher):
     def _takeover(self, close: LinkedEvent, session: Session) -> None:
         if session.id is None or self.report.alterations.behind("session", close.at):
             return
-        if loop := self._third(session, close):
+        if loop := self._count_attempt(session, close):
             message = (
                 f"Session {clip(session.id)} changed hands three times within {loop.span}: "
                 f"connections of {clip(self.connection.user or 'one user')} keep taking it from "
@@ -115,7 +117,7 @@ class Loops(Watcher):
                 TAKEOVER_LOOP, close, message, "client", related=related
             )
 
-    def _third(
+    def _count_attempt(
         self, key: Session | tuple[str | None, ...], attempt: LinkedEvent, last_login: int = 0
     ) -> _RetrySeries | None:
         """Count an attempt. Returns the loop at the attempt that makes it one."""
@@ -129,4 +131,4 @@ class Loops(Watcher):
         if loop.finding:
             self.ledger.link(loop.finding, attempt.number)
             return None
-        return loop if len(loop.attempts) == 3 and not loop.is_patient else None
+        return loop if len(loop.attempts) == 3 and not loop.backs_off else None

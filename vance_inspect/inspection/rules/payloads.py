@@ -1,4 +1,4 @@
-"""Does `data` fit its model?"""
+"""Validates a frame's `data` against the model of its type."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ FIELD_MISSPELT = rule(
     "field-misspelt",
     "warning",
     "An unknown field is nearly the name of a known one.",
-    "The peer ignores it without a word and uses the default.",
+    "The peer silently ignores it and uses the default.",
     "Spell it as the finding suggests: names are lowerCamelCase.",
 )
 
@@ -102,7 +102,7 @@ def _new_value(problem: Problem, message: Message) -> Unknown | None:
 def _judged_elsewhere(problem: Problem, message: Message, row: MessageType, sender: Side) -> bool:
     if sender == "brain" and (problem.kind, problem.path) == ("seconds", "clientTimestamp"):
         return True  # An echo of the ping's mistake.
-    # Blocks may stand in for the text, and a steer with neither has a rule of its own.
+    # Blocks may replace the text, and a steer with neither has a rule of its own.
     absent = problem.path == "content" and message.data.get("content") is None
     return (
         absent

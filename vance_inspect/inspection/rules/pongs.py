@@ -41,7 +41,7 @@ class ControlPings(Watcher):
         self.last_from_brain = 0
         """Its latest control ping."""
         self._found: dict[Side, Finding] = {}
-        """What was said of each side's present silence."""
+        """The finding on each side's current silence."""
 
     @property
     def client_not_reading(self) -> Finding | None:
@@ -60,7 +60,7 @@ class ControlPings(Watcher):
             self.ledger.link(found, control.number)
 
     def flag_client(self, ping: LinkedEvent) -> Finding:
-        """Say, once for each spell, that the client is not reading."""
+        """Flag, once for each silence, that the client is not reading."""
         if found := self.client_not_reading:
             return found
         waited = duration(self.clock.traffic_time - ping.at)

@@ -1,4 +1,4 @@
-"""The Brain that has stopped reading a connection, behind a frame that waits for the turn."""
+"""Detects that the Brain has stopped reading behind a frame that waits for the turn."""
 
 from collections import deque
 
@@ -58,7 +58,7 @@ class BrainReading(Watcher):
         return next((frame for frame in heads if frame.number < before), None)
 
     def blame(self, blocker: LinkedEvent, symptom: str, related: list[int]) -> Finding:
-        """Say, once for each blocker, that the Brain has stopped reading behind it."""
+        """Flag, once for each blocker, that the Brain has stopped reading behind it."""
         earlier = self.report.overdue(blocker)
         if earlier and earlier.rule != "request-unanswered":
             self.ledger.link(earlier, *related)

@@ -90,8 +90,8 @@ class Replies(Watcher):
         if not self.connection.gaps.since(first, "requests"):
             text = f"Request {quote(id)} was already answered at #{first}."
             related = [self.connection.requests.ids["client"].get(id, first), first]
-            doubt = self.report.unusable("brain", first - 1, reply.type)
-            cause = doubt if doubt and doubt.event == first else None
+            earlier = self.report.unusable("brain", first - 1, reply.type)
+            cause = earlier if earlier and earlier.event == first else None
             self.report.accuse(SECOND_REPLY, reply, text, related=related, because=cause)
 
     def _despite_id(self, reply: LinkedEvent, request: LinkedEvent) -> None:

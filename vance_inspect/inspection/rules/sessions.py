@@ -1,4 +1,4 @@
-"""The life of a session across connections: who holds it, under which profile, and its logout."""
+"""Checks a session across connections: who has bound it, under which profile, and its logout."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -88,9 +88,9 @@ class SessionLife(Watcher):
             return
         session, logout = self.connection.session, self._logout
         if frame.sender == "client" and logout and not logout.refused:
-            # A client goes on with its duties while the Brain lets its logout wait for the turn.
-            dutiful = frame.role == "reaction" or "keep-alive" in frame.traits
-            if not (dutiful and session.busy):
+            # A client still pings and answers tools while its logout waits for the turn.
+            routine = frame.role == "reaction" or "keep-alive" in frame.traits
+            if not (routine and session.busy):
                 message = f"{clip(frame.type or 'A frame')} was sent after logout."
                 self.report.accuse(AFTER_LOGOUT, frame, message, related=[logout.number])
             return
@@ -132,14 +132,14 @@ class SessionLife(Watcher):
         elif logout and not logout.refused and session.last_gap <= logout.number:
             name = clip(session.id or "")
             text = f"Session {name} was resumed although #{logout.number} logged it out."
-            cause = report.overdue(logout)  # The Brain may never have got round to it.
+            cause = report.overdue(logout)  # The Brain may never have handled it.
             self.report.accuse(RESURRECTED, reply, text, related=[logout.number], because=cause)
         elif session.profile and connection.profile and session.profile != connection.profile:
             text = f"A {quote(session.profile)} session was resumed as {quote(connection.profile)}."
             self.report.drift(OTHER_PROFILE, reply, text, "brain")
-        rivals = (c for c in reversed(session.connections) if c.user == connection.user)
-        if connection.user and (rival := next((c for c in rivals if c is not connection), None)):
-            self._watch_older(self.peer(SessionLife, rival), reply)
+        same_user = (c for c in reversed(session.connections) if c.user == connection.user)
+        if connection.user and (older := next((c for c in same_user if c is not connection), None)):
+            self._watch_older(self.peer(SessionLife, older), reply)
 
     def _watch_older(self, older: "SessionLife", reply: LinkedEvent) -> None:
         replaced = older._replaced = _Replacement(self, reply)

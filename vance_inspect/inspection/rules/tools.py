@@ -21,7 +21,7 @@ STRAY_RESULT = rule(
     "tool-result-unexpected",
     "warning",
     "A tool result answers no open invoke.",
-    "The Brain drops it without a word.",
+    "The Brain silently drops it.",
     "Copy the invoke's `correlationId`, and answer once.",
 )
 NO_RESULT = rule(

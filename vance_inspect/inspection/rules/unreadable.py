@@ -1,4 +1,4 @@
-"""Flagging what could not be read: by the peer, by the Inspector, or from the file."""
+"""Flags what could not be read: by the peer, by the Inspector, or from the file."""
 
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.inspection.findings import Family

@@ -112,7 +112,7 @@ class Waiting(Watcher):
         if "blocks-reading" in request.traits:
             self._reading_since = reply.at
         if error := report.first_error(request):
-            report.will_not_close(error)
+            report.forget_close_reason(error)
         if (cause := report.overdue(request)) is None:
             return
         self.ledger.link(cause, reply.number)
@@ -165,7 +165,7 @@ class Waiting(Watcher):
             self._unanswered(request, end)
 
     def _only_slow(self, end: LinkedEvent, silent: Process | Session, status: str | None) -> None:
-        """Take back `turn-stalled` if the turn has come to a good end."""
+        """Take back `turn-stalled` if the turn has ended normally."""
         finding, since, first = self._stalls.get(silent, (None, 0, end))
         stopped = status in ("PAUSED", "CLOSED") or bool(end.turn and end.turn.paused)
         if finding is None or finding.withdrawn or finding.rule != DEAD_TURN.name:
@@ -181,7 +181,7 @@ class Waiting(Watcher):
                 self._wait(request, end.at)
 
     def _awaited(self, request: LinkedEvent) -> Process | Session:
-        """Whose signs of life count for a request that waits for a turn."""
+        """The process, or else the session, whose activity a waiting request depends on."""
         session = self.connection.session_named(request.session)
         named = session.processes.get(request.message.text("processName") or "")
         return (request.turn and request.turn.process) or named or session
@@ -213,7 +213,7 @@ class Waiting(Watcher):
     def _stalled(self, request: LinkedEvent, silent: Process | Session) -> None:
         self._given_up.put(request.number, request)
         sign, began = silent.last_sign, silent.last_sign > request.number
-        cause = self._excuse(request, began=began)
+        cause = self._earlier_cause(request, began=began)
         processes = islice(silent.busy, MAX_WAITING) if isinstance(silent, Session) else ()
         for waited_for in (silent, *processes):
             earlier, at_sign, _ = self._stalls.get(waited_for, (None, 0, None))
@@ -239,7 +239,7 @@ class Waiting(Watcher):
     def _unanswered(self, request: LinkedEvent, turn_end: int = 0) -> None:
         limit, related = in_words(self._limit_of(request)), [turn_end] if turn_end else []
         how_long = f"{limit} after the turn ended at #{turn_end}" if turn_end else f"for {limit}"
-        is_ping, cause = "keep-alive" in request.traits, self._excuse(request, began=False)
+        is_ping, cause = "keep-alive" in request.traits, self._earlier_cause(request, began=False)
         rule = PING_UNANSWERED if is_ping else UNANSWERED
         message = f"{_name(request)} has had no answer {how_long}."
         finding = self.report.flag(rule, request, message, "brain", related=related, because=cause)
@@ -249,7 +249,7 @@ class Waiting(Watcher):
         if is_ping:
             self.report.may_close(finding, "client", 60_000)
 
-    def _excuse(self, request: LinkedEvent, *, began: bool) -> Finding | None:
+    def _earlier_cause(self, request: LinkedEvent, *, began: bool) -> Finding | None:
         report, reply = self.report, request.row.reply if request.row else None
         return (
             (None if began else report.first_error(request))

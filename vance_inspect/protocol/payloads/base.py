@@ -15,9 +15,9 @@ from pydantic_core import PydanticCustomError, Url
 
 
 class Payload(BaseModel):
-    """Strict, and closed to unknown fields, so that one validation reveals every departure.
+    """Strict, and closed to unknown fields, so that one validation finds every mistake.
 
-    The rules decide how much each departure matters. A model's validator is built on first use,
+    The rules decide how much each mistake matters. A model's validator is built on first use,
     since most commands meet few of the types.
     """
 

@@ -161,9 +161,9 @@ async def _export(
         caveat += f" Not scrubbed: {numbers([number for number, _, _ in exported.kept], 30)}."
     if name := exported.attachment:
         caveat += f" It refers to {name}, which is saved beside it: attach that."
-    if exported.spoilt:
+    if exported.needed:
         caveat += (
-            f" `reproduce` may need the content of {numbers(exported.spoilt)}. If others may read "
+            f" `reproduce` may need the content of {numbers(exported.needed)}. If others may read "
             f"it, export again and keep {exported.keep_for_reproduce}"
         )
     what = count(exported.count, "event") + ", scrubbed," * scrub

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from vance_inspect.conversation.connection import Connection
+from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.session import Turn
 from vance_inspect.conversation.window import Window
-from vance_inspect.inspection.clock import Clock
+from vance_inspect.inspection.clock import ConnectionClock
 
 TURNS_KEPT = 20
 
@@ -23,13 +23,13 @@ class OpenTurn:
     stopped: bool = False
     """The client has asked to pause or stop it, so it may end with no message."""
 
-    def heed(self, stop: LinkedEvent) -> None:
+    def note_stop(self, stop: LinkedEvent) -> None:
         process = self.turn.process
         self.stopped |= stop.message.text("processName") in (None, process and process.name)
 
 
-class Holdings:
-    def __init__(self, connection: Connection, clock: Clock) -> None:
+class ClientState:
+    def __init__(self, connection: ConnectionState, clock: ConnectionClock) -> None:
         self.connection, self.clock = connection, clock
         self.handshake: LinkedEvent | None = None
         self.welcome: LinkedEvent | None = None
@@ -62,7 +62,7 @@ class Holdings:
                 self.logout = frame
             elif "cancels-tools" in traits:
                 for each in self.turns.values():
-                    each.heed(frame)
+                    each.note_stop(frame)
         elif turn and not frame.transfer:
             self._of_turn(frame, turn)
         elif self.bind and (frame.request is self.bind or "binds" in traits):

@@ -1,4 +1,4 @@
-"""The events whose content `reproduce` needs, and which scrubbing would therefore spoil."""
+"""Finds the events whose content `reproduce` needs, to warn when they are scrubbed."""
 
 from collections.abc import Container, Iterable
 

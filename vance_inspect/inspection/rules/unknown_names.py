@@ -1,6 +1,6 @@
-"""Types, channels and enum values that the catalog lacks. The Brain's answer says who is wrong.
+"""Types, channels and enum values that the catalog lacks. The Brain's answer decides the finding.
 
-A client's frame is flagged at once, and the finding gives way to one note if the Brain accepts it.
+A client's frame is flagged at once, and one note replaces the finding if the Brain accepts it.
 """
 
 from collections import deque
@@ -18,7 +18,7 @@ _NOTES = {"type": NEW_TYPE, "side": NEW_TYPE, "channel": NEW_CHANNEL, "value": N
 
 
 @dataclass(slots=True)
-class _Doubt:
+class _UnknownUsage:
     frame: LinkedEvent
     violation: Violation
     unknown: Unknown
@@ -26,7 +26,7 @@ class _Doubt:
     """None where there is nothing to take back."""
 
 
-class Unfamiliar(Watcher):
+class UnknownNames(Watcher):
     wants = ("reply",)
     between_pods = True
 
@@ -34,67 +34,67 @@ class Unfamiliar(Watcher):
         super().__init__(watchers)
         self._accepted: Window[str, Finding] = self.shared(lambda: Window(SHARED_WINDOW))
         """The note on each, by its name."""
-        self._by_frame: Window[int, list[_Doubt]] = Window()
-        self._by_name: Window[str, deque[_Doubt]] = Window(SHARED_WINDOW)
+        self._by_frame: Window[int, list[_UnknownUsage]] = Window()
+        self._by_name: Window[str, deque[_UnknownUsage]] = Window(SHARED_WINDOW)
         """Those that no answer has settled."""
-        self._may_be_silent: deque[_Doubt] = deque(maxlen=SHARED_WINDOW)
+        self._may_be_silent: deque[_UnknownUsage] = deque(maxlen=SHARED_WINDOW)
 
     def take(self, frame: LinkedEvent, violation: Violation, unknown: Unknown) -> None:
-        """In place of flagging a violation that an outdated catalog would explain."""
-        doubt = _Doubt(frame, violation, unknown, None)
+        """Flag a violation that an outdated catalog would explain, until the Brain answers."""
+        usage = _UnknownUsage(frame, violation, unknown, None)
         if frame.sender == "brain":
-            self._accept(doubt, frame)
+            self._accept(usage, frame)
             return
-        self._by_frame.ensure(frame.number, list).append(doubt)
+        self._by_frame.ensure(frame.number, list).append(usage)
         if unknown.name not in self._accepted:
-            self._accuse(doubt)
-            self._by_name.ensure(unknown.name, lambda: deque(maxlen=SHARED_WINDOW)).append(doubt)
+            self._accuse(usage)
+            self._by_name.ensure(unknown.name, lambda: deque(maxlen=SHARED_WINDOW)).append(usage)
             if unknown.kind in ("type", "channel") and not (unknown.near_miss and frame.awaits):
-                self._may_be_silent.append(doubt)
+                self._may_be_silent.append(usage)
 
     def observe(self, reply: LinkedEvent) -> None:
         if not (self._by_frame or self._may_be_silent):
             return
-        for doubt in self._by_frame.pop(reply.request.number, ()) if reply.request else ():
-            self._answered(doubt, reply)
+        for usage in self._by_frame.pop(reply.request.number, ()) if reply.request else ():
+            self._answered(usage, reply)
         # The Brain refuses an unknown type before it reads on.
         silent, last_read = self._may_be_silent, self.connection.requests.last_read
         while silent and silent[0].frame.number < last_read:
-            doubt = silent.popleft()
-            only_fault = doubt.finding and self.report.first_error(doubt.frame) is doubt.finding
-            if only_fault and not doubt.frame.answered_by:
-                self._accept(doubt, reply)
+            usage = silent.popleft()
+            only_error = usage.finding and self.report.first_error(usage.frame) is usage.finding
+            if only_error and not usage.frame.answered_by:
+                self._accept(usage, reply)
 
     def gap(self, hides: frozenset[str]) -> None:
         if "replies" in hides:
             self._may_be_silent.clear()
 
-    def _answered(self, doubt: _Doubt, reply: LinkedEvent) -> None:
-        name, said = doubt.unknown.name, causes_in(reply.message.text("errorMessage"))
-        handled = doubt.unknown.kind in ("type", "channel") and _reached_a_handler(reply, said)
-        if handled or not doubt.frame.refused:
-            self._accept(doubt, reply)
-        elif doubt.finding and not doubt.finding.withdrawn:
-            doubt.finding = None  # It stands, whatever becomes of others of its kind.
+    def _answered(self, usage: _UnknownUsage, reply: LinkedEvent) -> None:
+        name, said = usage.unknown.name, causes_in(reply.message.text("errorMessage"))
+        handled = usage.unknown.kind in ("type", "channel") and _reached_a_handler(reply, said)
+        if handled or not usage.frame.refused:
+            self._accept(usage, reply)
+        elif usage.finding and not usage.finding.withdrawn:
+            usage.finding = None  # It stands, whatever becomes of others of its kind.
         elif NO_HANDLER in said:
             note = self._accepted.pop(name, None)
-            if note and note.event == doubt.frame.number:
+            if note and note.event == usage.frame.number:
                 self.ledger.withdraw(note)
-            self._accuse(doubt)
+            self._accuse(usage)
 
-    def _accuse(self, doubt: _Doubt) -> None:
-        rule, message, path, _ = doubt.violation
-        doubt.finding = self.report.accuse(rule, doubt.frame, message, path=path, refusable=True)
+    def _accuse(self, usage: _UnknownUsage) -> None:
+        rule, message, path, _ = usage.violation
+        usage.finding = self.report.accuse(rule, usage.frame, message, path=path, refusable=True)
 
-    def _accept(self, doubt: _Doubt, proof: LinkedEvent) -> None:
-        name = doubt.unknown.name
+    def _accept(self, usage: _UnknownUsage, proof: LinkedEvent) -> None:
+        name = usage.unknown.name
         refuted = [each for each in self._by_name.pop(name, ()) if each.finding]
         for each in refuted:
             assert each.finding
             self.ledger.withdraw(each.finding, along=())
         if name in self._accepted:
             return
-        first = refuted[0] if refuted else doubt
+        first = refuted[0] if refuted else usage
         verb = "sent" if first.frame.sender == "brain" else "accepted"
         message = f"The Brain {verb} {name}, which the catalog does not have."
         if verb == "sent" and first.unknown.near_miss:
