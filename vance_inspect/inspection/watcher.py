@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar
 
 from vance_inspect.conversation.connection import ConnectionState
 from vance_inspect.conversation.linked import LinkedEvent, Role
+from vance_inspect.conversation.session import Session
+from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.clock import ConnectionClock
 from vance_inspect.inspection.deadlines import Deadlines
 from vance_inspect.inspection.ledger import Ledger
@@ -55,6 +58,16 @@ class Watcher:
         memory, kind = self._watchers.scope.memory, type(self)
         found: T = memory[kind] if kind in memory else memory.setdefault(kind, make())
         return found
+
+    @property
+    def by_session(self) -> Window[Session, Any]:
+        """`shared` state by session. That of an unbound connection is freed with the connection."""
+        bound = self.connection.session.id is not None
+        return self.shared(lambda: Window(SHARED_WINDOW)) if bound else self._while_unbound
+
+    @cached_property
+    def _while_unbound(self) -> Window[Session, Any]:
+        return Window(1)
 
 
 @dataclass(slots=True)

@@ -8,11 +8,9 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.conversation.session import Session
-from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.rules.duties import is_deliberate, prompts_of, rule
 from vance_inspect.inspection.rules.listings import LIST_KINDS, Listing
-from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.text import duration
 from vance_inspect.protocol.traits import Trait
 
@@ -47,14 +45,8 @@ class _SessionChanges:
 class EffectWatcher(Watcher):
     wants = ("request", "reply", "reports-progress", "stores-message")
 
-    def __init__(self, watchers: Watchers) -> None:
-        super().__init__(watchers)
-        self._sessions: Window[Session, _SessionChanges] = self.shared(
-            lambda: Window(SHARED_WINDOW)
-        )
-
     def observe(self, frame: LinkedEvent) -> None:
-        changes = self._sessions.ensure(self.connection.session, _SessionChanges)
+        changes: _SessionChanges = self.by_session.ensure(self.connection.session, _SessionChanges)
         if frame.role == "request":
             if frame.traits.isdisjoint(("reads-only", "keep-alive")):
                 changes.requests.append(frame)
@@ -66,7 +58,7 @@ class EffectWatcher(Watcher):
             self._answered(frame, request, changes)
 
     def gap(self, hides: frozenset[str]) -> None:
-        self._sessions.pop(self.connection.session, None)
+        self.by_session.pop(self.connection.session, None)
 
     def _answered(self, reply: LinkedEvent, request: LinkedEvent, changes: _SessionChanges) -> None:
         if "binds" in request.traits and self.connection.binding.changed == reply.number:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.conversation.session import Session
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.rules.duties import is_deliberate, named_processes, rule
 from vance_inspect.inspection.rules.listings import Listing
-from vance_inspect.inspection.watcher import Watcher, Watchers
+from vance_inspect.inspection.watcher import Watcher
 from vance_inspect.protocol.text import quote
 from vance_inspect.recording.events import Close
 
@@ -44,14 +43,8 @@ class _SessionOutcomes:
 class Endings(Watcher):
     wants = ("reply", "ends-session", "close")
 
-    def __init__(self, watchers: Watchers) -> None:
-        super().__init__(watchers)
-        self._sessions: Window[Session, _SessionOutcomes] = self.shared(
-            lambda: Window(SHARED_WINDOW)
-        )
-
     def observe(self, event: LinkedEvent) -> None:
-        outcomes = self._sessions.ensure(self.connection.session, _SessionOutcomes)
+        outcomes = self.by_session.ensure(self.connection.session, _SessionOutcomes)
         request, logout = event.request, outcomes.logout
         if isinstance(close := event.event, Close):
             waited = logout and logout.connection is self.connection and not logout.refused
@@ -66,7 +59,7 @@ class Endings(Watcher):
             self._remember(event, request, outcomes)
 
     def gap(self, hides: frozenset[str]) -> None:
-        self._sessions.pop(self.connection.session, None)
+        self.by_session.pop(self.connection.session, None)
 
     def _remember(self, reply: LinkedEvent, request: LinkedEvent, known: _SessionOutcomes) -> None:
         if "binds" in request.traits:
