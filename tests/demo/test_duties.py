@@ -14,7 +14,7 @@ from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.protocol.catalog import BUILT_IN, lookup
 from vance_inspect.protocol.envelope import decode
 from vance_inspect.protocol.problems import find_problems
-from vance_inspect.protocol.schema.writer import schema_of
+from vance_inspect.protocol.schema.writer import SchemaWriter
 from vance_inspect.protocol.templates import template
 
 PATIENCE = 20
@@ -133,7 +133,9 @@ def variants(row, session):
     """The valid payload, and then each field with each odd value, also inside its list."""
     data = valid(row, session)
     yield from (data, ABSENT, None, [], "text")
-    for name, field in schema_of(row.model).get("properties", {}).items():
+    writer = SchemaWriter()
+    fields = writer.resolved(writer.reference(row.model))["properties"] if row.model else {}
+    for name, field in fields.items():
         odd = [*ODD]
         if field.get("type") == "array":
             odd += [[None], [""], [7], [{}], [{"name": ""}], [{"name": None}], [{"name": 7}]]

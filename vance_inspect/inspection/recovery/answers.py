@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.inspection.recovery.client_state import TURNS_KEPT, OpenTurn
+from vance_inspect.inspection.recovery.client_view import TURNS_KEPT, OpenTurn
 
 
 class Answers:

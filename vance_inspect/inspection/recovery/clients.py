@@ -14,7 +14,7 @@ from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.window import SHARED_WINDOW, Window
 from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.ledger import Ledger
-from vance_inspect.inspection.recovery.client_state import ClientState
+from vance_inspect.inspection.recovery.client_view import ClientView
 from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.inspection.recovery.progress import InterruptionCause, RecoveryProgress
 from vance_inspect.inspection.recovery.recovery import Recovery
@@ -34,8 +34,8 @@ class Clients:
     def __init__(self, ledger: Ledger, deadlines: Deadlines) -> None:
         self.changed: dict[int, Interruption] = {}
         """By event: those that are new or changed since the pipeline last emptied it."""
-        self.by_connection: dict[ClientState, Recovery] = {}
-        self.abandoned: Window[str | None, ClientState] = Window(FOLLOWED)
+        self.by_connection: dict[ClientView, Recovery] = {}
+        self.abandoned: Window[str | None, ClientView] = Window(FOLLOWED)
         """By session: connections that the client dropped after the user had stalled them."""
         self._ledger, self._deadlines = ledger, deadlines
         self._followed: list[Recovery] = []
@@ -48,7 +48,7 @@ class Clients:
         users = self._logins if user is None else (None, user.lower())
         return max((self._logins.get(each, 0) for each in users), default=0)
 
-    def interrupt(self, on: ClientState, cause: InterruptionCause) -> Recovery:
+    def interrupt(self, on: ClientView, cause: InterruptionCause) -> Recovery:
         """A recovery that is still under way on the connection goes on, with its open steps."""
         recovery = self.by_connection.get(on)
         if recovery and recovery.progress.open and not recovery.progress.is_closed:
@@ -63,14 +63,14 @@ class Clients:
             self._drop(self._followed[0], f"only the latest {FOLLOWED} are followed")
         return recovery
 
-    def lose(self, on: ClientState, cause: InterruptionCause) -> None:
+    def lose(self, on: ClientView, cause: InterruptionCause) -> None:
         """The connection has ended against the client's will."""
         recovery = self.interrupt(on, cause)
         del self.by_connection[on]
         recovery.lose(on)
         recovery.progress.publish()
 
-    def left(self, on: ClientState, *, for_good: bool) -> None:
+    def left(self, on: ClientView, *, for_good: bool) -> None:
         """The client has closed the connection. It may be about to try its bind on a new one."""
         recovery, why_undecided = self.by_connection.get(on), "the client left"
         may_go_on = recovery and not (for_good or recovery.progress.failures)
@@ -82,12 +82,12 @@ class Clients:
             recovery.progress.publish()
         self.release(on, why_undecided)
 
-    def release(self, on: ClientState, why_undecided: str = "it was interrupted again") -> None:
+    def release(self, on: ClientView, why_undecided: str = "it was interrupted again") -> None:
         """Stop following the recovery on this connection."""
         if recovery := self.by_connection.get(on):
             self._drop(recovery, why_undecided)
 
-    def upgraded(self, on: ClientState, handshake: LinkedEvent) -> None:
+    def upgraded(self, on: ClientView, handshake: LinkedEvent) -> None:
         away = [each for each in self._away() if is_same_client(each.former, on.connection)]
         if on.connection.closed:
             self._attempted(away, handshake, handshake.at, failed=True)
@@ -96,7 +96,7 @@ class Clients:
             chosen = min(reversed(away), key=lambda r: (r.progress.is_closed, bool(r.session)))
             self._assign(chosen, on, handshake)
 
-    def binding(self, on: ClientState, session: str | None, frame: LinkedEvent) -> bool:
+    def binding(self, on: ClientView, session: str | None, frame: LinkedEvent) -> bool:
         """Give the connection to the recovery that wants this session. False if there is none."""
         own = self.by_connection.get(on)
         if session is None or (own and own.session == session):
@@ -166,7 +166,7 @@ class Clients:
             recovery.reconnection.attempted(attempt, ended_at, failed=failed)
             recovery.progress.publish()
 
-    def _assign(self, recovery: Recovery, on: ClientState, by: LinkedEvent) -> None:
+    def _assign(self, recovery: Recovery, on: ClientView, by: LinkedEvent) -> None:
         self.by_connection[on] = recovery
         since = recovery.progress.cause.event.number
         recovery.returned(on, on.handshake if on.handshake and on.handshake.number > since else by)

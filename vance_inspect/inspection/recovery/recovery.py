@@ -7,7 +7,7 @@ from vance_inspect.inspection.deadlines import Deadlines, Timer
 from vance_inspect.inspection.findings import Rule
 from vance_inspect.inspection.recovery import rules
 from vance_inspect.inspection.recovery.answers import Answers
-from vance_inspect.inspection.recovery.client_state import ClientState, tool_count
+from vance_inspect.inspection.recovery.client_view import ClientView, tool_count
 from vance_inspect.inspection.recovery.interruption import Step
 from vance_inspect.inspection.recovery.progress import Failure, RecoveryProgress
 from vance_inspect.inspection.recovery.reconnection import Reconnection
@@ -18,14 +18,14 @@ from vance_inspect.protocol.text import clip, count, duration
 class Recovery:
     """The caller publishes `progress` after each call. A deadline publishes it by itself."""
 
-    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, on: ClientState) -> None:
+    def __init__(self, progress: RecoveryProgress, deadlines: Deadlines, on: ClientView) -> None:
         self._step_ms = 1000 * on.clock.limits.recovery
         self._limit = duration(self._step_ms)
         self.progress, self.answers = progress, Answers()
         self.reconnection = Reconnection(progress, deadlines, self._step_ms)
         self.former = on.connection
         """The interrupted connection, which says who the client is."""
-        self.on: ClientState | None = on
+        self.on: ClientView | None = on
         """The connection on which it goes on; None until the client is back."""
         self.session: str | None = None
         """The one to resume."""
@@ -44,7 +44,7 @@ class Recovery:
 
     # What starts it
 
-    def lose(self, before: ClientState) -> None:
+    def lose(self, before: ClientView) -> None:
         """The connection has ended. Steps that are open from an earlier interruption stay open."""
         progress = self.progress
         self.reconnection = Reconnection(progress, self._deadlines, self._step_ms)
@@ -80,7 +80,7 @@ class Recovery:
         self.on = None
         self.reconnection.expect(self._deadlines.now)
 
-    def returned(self, on: ClientState, by: LinkedEvent) -> None:
+    def returned(self, on: ClientView, by: LinkedEvent) -> None:
         self.stop_timing()
         self.on = on
         if "reconnect" in self.progress.open:

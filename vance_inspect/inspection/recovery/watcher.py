@@ -1,7 +1,7 @@
 """Notices the interruptions of one connection, and shows its frames to the recovery on it."""
 
 from vance_inspect.conversation.linked import LinkedEvent
-from vance_inspect.inspection.recovery.client_state import ClientState, seen_by_client
+from vance_inspect.inspection.recovery.client_view import ClientView, seen_by_client
 from vance_inspect.inspection.recovery.clients import Clients, is_same_client
 from vance_inspect.inspection.recovery.progress import InterruptionCause
 from vance_inspect.inspection.rules.binding import UNBOUND
@@ -25,37 +25,37 @@ class Interruptions(Watcher):
     def __init__(self, watchers: Watchers) -> None:
         super().__init__(watchers)
         self.clients: Clients = watchers.scope.memory[Interruptions]
-        self._state = ClientState(self.connection, self.clock)
+        self._view = ClientView(self.connection, self.clock)
 
     def observe(self, linked: LinkedEvent) -> None:
         if isinstance(event := linked.event, Handshake):
-            self._state.handshake = linked
-            self.clients.upgraded(self._state, linked)
+            self._view.handshake = linked
+            self.clients.upgraded(self._view, linked)
         elif isinstance(event, Close):
             self._closed(linked, event)
         elif not self.connection.closed and seen_by_client(linked):
             self._frame(linked)
 
     def gap(self, hides: frozenset[str]) -> None:
-        self._state.turns.clear()
+        self._view.turns.clear()
         if "anything" in hides:
-            self._state.forget()
+            self._view.forget()
         if self.connection.hello is None or "handshakes" in hides:
             self.clients.mark_gap()
         elif hides == {"calls"}:
             self.clients.mark_gap(of_rest=True)
-        if recovery := self.clients.by_connection.get(self._state):
+        if recovery := self.clients.by_connection.get(self._view):
             recovery.stop_judging("events are missing")
             recovery.progress.publish()
 
     def _frame(self, frame: LinkedEvent) -> None:
-        state, clients = self._state, self.clients
-        state.add(frame)
+        view, clients = self._view, self.clients
+        view.add(frame)
         if "binds" in frame.traits:
             self._binding(frame)
         if "error" in frame.traits and frame.request and self._server_error(frame, frame.request):
             return
-        if (recovery := clients.by_connection.get(state)) is None:
+        if (recovery := clients.by_connection.get(view)) is None:
             return
         if frame.sender == "client" and not frame.traits.isdisjoint(("unbinds", "ends-session")):
             recovery.stop_judging("the client left its session")
@@ -68,18 +68,18 @@ class Interruptions(Watcher):
     def _binding(self, frame: LinkedEvent) -> None:
         """A client that resumes the session of a connection that the user froze has given it up."""
         named = frame.message.text("sessionId")
-        if self.clients.binding(self._state, named, frame) or frame.sender != "client":
+        if self.clients.binding(self._view, named, frame) or frame.sender != "client":
             return
         session = self.connection.session_named(named)
         others = (self.peer(Interruptions, each) for each in session.connections)
         frozen = next((each for each in others if each.clock.holding and each is not self), None)
-        old = frozen._state if frozen else self.clients.abandoned.pop(named, None)
+        old = frozen._view if frozen else self.clients.abandoned.pop(named, None)
         if old and not old.replaced and is_same_client(old.connection, self.connection):
             old.replaced, number = True, old.connection.number
             name = f"stall of connection {number}, given up"
             cause = InterruptionCause(frame, frame.number, number, name, planted=True)
             self.clients.lose(old, cause)
-            self.clients.binding(self._state, named, frame)
+            self.clients.binding(self._view, named, frame)
 
     def _server_error(self, error: LinkedEvent, request: LinkedEvent) -> bool:
         """Returns whether it is an interruption."""
@@ -91,7 +91,7 @@ class Interruptions(Watcher):
         name = f"error {code} for the {'bind' if binds else 'tool registration'}"
         planted = error.action is not None
         cause = InterruptionCause(error, error.number, self.connection.number, name, planted)
-        recovery = self.clients.interrupt(self._state, cause)
+        recovery = self.clients.interrupt(self._view, cause)
         if binds:
             recovery.session = recovery.session or request.message.text("sessionId")
             recovery.bind_failed(error)
@@ -101,15 +101,15 @@ class Interruptions(Watcher):
         return True
 
     def _closed(self, linked: LinkedEvent, close: Close) -> None:
-        connection, state = self.connection, self._state
+        connection, view = self.connection, self._view
         act = self.report.alterations.latest
         altered = self.clock.holding or (act is not None and close.at - act.at <= _ALTERED_MS)
-        if state.replaced or connection.hello is None:
+        if view.replaced or connection.hello is None:
             return
-        if state.logout and not state.logout.refused:
-            self.clients.release(state, "the client logged out")
+        if view.logout and not view.logout.refused:
+            self.clients.release(view, "the client logged out")
         elif is_takeover(connection, close) or close.reason.startswith(REPLACED):
-            self.clients.release(state, "its session was taken over")
+            self.clients.release(view, "its session was taken over")
         elif close.sender == "brain":
             struck = connection.struck
             own = struck and close.fault and faults_of(struck.event) & faults_of(close)
@@ -117,11 +117,11 @@ class Interruptions(Watcher):
             after_freeze = close.at - self.report.alterations.freeze_ended_at <= _ALTERED_MS
             planted = bool(close.action or self.clock.holding or after_freeze)
             cause = InterruptionCause(linked, number, connection.number, _name(close), planted)
-            self.clients.lose(state, cause)
+            self.clients.lose(view, cause)
         else:
-            if altered and state.session and close.code == LOST:
-                self.clients.abandoned.put(state.session, state)
-            self.clients.left(state, for_good=close.code == _GOING_AWAY)
+            if altered and view.session and close.code == LOST:
+                self.clients.abandoned.put(view.session, view)
+            self.clients.left(view, for_good=close.code == _GOING_AWAY)
 
 
 def _name(close: Close) -> str:

@@ -28,7 +28,7 @@ class OpenTurn:
         self.stopped |= stop.message.text("processName") in (None, process and process.name)
 
 
-class ClientState:
+class ClientView:
     def __init__(self, connection: ConnectionState, clock: ConnectionClock) -> None:
         self.connection, self.clock = connection, clock
         self.handshake: LinkedEvent | None = None
