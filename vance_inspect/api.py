@@ -119,7 +119,7 @@ def reproduce(
     insecure: bool = False,
     allow_plaintext: bool = False,
 ) -> Reproduction:
-    """Replay a recording against the Brain at `to`, and say whether its fault is still there.
+    """Replay a recording against the Brain at `to`, and say whether its bug is still there.
 
     The arguments mean what the options of `vance-inspect reproduce` do, with the same defaults from
     the environment. A Brain that cannot be reached, or refuses the login, gives `undecided`.
@@ -129,7 +129,7 @@ def reproduce(
     from vance_inspect.inspection.filter import parse_filter
     from vance_inspect.replay.options import Options
     from vance_inspect.replay.reproduce import run
-    from vance_inspect.replay.reproduce.question import Question
+    from vance_inspect.replay.reproduce.selector import BugSelector
 
     if not (timeout > 0 and (speed is None or speed >= 0)):
         raise InspectError("the timeout must be above 0, and the speed not below it")
@@ -144,11 +144,12 @@ def reproduce(
         in_place=in_place,
         allow_writes=allow_writes,
         keep_sessions=keep_sessions,
+        tries=tries,
     )
     with using(load_catalog(catalog)), using_deadlines(deadlines):
         symptom = None if expect is None else parse_filter(expect)
-        question = Question(rule_names(several(rule)), event, symptom, tries)
-        result = _complete(run.reproduce(str(path), read_events(path), logins, options, question))
+        selector = BugSelector(rule_names(several(rule)), event, symptom)
+        result = _complete(run.reproduce(str(path), read_events(path), logins, options, selector))
     return replace(result, sessions=sorted(logins.open_sessions))
 
 

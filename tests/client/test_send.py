@@ -63,6 +63,17 @@ async def test_numbers_are_sent_as_they_were_written(brain, tape):
     assert any(numbers in frame["text"] for frame in recorded(tape, "frame"))
 
 
+async def test_its_tool_results_and_pings_name_the_bound_session_too(brain, tape):
+    register = '{"type": "client-tool-register", "data": {"tools": [{"name": "echo"}]}}'
+    notice = '{"type": "exec-list-snapshot", "data": {"executions": []}}'
+    await send(brain, *BOUND, "--record", tape, register, steer("Please call echo {}"), notice)
+    own = (each for each in recorded(tape, "frame") if each["from"] == "client")
+    _, *sent = (json.loads(each["text"]) for each in own)
+    assert {"client-tool-result", "ping"} <= {frame["payload"]["type"] for frame in sent}
+    [session] = {frame["sessionId"] for frame in sent}
+    assert session.startswith("sess_")
+
+
 async def test_no_credential_is_printed_or_recorded(brain, tape):
     token = brain.token()
     arguments = [*BOUND, steer(f"Use {token}"), "--format", "jsonl", "--record", tape]

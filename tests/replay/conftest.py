@@ -7,6 +7,7 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from tests.support.clock import JumpingClock
 from vance_inspect.client.clock import now
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.demo.clients import foot_conversation, web_mistakes
@@ -85,3 +86,9 @@ def faulty():
 async def brain():
     async with StandInBrain() as brain:
         yield brain
+
+
+@pytest.fixture
+async def clock():
+    async with JumpingClock() as clock:
+        yield clock

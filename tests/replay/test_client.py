@@ -29,13 +29,14 @@ ADA = {None: Login("ada", "secret-password")}
 
 
 class Played:
-    async def against(self, brain, events, credentials=ADA, **options):
+    async def against(self, brain, events, credentials=ADA, clock=None, **options):
         self.events = []
         self.comparison = await replay(
             events,
             Logins(Target(brain.url), credentials),
             Options(**{"timeout": 20} | options),
             on_entry=lambda entry: self.events.append(entry.event),
+            clock=clock,
         )
         self.differences = [(d.kind, d.message) for d in self.comparison.differences]
         self.notes = [note.message for note in self.comparison.notes]
@@ -106,7 +107,7 @@ def who(events):
     yield Frame(at, 1, "brain", encode("session-who", roster, session_id=session, reply_to="w"))
 
 
-async def test_a_reply_that_never_comes_is_named_and_the_rest_is_played(healthy, brain):
+async def test_a_reply_that_never_comes_is_named_and_the_rest_is_played(healthy, brain, clock):
     brain.overrides["client-agent-upload"] = None
     at, session = healthy[5].at, decode(healthy[6].text).session_id
     events = [
@@ -115,21 +116,21 @@ async def test_a_reply_that_never_comes_is_named_and_the_rest_is_played(healthy,
         Frame(at, 1, "brain", encode("client-agent-upload", session_id=session, reply_to="u")),
         *healthy[7:],
     ]
-    played = await play(brain, events, timeout=1)
+    played = await play(brain, events, clock=clock)
     assert played.differences == [
         ("reply", "client-agent-upload was answered with success, now with nothing")
     ]
     assert "waiting for the reply to client-agent-upload" in played.notes[0]
 
 
-async def test_a_silent_brain_is_given_up(talk, brain):
+async def test_a_silent_brain_is_given_up(talk, brain, clock):
     line = talk.connect()
     for _ in range(50):
         line.ask("project-list", {})
         line.answer("project-list", {"projects": []})
     brain.overrides["project-list"] = None
-    played = await play(brain, talk.events, timeout=0.3)
-    assert len(played.frames("client")) == 3
+    played = await play(brain, talk.events, clock=clock)
+    assert len(played.frames("client", "project-list")) == 3
     assert ("request", "the client's project-list is missing, as are the 46 after it") in (
         played.differences
     )
@@ -313,15 +314,13 @@ async def test_the_client_leaves_as_it_did(talk, code):
         assert await seen == code
 
 
-async def test_speed_keeps_the_pauses_and_keep_alives_fill_them(talk):
-    line = talk.upgrade()
-    server = {"version": "1", "protocolVersion": 1, "pingInterval": 1, "capabilities": []}
-    line.welcome(server=server)
-    talk.wait(3)
+async def test_speed_keeps_the_pauses_and_keep_alives_fill_them(talk, brain, clock):
+    line = talk.connect()
+    line.idle(140)
     line.close()
-    async with RecordedBrain(talk.events) as brain:
-        played = await play(brain, talk.events, speed=2)
-    assert played.frames("brain", "pong")[0].reply_to == "replay-ping-1"
+    played = await play(brain, talk.events, speed=2, clock=clock)
+    answered = [pong.reply_to for pong in played.frames("brain", "pong")]
+    assert answered == ["replay-ping-1", "replay-ping-2"]
 
 
 async def test_rest_writes_are_skipped_unless_asked_for(talk):

@@ -13,6 +13,7 @@ from tests.replay.stories import bound, broken
 from tests.support.command import COMMAND, run
 from tests.support.conversation import Conversation, token
 from tests.support.live import recorded, until
+from tests.tui.driver import viewing
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.demo.state import RefusalError
 from vance_inspect.protocol.envelope import encode
@@ -110,6 +111,22 @@ async def test_a_reconnect_leaves_the_users_client_and_session_alone(
     assert answers(new) == [409] * refused_first + played
     assert "in its place, without its history" in done.stdout
     assert "logout" not in new.read_text()
+
+
+async def test_so_does_one_from_the_tui_or_from_python(brain, tmp_path):
+    async with at_work(brain) as client:
+        line = reconnect(client.session)
+        rename(line, client.session)
+        path = broken(line).save(tmp_path / "bug.jsonl")
+        await asyncio.to_thread(vance_inspect.reproduce, path, brain.url, user="ada")
+        async with viewing(path) as user:
+            await user.press("R")
+            await user.sees("Or a token")
+            await user.fill(url=brain.url, password="any")
+            await user.press("ctrl+s")
+            await user.until(lambda: len(brain.sessions) == 3)
+        assert brain.open_sessions == [client.session]
+        assert "title" not in brain.sessions[client.session].metadata
 
 
 @pytest.mark.parametrize("created", [False, True, None])
@@ -285,3 +302,17 @@ async def test_a_folder_takes_one_login(password, options, status, brain, tmp_pa
     arguments = "reproduce", tmp_path, "--to", brain.url, "--user", "ada", *options
     done = await asyncio.to_thread(run, *arguments)
     assert (done.returncode, brain.calls) == (status, ["access/ada"])
+
+
+async def test_a_replays_own_frames_name_the_bound_session(brain, tmp_path):
+    line, new = reconnect("sess_" + "f6" * 16), tmp_path / "new"
+    line.welcome()  # One too many: to say that it is gone takes a ping.
+    await command("reproduce", line.talk, brain, tmp_path, "--record", new)
+    frames = [json.loads(each["text"]) for each in recorded(new, "frame")]
+    own = [frame for frame in frames if frame["payload"].get("id", "").startswith("replay-")]
+    [session] = brain.sessions
+    assert {frame["payload"]["type"]: frame.get("sessionId") for frame in own} == {
+        "session-create": None,
+        "session-unbind": session,
+        "ping": session,
+    }

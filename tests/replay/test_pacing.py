@@ -1,4 +1,4 @@
-"""A replay keeps the time that the Brain can feel, and no other."""
+"""A replay keeps the delays that can trigger the Brain's timeouts, and no others."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ from vance_inspect.replay.planning.analysis import RecordingAnalysis
 from vance_inspect.replay.run import replay
 
 
-async def play(talk, brain, **options):
+async def play(talk, brain, clock=None, **options):
     events, progress = [], []
     async with asyncio.timeout(40):  # Far less than the idle time that is to be skipped.
         comparison = await replay(
@@ -27,6 +27,7 @@ async def play(talk, brain, **options):
             Options(**options),
             on_entry=lambda entry: events.append(entry.event),
             on_progress=progress.append,
+            clock=clock,
         )
     return comparison, events, progress
 
@@ -34,6 +35,10 @@ async def play(talk, brain, **options):
 def first(events, sender, type):
     frames = (e for e in events if isinstance(e, Frame) and e.sender == sender)
     return next(frame for frame in frames if decode(frame.text).type == type)
+
+
+def silences(talk):
+    return RecordingAnalysis(talk.events, Options()).silences
 
 
 def rules(events):
@@ -80,18 +85,17 @@ def test_a_turn_that_runs_its_tool_is_as_far_whether_or_not_the_model_thought_fi
     assert activities.running[0].signs_before(line.talk.now) == {"start", "output", "tool"}
 
 
-async def test_a_tool_result_keeps_its_offset_in_the_call():
+async def test_a_tool_result_keeps_its_offset_in_the_call(brain, clock):
     line = bound()
     line.register()
     line.steer("Please call client_echo {}")
     line.invoke()
-    line.talk.wait(0.4)
+    line.talk.wait(1.5)
     line.result()
     line.steered()
-    async with stand_in(tool_timeout=3000) as brain:
-        _, events, _ = await play(line.talk, brain)
+    _, events, _ = await play(line.talk, brain, clock)
     invoke = first(events, "brain", "client-tool-invoke")
-    assert first(events, "client", "client-tool-result").at - invoke.at >= 400
+    assert round(first(events, "client", "client-tool-result").at - invoke.at, -2) == 1500
 
 
 async def test_a_turn_that_is_over_too_soon_is_not_waited_for_and_is_noted():
@@ -134,9 +138,9 @@ async def test_pongs_that_came_late_come_late():
     assert max(delays) >= 1200
 
 
-async def test_it_waits_for_a_dead_turn_as_long_as_the_recorded_client_did():
+async def test_it_waits_for_a_dead_turn_as_long_as_the_recorded_client_did(clock):
     async with stand_in("dead-turn") as brain:
-        _, events, _ = await play(stories.dead_turn(), brain, timeout=1)
+        _, events, _ = await play(stories.dead_turn(), brain, clock, timeout=1)
     assert rules(events) == ["turn-stalled"]
 
 
@@ -157,7 +161,7 @@ def test_a_stretch_without_a_session_frame_is_waited_out_only_if_the_lease_lapse
     line = bound()
     line.talk.wait(seconds)
     stories.small_talk(line, 1)
-    assert [silence.kept for silence in RecordingAnalysis(line.talk.events).silences] == kept
+    assert [silence.kept for silence in silences(line.talk)] == kept
 
 
 def test_any_participant_renews_the_lease(talk):
@@ -165,9 +169,7 @@ def test_any_participant_renews_the_lease(talk):
     lively.resume()
     lively.idle(200)
     stories.small_talk(quiet, 1)
-    assert [(each.connection, each.kept) for each in RecordingAnalysis(talk.events).silences] == [
-        (1, False)
-    ]
+    assert [(each.connection, each.kept) for each in silences(talk)] == [(1, False)]
 
 
 def test_a_lost_bind_keeps_the_silence_before_it_however_short():
@@ -175,7 +177,7 @@ def test_a_lost_bind_keeps_the_silence_before_it_however_short():
     line.talk.wait(5)
     line.ask("process-list", {})
     line.close("brain", 1008, "Session no longer bound")
-    [silence] = RecordingAnalysis(line.talk.events).silences
+    [silence] = silences(line.talk)
     assert (silence.kind, silence.kept, round(silence.length, -3)) == ("no-frames", True, 5000)
 
 
@@ -186,4 +188,4 @@ def test_a_gap_is_no_silence():
     line.gap()
     line.talk.wait(200)
     stories.small_talk(line, 1)
-    assert RecordingAnalysis(line.talk.events).silences == []
+    assert silences(line.talk) == []

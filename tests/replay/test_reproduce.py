@@ -17,8 +17,8 @@ from vance_inspect.recording.events import Http
 from vance_inspect.recording.scrubbing import scrubbed
 from vance_inspect.replay.brain.server import RecordedBrain
 from vance_inspect.replay.options import Options
-from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
+from vance_inspect.replay.reproduce.selector import BugSelector
 
 STORIES = {
     "late-pause": (stories.late_pause, "brain-stopped-reading"),
@@ -27,16 +27,16 @@ STORIES = {
 }
 
 
-async def ask(talk, brain, question=None, password="any", **options):
+async def ask(talk, brain, selector=None, password="any", **options):
     events = talk.events if isinstance(talk, Conversation) else talk
     given = Logins(Target(brain.url), {None: Login("ada", password)}), Options(**options)
-    return await reproduce("bug.jsonl", events, *given, question or Question())
+    return await reproduce("bug.jsonl", events, *given, selector or BugSelector())
 
 
-async def against(recorded, now, question=None, **options):
+async def against(recorded, now, selector=None, **options):
     """With a Brain that does what it did in `now`."""
     async with RecordedBrain(now.events, port=0, allow_tools=True) as brain:
-        return await ask(recorded, brain, question, **options)
+        return await ask(recorded, brain, selector, **options)
 
 
 def refusing(code, text="No."):
@@ -83,7 +83,7 @@ async def test_a_pause_that_slips_to_the_end_of_the_turn_proves_nothing():
     line.talk.wait(2)
     line.close("brain", 4500)
     async with stand_in("late-pause", chunk_delay=0.02) as brain:
-        assert_undecided(await ask(line.talk, brain), "over")
+        assert_undecided(await ask(line.talk, brain), "the turn was over")
 
 
 @pytest.mark.parametrize("bug", STORIES)
@@ -91,8 +91,8 @@ async def test_a_pause_that_slips_to_the_end_of_the_turn_proves_nothing():
 async def test_hurrying_does_not_make_a_fault_go(bug, speed):
     async with stand_in(bug) as brain:
         result = await ask(STORIES[bug][0](), brain, speed=speed)
-    assert result.verdict == "reproduced" or "--speed" in result.reason or "over" in result.reason
-    assert result.verdict != "gone"
+    if result.verdict != "reproduced":
+        assert_undecided(result, "--speed")
 
 
 async def test_a_late_logout_is_followed_by_no_frame():
@@ -174,7 +174,7 @@ async def test_a_refused_bind_names_the_option_that_helps():
 async def test_what_keeps_the_replay_from_starting_is_undecided():
     async with stand_in() as brain:
         assert_undecided(await ask(broken(), brain, password="wrong"), "refused the login")
-        assert_undecided(await ask(bound().talk, brain), "has no fault")
+        assert_undecided(await ask(bound().talk, brain), "has no bug")
     assert_undecided(await ask(broken(), brain), "cannot reach")
 
 
@@ -264,7 +264,7 @@ async def test_a_scrubbed_prompt_may_have_lost_the_trigger():
     async with stand_in("dead-turn", overrides={}) as brain:
         bind = next(e.text for e in events if "session-create" in getattr(e, "text", ""))
         alias = bind.partition('"projectId":"')[2].partition('"')[0]
-        asked = Question(["turn-stalled"])
+        asked = BugSelector(["turn-stalled"])
         logins = Logins(Target(brain.url, "acme"), {None: Login("ada", "any")})
         options = Options(names={alias: "observatory"})
         talk = [*events[:-2], *_pings(events[-3].at), *later]
@@ -333,16 +333,16 @@ async def test_a_rule_or_an_event_picks_the_fault():
         every = await ask(line.talk, brain)
         assert [fault.verdict for fault in every.faults] == ["gone", "reproduced"]
         assert every.verdict == "reproduced"
-        assert (await ask(line.talk, brain, Question(["error-unexpected"]))).verdict == "gone"
-        assert (await ask(line.talk, brain, Question(event=own))).verdict == "reproduced"
-        assert_undecided(await ask(line.talk, brain, Question(event=2)), "no finding at #2")
-        assert_undecided(await ask(line.talk, brain, Question(["retry-loop"])), "no retry-loop")
+        assert (await ask(line.talk, brain, BugSelector(["error-unexpected"]))).verdict == "gone"
+        assert (await ask(line.talk, brain, BugSelector(event=own))).verdict == "reproduced"
+        assert_undecided(await ask(line.talk, brain, BugSelector(event=2)), "no finding at #2")
+        assert_undecided(await ask(line.talk, brain, BugSelector(["retry-loop"])), "no retry-loop")
 
 
 async def test_the_close_that_a_fault_led_to_picks_that_fault():
     talk = stories.late_pause()
     async with stand_in("late-pause") as brain:
-        result = await ask(talk, brain, Question(event=talk.count))
+        result = await ask(talk, brain, BugSelector(event=talk.count))
     assert [(f.rule, f.verdict) for f in result.faults] == [("brain-stopped-reading", "reproduced")]
 
 
@@ -355,17 +355,17 @@ async def test_the_close_that_a_fault_led_to_picks_that_fault():
     ],
 )
 async def test_a_symptom_that_no_rule_knows(now, verdict):
-    question = Question(expect=parse_filter("data.errorCode=409"))
+    selector = BugSelector(expect=parse_filter("data.errorCode=409"))
     async with stand_in(overrides=now) as brain:
-        assert (await ask(broken(code=409), brain, question)).verdict == verdict
-        assert_undecided(await ask(broken(code=404), brain, question), "no event matches")
+        assert (await ask(broken(code=409), brain, selector)).verdict == verdict
+        assert_undecided(await ask(broken(code=404), brain, selector), "no event matches")
 
 
 async def test_a_symptom_of_a_known_fault_is_held_to_that_fault_s_proof(monkeypatch):
     monkeypatch.setattr("vance_inspect.replay.planning.bugs.CONTROL_PING_MS", 0)
-    question = Question(expect=parse_filter("kind:close from:brain"))
+    selector = BugSelector(expect=parse_filter("kind:close from:brain"))
     async with stand_in("late-pause", ping_interval=3000) as brain:
-        result = await ask(stories.late_pause(), brain, question)
+        result = await ask(stories.late_pause(), brain, selector)
     assert_undecided(result, "read on only once the turn was over")
 
 
@@ -378,7 +378,7 @@ async def test_tries_say_how_often_a_race_came():
         return {"processes": [], "hiddenTerminated": 0}
 
     async with stand_in(overrides={"process-list": every_third}) as brain:
-        result = await ask(broken(), brain, Question(tries=6))
+        result = await ask(broken(), brain, tries=6)
     assert (result.verdict, result.hits, result.tries) == ("reproduced", 2, 6)
     assert "2 of 6 tries" in result.reason
 

@@ -95,7 +95,7 @@ async def test_a_regression_test_is_one_line_of_python(tmp_path):
     async with stand_in() as brain:
         ask = partial(asyncio.to_thread, vance_inspect.reproduce, bug, to=brain.url, user="ada")
         assert (await ask(expect="data.errorCode=409")).verdict == "gone"
-        assert "no fault" in (await ask()).reason
+        assert "no bug" in (await ask()).reason
         with pytest.raises(vance_inspect.InspectError, match="typo"):
             await ask(rule="typo")
     within_a_loop = vance_inspect.reproduce(bug, brain.url, token="a", expect="type:error")

@@ -2,12 +2,12 @@
 
 from vance_inspect.replay.reproduce.attempt import Attempt
 from vance_inspect.replay.reproduce.steps import steps_of
-from vance_inspect.replay.reproduce.verdict import FaultVerdict
+from vance_inspect.replay.reproduce.verdict import BugVerdict
 
 
 def steps(talk):
     [(rule, event)] = talk.problems
-    run = Attempt([FaultVerdict(rule, event, "reproduced", "", event)], [], [], talk.events)
+    run = Attempt([BugVerdict(rule, event, "reproduced", "", event)], [], [], talk.events)
     return [step.partition(" {")[0] for step in steps_of(run, None)]
 
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -72,17 +73,7 @@ def replay_options(command: Command) -> Command:
 def options_of(given: Mapping[str, Any]) -> "Options":
     from vance_inspect.replay.options import Options
 
-    same: tuple[str, ...] = (
-        "speed",
-        "timeout",
-        "connections",
-        "names",
-        "rest",
-        "exact",
-        "ignore_paths",
-    )
-    same += ("allow_writes", "in_place", "keep_sessions")
-    chosen = {name: given[name] for name in same if name in given}
+    chosen = {field.name: given[field.name] for field in fields(Options) if field.name in given}
     return Options(only=given["filter_"], keep_bodies=given["keep_body"], **chosen)
 
 

@@ -9,7 +9,7 @@ from vance_inspect.errors import InspectError, cause
 
 if TYPE_CHECKING:
     from vance_inspect.client.login import Logins
-    from vance_inspect.replay.reproduce.question import Question
+    from vance_inspect.replay.reproduce.selector import BugSelector
     from vance_inspect.replay.reproduce.verdict import Reproduction
 
 _SKIP = 125
@@ -42,7 +42,7 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
     shell_complete=options.complete_rule,
     help="Only this rule's findings, of any level. Default: every error and warning.",
 )
-@click.option("--event", type=click.IntRange(min=1), metavar="N", help="Only the fault at event N.")
+@click.option("--event", type=click.IntRange(min=1), metavar="N", help="Only the bug at event N.")
 @click.option(
     "--expect",
     metavar="FILTER",
@@ -88,7 +88,6 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
 @options.output_format("text", "json", "junit")
 @playing.replay_options
 @map_option
-# A replay's command line works here too, though nothing is compared.
 def command(files: tuple[str, ...], output: str, **given: Any) -> None:
     """Replay recordings against a Brain, and say whether their bugs are still there.
 
@@ -96,12 +95,13 @@ def command(files: tuple[str, ...], output: str, **given: Any) -> None:
     included. Exit status: 0 gone, 1 reproduced, 2 undecided.
     """
     from vance_inspect.cli import verdicts
-    from vance_inspect.replay.reproduce.question import Question
-    from vance_inspect.replay.reproduce.verdict import gravest
+    from vance_inspect.replay.reproduce.selector import BugSelector
+    from vance_inspect.replay.reproduce.verdict import worst
 
     paths = [path for file in files for path in _recordings(file)]
     _check(paths, given)
-    question = Question(given["rules"], given["event"], given["expect"], given["tries"])
+    selector = BugSelector(given["rules"], given["event"], given["expect"])
+    playing.options_of(given)  # A bad option is an error, and not a verdict on each file.
     meta, results, shrunk = click.get_current_context().meta, [], None
     statuses = {"gone": 0, "reproduced": 1, "undecided": meta.get("trouble", 2)}
     meta["status"] = statuses["undecided"]  # For a reader that leaves before the last verdict.
@@ -111,14 +111,14 @@ def command(files: tuple[str, ...], output: str, **given: Any) -> None:
                 from vance_inspect.cli.shrinking import shrink
 
                 limits = given["jobs"] or _SHRINK_JOBS, given["budget"] or _SHRINK_SECONDS
-                result, shrunk = shrink(path, logins, question, *limits, given)
+                result, shrunk = shrink(path, logins, selector, *limits, given)
             else:
-                result = _reproduce(path, logins, question, given, several=len(paths) > 1)
+                result = _reproduce(path, logins, selector, given, several=len(paths) > 1)
             results.append(result)
             if logins.refusal and statuses["undecided"] == _SKIP:
                 meta["status"] = _ABORT
             elif len(results) == len(paths) or result.verdict == "reproduced":
-                meta["status"] = statuses[gravest(each.verdict for each in results)]
+                meta["status"] = statuses[worst(each.verdict for each in results)]
             if output == "text":
                 verdicts.print_text(result, shrunk)
     verdicts.print_summary(results, shrunk, output)
@@ -153,7 +153,7 @@ def _check(paths: list[str], given: dict[str, Any]) -> None:
 def _reproduce(
     path: str,
     logins: "Logins",
-    question: "Question",
+    selector: "BugSelector",
     given: dict[str, Any],
     *,
     several: bool,
@@ -171,7 +171,7 @@ def _reproduce(
                     read_events(path, keep_bodies=given["keep_body"]),
                     logins,
                     playing.options_of(given),
-                    question,
+                    selector,
                     jobs=given["jobs"] or 1,
                     on_entry=record,
                     on_progress=lambda progress: show(f"{name}{progress}", progress.waiting),

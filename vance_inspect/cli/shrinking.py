@@ -16,9 +16,9 @@ from vance_inspect.recording.format import HEADER, to_line
 from vance_inspect.recording.sources import read_events
 from vance_inspect.recording.writer import OutputFile, whole_file
 from vance_inspect.replay.reproduce.attempt import Attempt
-from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import undecided
-from vance_inspect.replay.reproduce.shrinking import Shrink
+from vance_inspect.replay.reproduce.selector import BugSelector
+from vance_inspect.replay.reproduce.shrinking import Shrinker
 from vance_inspect.replay.reproduce.steps import steps_of
 from vance_inspect.replay.reproduce.verdict import Reproduction
 
@@ -26,7 +26,7 @@ from vance_inspect.replay.reproduce.verdict import Reproduction
 def shrink(
     path: str,
     logins: Logins,
-    question: Question,
+    selector: BugSelector,
     jobs: int,
     budget: float,
     given: Mapping[str, Any],
@@ -43,13 +43,13 @@ def shrink(
 
         def keep(run: Attempt) -> None:
             _replace(out, run)
-            steps = count(len(steps_of(run, question.expect)), "step")
+            steps = count(len(steps_of(run, selector.expect)), "step")
             status(f"reproduced with {steps}; kept in {visible(out)}", False)
 
         def status(text: str, fleeting: bool) -> None:
             show(f"[{time.monotonic() - began:.0f} s] {text}", fleeting)
 
-        search = Shrink(path, options, question, jobs, keep, status)
+        search = Shrinker(path, options, selector, jobs, keep, status)
         try:
             events = read_events(path, keep_bodies=given["keep_body"])
             playing.complete(search.run(events, logins, budget))
@@ -62,7 +62,7 @@ def shrink(
     if search.best is None:
         click.echo(f"Nothing to shrink: {visible(out)} was not written.", err=True)
         return search.outcome, None
-    steps = steps_of(search.best, question.expect)
+    steps = steps_of(search.best, selector.expect)
     return search.outcome, Shrunk(out, steps, search.runs, time.monotonic() - began, search.stopped)
 
 

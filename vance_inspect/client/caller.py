@@ -72,7 +72,7 @@ class Caller:
         self._timeout, self._tools = timeout, dict(tools or {})
         self._waiting: dict[int, Sent] = {}
         self._ending: Close | None = None
-        self._last_sign = 0.0
+        self._heard_at = 0.0
         """When the Brain last sent more than a keep-alive."""
 
     @property
@@ -108,7 +108,7 @@ class Caller:
         seconds, logins = self._timeout or REPLY_SECONDS, self._client.logins
         identity = await logins.identity(None, None, seconds)
         self.token, self.user = identity.token, identity.user
-        self._ending, self._last_sign, self._client.failure = None, 0, None
+        self._ending, self._heard_at, self._client.failure = None, 0, None
         headers = [("Authorization", f"Bearer {identity.token}"), *own_headers(self.profile)]
         upgrade = Upgrade(self.target.socket_url(identity.tenant), headers, user=identity.user)
         connection = await self._client.open(upgrade)
@@ -116,7 +116,7 @@ class Caller:
         if connection.handshake and not connection.is_open:
             logins.forget()  # The Brain may have restarted with other keys.
             raise self._refusal(connection.handshake)
-        if not await self.wait(lambda: self._last_sign > 0, seconds):
+        if not await self.wait(lambda: self._heard_at > 0, seconds):
             why = f"nothing came within {seconds:g} s" if self.is_open else self.ending
             raise InspectError(f"{self.target.base} sent no welcome: {why}")
         if project is None and session is None:
@@ -185,8 +185,8 @@ class Caller:
     async def _await_reply(self, sent: Sent, entry: Entry, timeout: float | None) -> None:
         """The time counts from when the sending began."""
 
-        def left(seconds: float, since: float = 0) -> float:
-            return seconds - (self._client.clock.now() - max(entry.event.at, since)) / 1000
+        def left(seconds: float) -> float:
+            return seconds - (self._client.clock.now() - entry.event.at) / 1000
 
         if "ends-session" in entry.traits:
             await self.wait(lambda: sent.reply, left(timeout or _REFUSAL_SECONDS))
@@ -198,9 +198,10 @@ class Caller:
         elif entry.traits.isdisjoint({"waits-for-turn", "blocks-reading"}):
             await self.wait(lambda: sent.reply, left(timeout or REPLY_SECONDS))
         else:
-            while (seconds := left(timeout or TURN_SECONDS, self._last_sign)) > 0:
-                if await self.wait(lambda: sent.reply, seconds) or not self.is_open:
-                    break
+            await self._client.wait_until(
+                lambda: sent.reply or not self.is_open,
+                lambda: max(entry.event.at, self._heard_at) + 1000 * (timeout or TURN_SECONDS),
+            )
 
     def _arrive(self, connection: Connection, entry: Entry, message: Message | None) -> bool:
         if isinstance(entry.event, Close):
@@ -209,7 +210,7 @@ class Caller:
             sent.entry = entry
         if message is None or (entry.is_keep_alive and entry.request not in self._waiting):
             return False
-        self._last_sign = entry.event.at
+        self._heard_at = entry.event.at
         if sent := self._waiting.get(entry.request or 0):
             sent.reply, sent.reply_entry = message, entry
         elif self.on_push:

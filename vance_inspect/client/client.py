@@ -25,7 +25,7 @@ from vance_inspect.recording.events import Close, Event, Frame
 Listener = Callable[[Connection, LinkedEntry, Message | None], bool | None]
 """Gets each event of a connection, with the Brain's frame as it came, not redacted.
 
-It returns True if it has seen to a tool call or transfer, which the client would else refuse.
+It returns True if it handles a tool call or transfer, which the client would otherwise refuse.
 """
 
 UNRECORDED = 0
@@ -64,7 +64,7 @@ class Client:
         """By id, for the requests of `ask`."""
         self._tasks: set[asyncio.Task[object]] = set()
         self._ticking: asyncio.Task[object] | None = None
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._closing = False
 
     @property
@@ -116,25 +116,24 @@ class Client:
     async def wait(self, condition: Callable[[], object], seconds: float) -> bool:
         """False if the time ends first. Raises `failure`."""
         end = self.clock.now() + 1000 * seconds
+        return await self.wait_until(condition, lambda: end)
+
+    async def wait_until(self, condition: Callable[[], object], end: Callable[[], float]) -> bool:
+        """As `wait`, with an end that may move. Both are looked at again after each event."""
         while True:
             self.check()
-            if (met := bool(condition())) or (left := end - self.clock.now()) <= 0:
+            if (met := bool(condition())) or (left := end() - self.clock.now()) <= 0:
                 return met
-            await self.news(left / 1000)
+            self._changed.clear()
+            await self.clock.wait(self._changed, left / 1000)
 
     def check(self) -> None:
         if self.failure and not self._closing:
             raise self.failure
 
-    async def news(self, seconds: float) -> None:
-        """Wait for the next event, for so long at most. Raises `failure`."""
-        self.check()
-        self._news.clear()
-        await self.clock.wait(self._news, seconds)
-
     def wake(self) -> None:
         """Have every `wait` look at its condition again."""
-        self._news.set()
+        self._changed.set()
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """It runs until `close` at most. An exception in it becomes `failure`."""
@@ -214,13 +213,13 @@ class Client:
     def _forget(self, connection: Connection) -> None:
         self.sessions.forget(connection)
         connection.abort()
-        self._news.set()
+        self._changed.set()
         self._connections.discard(connection)
         if self._numbered.get(connection.number) is connection:
             del self._numbered[connection.number]
 
     def _arrive(self, connection: Connection, event: Event) -> None:
-        self._news.set()
+        self._changed.set()
         try:
             recorded = connection.number != UNRECORDED and not self._closing
             entry = self.pipeline.feed(event) if recorded else None
@@ -249,8 +248,7 @@ class Client:
 
     def _refuse(self, connection: Connection, entry: LinkedEntry, push: Message) -> None:
         if "calls-tool" in entry.traits:
-            error = f"vance-inspect executes nothing, and has no result for {push.text('name')}"
-            self.spawn(connection.post(compose.tool_result(push, error=error)))
+            self.spawn(connection.post(no_result_for(push)))
         elif refusal := compose.decline_transfer(push):
             self.spawn(connection.post(refusal))
 
@@ -259,7 +257,7 @@ class Client:
         while self.connections and not self._closing:
             if self.pipeline.next_deadline < self.clock.now():
                 self.pipeline.tick(self.clock.now())
-                self._news.set()
+                self._changed.set()
             await self.clock.sleep(_TICK_SECONDS)
 
     def _fail(self, error: BaseException) -> None:
@@ -267,4 +265,9 @@ class Client:
         if not self._closing:
             for connection in self._connections:
                 connection.abort()
-        self._news.set()
+        self._changed.set()
+
+
+def no_result_for(invoke: Message) -> compose.Inner:
+    error = f"vance-inspect executes nothing, and has no result for {invoke.text('name')}"
+    return compose.tool_result(invoke, error=error)

@@ -17,8 +17,8 @@ def content(item: Transmission, ids: IdMap) -> tuple[str | bytes, bool]:
     return decode_base64(frame.base64 or "") or b"", frame.opcode == 1
 
 
-def with_field(text: str, name: str, value: str | None) -> str:
-    """A frame with another `id` or `replyTo`, or without one."""
+def with_field(text: str, name: str, value: object) -> str:
+    """A frame with another value for a field of its payload, or with None without that field."""
     message = decode(text)
     if message.payload.get(name) == value:
         return text
@@ -26,3 +26,7 @@ def with_field(text: str, name: str, value: str | None) -> str:
     if value is None:
         del message.payload[name]
     return jsontext.dumps(message.root)
+
+
+def with_data(text: str, **fields: object) -> str:
+    return with_field(text, "data", decode(text).data | fields)

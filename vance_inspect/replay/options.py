@@ -3,7 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vance_inspect.errors import InspectError
 from vance_inspect.inspection.filter import Filter
+
+MAX_TRIES = 1000
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,16 @@ class Options:
     """Send the frames that reach beyond the run's own sessions."""
     keep_sessions: bool = False
     """Leave the run's own sessions open."""
+    tries: int = 1
+    """How often `reproduce` plays a plan."""
 
-    def uses_existing(self, sessions: Collection[str]) -> bool:
-        """Whether runs would share one of these recorded sessions, if played side by side."""
-        return any(self.in_place or session in self.names for session in sessions)
+    def __post_init__(self) -> None:
+        if not 1 <= self.tries <= MAX_TRIES:
+            raise InspectError(f"--tries goes from 1 to {MAX_TRIES}")
 
     @property
     def pace(self) -> float:
-        """By what the lengths that are kept are divided; 0 if none is."""
+        """The divisor of the recorded delays. 0 skips them all."""
         return 1 if self.speed is None else self.speed
 
 

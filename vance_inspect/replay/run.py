@@ -42,7 +42,7 @@ async def replay(
     analysis = await asyncio.to_thread(RecordingAnalysis, events, options)
     analysis.keep_playable()
     bugs = analysis.bugs(analysis.problems)
-    planned = await asyncio.to_thread(plan_replay, analysis, bugs, options.pace, whole=True)
+    planned = await asyncio.to_thread(plan_replay, analysis, bugs, whole=True)
     player = Player(planned.plan, logins, options, on_entry, on_progress, clock=clock)
     played = await player.play()
     return await asyncio.to_thread(_compare, analysis, player, played, options)
@@ -80,26 +80,21 @@ def _compare(
     recorded = Run(analysis.transcript, analysis.problems)
     shared = _shared_logins(recorded.transcript, player.users)
     criteria = Criteria(options.exact, options.ignore_paths, options.names, player.users.renamed)
-    # What the replay brings on itself says nothing of the Brain.
-    own_doing = [BOUND_TWICE] if shared else []
-    own_doing += [RETRY_LOOP, TAKEOVER_LOOP] if options.speed != 1 else []
-    player.live.transcript.finish()
-    grave = (each for each in played.findings if each.at_least("warning"))
     transcript = player.live.transcript
-    live = Run(transcript, [each for each in grave if not _is_setup(transcript.item(each.event))])
-
-    def was_accepted(finding: Finding) -> bool:
-        """A token that the target took is good enough, whatever the rules make of it."""
-        log = live.transcript.connections.get(finding.connection or 0)
-        return bool(log and log.welcome and log.opening and log.opening.number == finding.event)
-
-    excused = {rule.name for rule in own_doing}
+    transcript.finish()
     in_recording = {finding.rule for finding in recorded.findings}
-    live.findings = [
-        finding
-        for finding in live.findings
-        if finding.rule in in_recording or not (was_accepted(finding) or finding.rule in excused)
-    ]
+    artefacts = {BOUND_TWICE.name} if shared else set()
+    artefacts |= {RETRY_LOOP.name, TAKEOVER_LOOP.name} if options.speed != 1 else set()
+
+    def counts(finding: Finding) -> bool:
+        """False for what the replay itself has caused, and for a token that the target took."""
+        item = transcript.item(finding.event)
+        if not finding.at_least("warning") or _is_setup(item):
+            return False
+        accepted = item and item.role == "handshake" and item.connection.welcome
+        return finding.rule in in_recording or not (accepted or finding.rule in artefacts)
+
+    live = Run(transcript, list(filter(counts, played.findings)))
     comparison = compare_runs(recorded, live, criteria, by_number=True)
     comparison.notes[:0] = analysis.notes + shared + played.notes
     return comparison

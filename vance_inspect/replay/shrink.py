@@ -1,7 +1,7 @@
 """Finds the least of a Plan of which a predicate still holds.
 
 It leaves out connections, then steps and silences, then optional fields, and then shortens strings.
-The predicate plays a plan, and returns its evidence, or something false.
+The predicate plays a plan, and returns its proof, or something false.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from vance_inspect.replay.minimising import minimise
 from vance_inspect.replay.plan import Connect, Plan
 from vance_inspect.replay.subplans import optional_parts, texts_of, with_only, with_texts
 
-Evidence = TypeVar("Evidence")
+Proof = TypeVar("Proof")
 Unit = TypeVar("Unit")
 _Place = tuple[int, trimming.Path]
 
@@ -27,18 +27,18 @@ _FINEST_TEXT = 8
 
 async def shrink(
     plan: Plan,
-    predicate: Callable[[Plan], Awaitable[Evidence | None]],
+    predicate: Callable[[Plan], Awaitable[Proof | None]],
     jobs: int = 1,
     *,
     needed: Collection[int] = (),
     likely: Collection[int] = (),
-    on_best: Callable[[Evidence], None] = lambda evidence: None,
+    on_best: Callable[[Proof], None] = lambda proof: None,
     on_stage: Callable[[str], None] = lambda stage: None,
 ) -> Plan | None:
     """None if the predicate does not hold even of `plan` itself. It runs `jobs` times at once.
 
     The steps in `needed` are never left out, and those in `likely` are tried first. `on_best` gets
-    the evidence for each plan that is smaller than any before.
+    the proof for each plan that is smaller than any before.
     """
     search = _Search(plan, predicate, jobs, needed, on_best, on_stage)
     await search.reduce(likely)
@@ -69,14 +69,14 @@ class _Candidate:
         return self.connections, len(self.parts), characters
 
 
-class _Search(Generic[Evidence]):
+class _Search(Generic[Proof]):
     def __init__(
         self,
         plan: Plan,
-        predicate: Callable[[Plan], Awaitable[Evidence | None]],
+        predicate: Callable[[Plan], Awaitable[Proof | None]],
         jobs: int,
         needed: Collection[int],
-        on_best: Callable[[Evidence], None],
+        on_best: Callable[[Proof], None],
         on_stage: Callable[[str], None],
     ) -> None:
         self.best: _Candidate | None = None
@@ -138,11 +138,11 @@ class _Search(Generic[Evidence]):
         if candidate.parts and hash(candidate) not in self._holds:
             async with free:
                 await asyncio.sleep(0)  # The round may just have been decided.
-                evidence = await self._predicate(self.plan_of(candidate))
-            self._holds[hash(candidate)] = bool(evidence)
-            if evidence and (self.best is None or candidate.size < self.best.size):
+                proof = await self._predicate(self.plan_of(candidate))
+            self._holds[hash(candidate)] = bool(proof)
+            if proof and (self.best is None or candidate.size < self.best.size):
                 self.best = candidate
-                self._on_best(evidence)
+                self._on_best(proof)
         return self._holds.get(hash(candidate), False)
 
     async def _minimise(

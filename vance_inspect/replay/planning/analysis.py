@@ -24,12 +24,12 @@ MAX_SYMPTOMS = 100
 
 
 class RecordingAnalysis:
-    """Each event that matches `symptom` counts as a bug. `follow` gets every event, linked."""
+    """Each event that matches `symptom` counts as a bug. `follow` gets each linked event."""
 
     def __init__(
         self,
         events: Iterable[Event],
-        options: Options | None = None,
+        options: Options,
         symptom: Filter | None = None,
         follow: Callable[[LinkedEvent], None] = lambda linked: None,
     ) -> None:
@@ -37,12 +37,12 @@ class RecordingAnalysis:
         self.symptoms: list[Bug] = []
         self.notes: list[Difference] = []
         """About what cannot be played."""
-        self._options, self._matching = options or Options(), set[int]()
+        self.options, self.symptom, self._matching = options, symptom, set[int]()
         self._shown_at: dict[int, float] = {}
         self._flagged: dict[int, Event] = {}
         """The events with findings that are no frames. The transcript may lack them."""
-        if self._options.only or symptom:
-            events = self._filter(events, self._options.only, symptom)
+        if options.only or symptom:
+            events = self._filter(events, options.only, symptom)
         outcome, silences, end = Outcome(), Silences(), 0.0
         pipeline = Pipeline(outcome.add_findings, self.transcript.add)
         recent: Window[int, Event] = Window(100)
@@ -76,8 +76,8 @@ class RecordingAnalysis:
         return found
 
     def keep_playable(self) -> None:
-        """Leave only that in the transcript. Raises InspectError if the options leave nothing."""
-        options = self._options
+        """Remove the rest from the transcript. Raises InspectError if nothing is left."""
+        options = self.options
         keep_connections(self.transcript, options.connections)
         if options.chosen is not None or options.only:
             chosen = self._matching if options.chosen is None else set(options.chosen)

@@ -60,33 +60,31 @@ class PlannedReplay:
     """The recorded time after which the plan only awaits outcomes."""
 
     @property
-    def older_sessions(self) -> set[str]:
-        """Those that it binds, and that began before the recording."""
+    def uses_an_existing_session(self) -> bool:
+        """Then two runs of it must not be played side by side."""
         sends = (step.action for step in self.plan.steps if isinstance(step.action, Send))
-        return {s.session.id for s in sends if s.session} - self.analysis.transcript.created
+        older = {s.session.id for s in sends if s.session} - self.analysis.transcript.created
+        options = self.analysis.options
+        return any(options.in_place or session in options.names for session in older)
 
 
 def plan_replay(
-    analysis: RecordingAnalysis, bugs: Sequence[Bug], pace: float, *, whole: bool = False
+    analysis: RecordingAnalysis, bugs: Sequence[Bug], *, whole: bool = False
 ) -> PlannedReplay:
     """The plan waits for `bugs` to show, and unless `whole` ends once they have."""
     found = ((bug, wait_of(bug, analysis.transcript, analysis.evictions)) for bug in bugs)
     waits = {bug: wait for bug, wait in found if wait}
     shown = [*(bug.shown_at for bug in bugs), *(wait.until for wait in waits.values())]
     end = math.inf if whole or not bugs else max(shown)
-    plan = _Planner(analysis, bugs, list(waits.values()), end, pace).plan()
+    plan = _Planner(analysis, bugs, list(waits.values()), end).plan()
     return PlannedReplay(plan, analysis, bugs, waits, end)
 
 
 class _Planner:
     def __init__(
-        self,
-        analysis: RecordingAnalysis,
-        bugs: Sequence[Bug],
-        waits: list[Period],
-        end: float,
-        pace: float,
+        self, analysis: RecordingAnalysis, bugs: Sequence[Bug], waits: list[Period], end: float
     ) -> None:
+        pace = analysis.options.pace
         self._analysis, self._transcript = analysis, analysis.transcript
         self._bugs, self._waits, self._end, self._pace = bugs, waits, end, pace
         self._silences = analysis.silences if pace else []
@@ -95,15 +93,15 @@ class _Planner:
         """The Brain's closes that a period waits for."""
         self._outcomes: set[int] = set()
         """The requests that are bugs, or whose outcome is."""
-        self._parting: set[int] = set()
-        """A client that merely gave up must not keep this run from seeing the wait out."""
+        self._skipped_closes: set[int] = set()
+        """The closes of a client that gave up waiting. They would cut the live wait short."""
         for bug in bugs:
             if item := self._transcript.item(bug.number):
                 if bug.shown_at - bug.event.at < INSTANT_MS:
                     self._outcomes.add((item.cause or item).number)
                 close = item.connection.close
-                if close and close is not item and close.at >= end and _merely_left(close):
-                    self._parting.add(close.number)
+                if close and close is not item and close.at >= end and _client_left(close):
+                    self._skipped_closes.add(close.number)
         self._extra_numbers = itertools.count(-1, -1)
         self._connects: dict[ConnectionLog, int] = {}
         """The step that has opened each connection."""
@@ -155,7 +153,7 @@ class _Planner:
         """After the end, only the outcome of what came before it is."""
         cause = item.cause
         if item.at <= self._end:
-            return item.number not in self._parting
+            return item.number not in self._skipped_closes
         if cause is None or cause.at > self._end or cause.connection is not item.connection:
             return False
         if item.role == "reply":
@@ -295,6 +293,6 @@ class _Planner:
                 )
 
 
-def _merely_left(close: Transmission) -> bool:
+def _client_left(close: Transmission) -> bool:
     event = close.event
     return isinstance(event, Close) and close.by_client and event.code in NORMAL["client"]

@@ -15,11 +15,11 @@ class RecordedSessions:
         self._projects: dict[str, str] = {}
         self._users: defaultdict[str, set[str | None]] = defaultdict(set)
         self._tools: dict[int, tuple[str, ...]] = {}
-        self._staged: set[str] = set()
+        self._made_by_replay: set[str] = set()
         for bind in filter(None, map(transcript.item, range(transcript.last_number + 1))):
             if bind.binds and bind.answer and (session := bind.answer.message.text("sessionId")):
                 if bind.aside and "creates-session" in bind.traits:
-                    self._staged.add(session)
+                    self._made_by_replay.add(session)
                 self._users[session].add(bind.connection.user)
                 if project := bind.answer.message.text("projectId"):
                     self._projects[session] = project
@@ -40,7 +40,7 @@ class RecordedSessions:
         if step.role == "reaction" or (session := _bound_at(step)) is None:
             return None
         tools = self._tools_called(step.connection)
-        project, past = self._projects.get(session), session not in self._staged
+        project, past = self._projects.get(session), session not in self._made_by_replay
         return RecordedSession(session, "bound", project, has_history=past, tools=tools)
 
     def _of_bind(self, bind: Transmission) -> RecordedSession | None:
@@ -51,7 +51,7 @@ class RecordedSessions:
         if not session or "creates-session" in bind.traits:
             return None
         known = self._projects.get(session), len(self._users[session]) > 1
-        past = session not in self._staged
+        past = session not in self._made_by_replay
         code = answer.integer("errorCode") if answer and bind.failed else None
         if answer and answer.text("reason") == "session_bound_elsewhere":
             return RecordedSession(session, "held", *known, past)

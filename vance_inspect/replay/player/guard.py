@@ -11,12 +11,12 @@ from secrets import token_hex
 
 from vance_inspect.client.client import Client
 from vance_inspect.client.connection import Connection
-from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import MessageType, lookup, types_with
 from vance_inspect.protocol.envelope import Message, decode
 from vance_inspect.protocol.fields import field_in, fields_of
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import clip
+from vance_inspect.replay.frames import with_data
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.options import Options
 from vance_inspect.replay.plan import Send
@@ -71,9 +71,9 @@ class Guard:
         if message.error:
             return self._unreadable(text), None
         row = lookup(message.channel, message.type)
-        misled, change = [message.session_id], None
+        named, change = [message.session_id], None
         if row and "binds" in row.traits:
-            misled.append(message.text("sessionId"))
+            named.append(message.text("sessionId"))
             if self._takes_over_another(message, connection):
                 text = with_data(text, takeover=False)
                 change = "its takeover could have closed a connection that is not this run's"
@@ -82,10 +82,10 @@ class Guard:
         ):
             await self._check_reach(send, message, row, connection)
             if send.deliberate:  # Whatever session it names, one that does not exist will do.
-                misled += _sessions_in(message)
+                named += _sessions_in(message)
             else:
                 self._check_sessions(_sessions_in(message))
-        foreign = {each: self._made_up[each] for each in misled if each and self._is_foreign(each)}
+        foreign = {each: self._made_up[each] for each in named if each and self._is_foreign(each)}
         return IdMap(foreign).rewrite(text) if foreign else text, change
 
     def admit_call(self, *texts: str) -> None:
@@ -161,9 +161,3 @@ class Guard:
 def _sessions_in(message: Message) -> list[str]:
     named = (value for key, value in message.data.items() if key.lower().endswith("sessionid"))
     return [value for value in named if isinstance(value, str)]
-
-
-def with_data(text: str, **fields: object) -> str:
-    message = decode(text)
-    message.payload["data"] = message.data | fields
-    return jsontext.dumps(message.root)

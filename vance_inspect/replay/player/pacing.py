@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from vance_inspect.client.connection import Connection
 from vance_inspect.recording.events import Http
 from vance_inspect.replay.activities import LONGEST_WAIT_MS, Activity, Sign
 from vance_inspect.replay.periods import Period
 from vance_inspect.replay.plan import PUSH_SECONDS, Connect, Moment, Step, Within
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 from vance_inspect.replay.player.waiting import Waiter
 
 Announce = Callable[[str, int, float | None, bool], None]
@@ -63,7 +64,7 @@ class Pacer:
         if period.kept:
             self._begun[period] = begun = _Begun(self._now())
             if period.resumes:
-                self._client.spawn(self._resume_after(period, begun))
+                self._client.spawn(self._resume_after(period, begun, connection))
         if period.kind != "bug" and (period.kept or self._live.activities.running):
             self._announce(self._purpose(period), period.connection, None, False)
 
@@ -141,13 +142,12 @@ class Pacer:
         purpose = f"holding {step.label} for its place in the {live.kind}"
         await self._wait(lambda: due, has_ended, purpose, step.connection)
 
-    async def _resume_after(self, period: Period, begun: _Begun) -> None:
+    async def _resume_after(self, period: Period, begun: _Begun, connection: Connection) -> None:
         """Send the withheld pongs on time, whatever the play is waiting for by then."""
-        while connection := self._client.connection(period.connection):
-            if (left := self._due(period, begun) - self._now()) <= 0:
-                connection.resume()
-                return
-            await self._client.news(left / 1000)
+        await self._client.wait_until(
+            lambda: connection.has_ended, lambda: self._due(period, begun)
+        )
+        connection.resume()
 
     async def _wait(
         self, due: Callable[[], float], over: Callable[[], object], purpose: str, connection: int
@@ -158,7 +158,7 @@ class Pacer:
             if seconds != said and (said or left > _SAY_FROM_MS):
                 self._announce(purpose, connection, seconds, said is not None)
                 said = seconds
-            await self._client.news(min(left / 1000, 1))
+            await self._client.wait_until(over, partial(_earlier, due, self._now() + 1000))
 
     def _due(self, period: Period, begun: _Begun, at: float = math.inf) -> float:
         start = begun.at
@@ -194,6 +194,10 @@ class Pacer:
         request = self._live.twin(period.request)
         awaited = f"the reply to {request.label}" if request else "the bug"
         return f"waiting for {awaited}, as the recorded client did"
+
+
+def _earlier(due: Callable[[], float], latest: float) -> float:
+    return min(due(), latest)
 
 
 def _is_right_behind(step: Step, recorded: Activity) -> bool:

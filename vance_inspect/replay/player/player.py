@@ -36,12 +36,12 @@ from vance_inspect.replay.plan import (
     is_read,
 )
 from vance_inspect.replay.player.guard import Guard, SkippedError
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 from vance_inspect.replay.player.pacing import Pacer
 from vance_inspect.replay.player.rate import RateLimit
 from vance_inspect.replay.player.reactions import Reactions
 from vance_inspect.replay.player.rest import RestCaller
-from vance_inspect.replay.player.staging import Staging
+from vance_inspect.replay.player.sessions import SessionProvider
 from vance_inspect.replay.player.users import Users
 from vance_inspect.replay.player.waiting import Awaited, Waiter
 from vance_inspect.replay.traffic import Transmission
@@ -82,7 +82,7 @@ async def play(
         owed = [s for s in sent if s.role == "request" or "ends-session" in s.traits]
         await player.await_outcomes(owed)
 
-    return await player.play(linger=await_answers)
+    return await player.play(before_close=await_answers)
 
 
 class Player:
@@ -115,7 +115,7 @@ class Player:
         pipeline.sinks += [live.add, on_entry]
         self.users, self._guard = Users(client, options.timeout), Guard(client, ids, options)
         self.rest = RestCaller(live, self.users, self._guard, options.timeout)
-        self.sessions = Staging(client, self._guard, ids, options, plan.project)
+        self.sessions = SessionProvider(client, self._guard, ids, options, plan.project)
         self._reactions = Reactions(plan, live)
         self._waiter = Waiter(live, options.timeout, self._reactions.awaited)
         self.pacer = Pacer(live, self._waiter, options.pace, self._progress)
@@ -128,9 +128,9 @@ class Player:
         self._done, self._total = 0, sum(step.action is not None for step in plan.steps)
 
     async def play(
-        self, probed: Container[int] = (), linger: Callable[[], Awaitable[None]] | None = None
+        self, probed: Container[int] = (), before_close: Callable[[], Awaitable[None]] | None = None
     ) -> Played:
-        """A `ping` follows each step in `probed`. `linger` runs before the connections close.
+        """A `ping` follows each step in `probed`. `before_close` runs before the connections close.
 
         Raises InspectError if the target cannot be reached, or refuses the credentials.
         """
@@ -144,8 +144,8 @@ class Player:
                 else:
                     await self._take(step, probe=step.number in probed)
             await self._catch_up(math.inf)
-            if linger:
-                await linger()
+            if before_close:
+                await before_close()
             self.client.pipeline.feed(Tick(self.client.clock.now()))
             for connection in self.client.connections:
                 await connection.close()

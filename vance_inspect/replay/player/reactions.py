@@ -3,16 +3,16 @@
 from collections import Counter, OrderedDict, defaultdict
 from itertools import islice
 
+from vance_inspect.client.client import no_result_for
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol import compose
 from vance_inspect.protocol.transfers import REFUSALS
 from vance_inspect.replay.plan import Answer, Plan, Push, Send, ToolCall, hash_of_parameters
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 from vance_inspect.replay.traffic import Transmission
 
 _LOOK_AHEAD = 100
 """How many of a tool's planned calls are searched for one with the same parameters."""
-_NO_RESULT = "vance-inspect executes nothing, and has no result for this call"
 
 
 class Reactions:
@@ -38,7 +38,7 @@ class Reactions:
         )
 
     def on_push(self, push: Transmission, connection: Connection) -> bool:
-        """Returns whether the plan sees to it, in case it is a tool call or begins a transfer."""
+        """Returns whether the plan handles it, in case it is a tool call or begins a transfer."""
         if "calls-tool" in push.traits:
             self._on_call(push, connection)
         elif push.kind in REFUSALS:
@@ -90,5 +90,7 @@ class Reactions:
         elif connection.is_open:
             if step is not None:
                 self._live.numbers[step] = self._live.next_number
-            outcome = {"error": _NO_RESULT} if result is None else {"result": dict(result)}
-            await connection.post(compose.tool_result(invoke.message, **outcome))
+            if result is None:
+                await connection.post(no_result_for(invoke.message))
+            else:
+                await connection.post(compose.tool_result(invoke.message, result=dict(result)))

@@ -11,7 +11,7 @@ from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.ids import GENERATED
 from vance_inspect.replay.plan import is_read
 from vance_inspect.replay.player.guard import Guard, SkippedError
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 from vance_inspect.replay.player.users import Users, user_of
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from vance_inspect.protocol.catalog import traits_of
 from vance_inspect.replay.plan import Closed, Push, Reply, Step
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 
 Awaited = Reply | Push | Closed
 _CHATTER_FACTOR = 10
@@ -27,7 +27,7 @@ class Waiter:
                 self._live.expect(step, wait)
 
     async def catch_up(self, announce: Callable[[str, int], None]) -> list[tuple[Step, str]]:
-        """Wait for all that is expected. Returns the waits that timed out, each with its words."""
+        """Returns the step and the purpose of each wait that timed out."""
         began, missed = self._client.clock.now(), []
         for step, wait in self._waits:
             is_over = partial(self._is_over, step, wait)
@@ -37,8 +37,8 @@ class Waiter:
                     missed.append((step, purpose))
         began = self._client.clock.now()
         for step, wait in self._waits:
-            left = self._end_of(wait, began) - self._client.clock.now()
-            await self._client.wait(partial(self._is_over, step, wait), left / 1000)
+            end = partial(self._end_of, wait, began)
+            await self._client.wait_until(partial(self._is_over, step, wait), end)
         self._waits.clear()
         self._live.move_on()
         return missed
@@ -50,14 +50,11 @@ class Waiter:
 
         Where it was silent for `silence` seconds in the recording, it gets half as long again.
         """
-        timeout, now = 1000 * max(self._timeout, 1.5 * silence), self._client.clock.now
-        began = began or now()
-        while not condition():
-            end = min(max(began, self._live.heard_at) + timeout, began + _CHATTER_FACTOR * timeout)
-            if (left := end - now()) <= 0:
-                return False
-            await self._client.news(left / 1000)
-        return True
+        timeout, start = 1000 * max(self._timeout, 1.5 * silence), began or self._client.clock.now()
+        latest = start + _CHATTER_FACTOR * timeout
+        return await self._client.wait_until(
+            condition, lambda: min(max(start, self._live.heard_at) + timeout, latest)
+        )
 
     def _end_of(self, wait: Awaited, began: float) -> float:
         """For a wait that the play can do without."""

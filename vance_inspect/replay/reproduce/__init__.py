@@ -1,1 +1,1 @@
-"""Is the fault of a recording still there, and what is the least that brings it back?"""
+"""Is the bug of a recording still there? `run.py` is the entry point, and `judge.py` decides."""

@@ -13,16 +13,16 @@ from vance_inspect.inspection.pipeline import Sink
 from vance_inspect.inspection.review import review
 from vance_inspect.recording.events import Event
 from vance_inspect.recording.spool import Spool
-from vance_inspect.replay.options import Options, Progress
+from vance_inspect.replay.options import Progress
 from vance_inspect.replay.planning.analysis import MAX_SYMPTOMS, SYMPTOM, symptom_at
 from vance_inspect.replay.planning.planner import PlannedReplay
-from vance_inspect.replay.player.matching import LiveRun
+from vance_inspect.replay.player.live import LiveRun
 from vance_inspect.replay.player.player import Player
 from vance_inspect.replay.reproduce.evidence import Evidence, causes_of, has_logout
 from vance_inspect.replay.reproduce.judge import Judge
 from vance_inspect.replay.reproduce.recurrence import Recurrences
 from vance_inspect.replay.reproduce.replayed import InspectedRun, Replayed
-from vance_inspect.replay.reproduce.verdict import FaultVerdict
+from vance_inspect.replay.reproduce.verdict import BugVerdict, Verdict, worst
 from vance_inspect.replay.traffic import Transmission
 
 _OUTCOME_SECONDS = 90
@@ -31,7 +31,7 @@ _OUTCOME_SECONDS = 90
 
 @dataclass(frozen=True)
 class Attempt:
-    faults: list[FaultVerdict]
+    bugs: list[BugVerdict]
     findings: list[Finding]
     """The errors and warnings of the new run."""
     new: list[Finding]
@@ -39,28 +39,26 @@ class Attempt:
     events: Iterable[Event]
 
     @property
-    def reproduced(self) -> bool:
-        return any(fault.verdict == "reproduced" for fault in self.faults)
+    def verdict(self) -> Verdict:
+        return worst(bug.verdict for bug in self.bugs)
 
 
 async def attempt(
     planned: PlannedReplay,
     logins: Logins,
-    options: Options,
-    expect: Filter | None,
     *,
     thorough: bool = True,
     on_entry: Sink = lambda entry: None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Attempt:
-    """A `thorough` one does what it takes to tell `gone` from `undecided`."""
-    spool = Spool()
+    """Play the plan and judge the run. Only a `thorough` one collects what `gone` needs."""
+    analysis, spool = planned.analysis, Spool()
 
     def keep(entry: LinkedEntry) -> None:
         spool.append(entry.event)
         on_entry(entry)
 
-    player, analysis = Player(planned.plan, logins, options, keep, on_progress), planned.analysis
+    player = Player(planned.plan, logins, analysis.options, keep, on_progress)
     findings = [*analysis.findings, *(each.finding for each in analysis.symptoms)]
     recorded = InspectedRun(analysis.transcript, findings, analysis.activities)
     bugs = {bug: Evidence(recorded, bug, causes_of(bug, planned.bugs)) for bug in planned.bugs}
@@ -68,16 +66,16 @@ async def attempt(
     final_pings: dict[int, int] = {}
 
     def replayed(symptoms: Iterable[Finding] = ()) -> Replayed:
-        return _replayed(planned, player, options, recorded, symptoms, held_back, final_pings)
+        return _replayed(planned, player, recorded, symptoms, held_back, final_pings)
 
-    async def linger() -> None:
+    async def await_evidence() -> None:
         recurrences = Recurrences(replayed())
         absent = [evidence for bug, evidence in bugs.items() if not recurrences.of(bug)]
         await _await_outcomes(player, absent)
         final_pings.update(await _ping_at_the_end(player, absent))
 
-    def conclude() -> Attempt:
-        run = replayed(_symptoms(spool, expect) if expect else ())
+    def judge_the_run() -> Attempt:
+        run = replayed(_symptoms(spool, analysis.symptom) if analysis.symptom else ())
         judge = Judge(run)
         verdicts = [judge.verdict(evidence) for bug, evidence in bugs.items() if bug.asked]
         problems = [f for f in run.live.findings if f.at_least("warning") and f.rule != SYMPTOM]
@@ -85,10 +83,11 @@ async def attempt(
 
     if thorough:
         # Any other request is due an answer at once, so it needs no ping behind it.
-        await player.play({s.number for s in held_back if "blocks-reading" in s.traits}, linger)
+        probed = {step.number for step in held_back if "blocks-reading" in step.traits}
+        await player.play(probed, await_evidence)
     else:
         await player.play()
-    return await asyncio.to_thread(conclude)
+    return await asyncio.to_thread(judge_the_run)
 
 
 def _symptoms(events: Iterable[Event], expect: Filter) -> list[Finding]:
@@ -99,7 +98,6 @@ def _symptoms(events: Iterable[Event], expect: Filter) -> list[Finding]:
 def _replayed(
     planned: PlannedReplay,
     player: Player,
-    options: Options,
     recorded: InspectedRun,
     symptoms: Iterable[Finding],
     held_back: Collection[Transmission],
@@ -114,8 +112,7 @@ def _replayed(
         InspectedRun(live.transcript, [*live.outcome.findings(), *symptoms], live.activities),
         _twins(recorded, live),
         played_until=planned.end,
-        speed=options.speed,
-        sends_rest_writes=options.rest,
+        options=analysis.options,
         skipped={note.a: note.message for note in notes if note.kind == "skipped" and note.a},
         altered=player.altered,
         mistimed={number: why for number, why in mistimed.items() if why},

@@ -21,7 +21,7 @@ from vance_inspect.replay.reproduce.recurrence import Recurrences
 from vance_inspect.replay.reproduce.replayed import Replayed
 from vance_inspect.replay.reproduce.state import StateCheck
 from vance_inspect.replay.reproduce.timing import TimingCheck
-from vance_inspect.replay.reproduce.verdict import FaultVerdict
+from vance_inspect.replay.reproduce.verdict import BugVerdict
 
 _RECORD_ANEW = "a mended client is tested by recording it anew"
 
@@ -33,16 +33,16 @@ class Judge:
         self._state, self._timing = StateCheck(replayed), TimingCheck(replayed)
         self._duties = DutyCheck(replayed, self.recurrences)
 
-    def verdict(self, evidence: Evidence) -> FaultVerdict:
+    def verdict(self, evidence: Evidence) -> BugVerdict:
         bug = evidence.bug
         rule, number = bug.finding.rule, bug.number
         if again := self.recurrences.of(bug):
             reason = self._why_reproduced(evidence, again)
-            return FaultVerdict(rule, number, "reproduced", reason, again.event)
-        if doubt := next(self._inconclusive_reasons(evidence), None):
-            reason = f"Cannot tell whether {_name(bug)} is fixed: {doubt}."
-            return FaultVerdict(rule, number, "undecided", reason)
-        return FaultVerdict(rule, number, "gone", self._why_gone(evidence))
+            return BugVerdict(rule, number, "reproduced", reason, again.event)
+        if missing := next(self._inconclusive_reasons(evidence), None):
+            reason = f"Cannot tell whether {_name(bug)} is fixed: {missing}."
+            return BugVerdict(rule, number, "undecided", reason)
+        return BugVerdict(rule, number, "gone", self._why_gone(evidence))
 
     def _inconclusive_reasons(self, evidence: Evidence) -> Iterator[str]:
         """The most useful first. Each is a clause, with what to change if anything would help."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.replay.activities import Activities, Activity
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.periods import Period
 from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.traffic import Transmission
@@ -37,8 +38,7 @@ class Replayed:
 
     played_until: float
     """The recorded time at which the replay stopped."""
-    speed: float | None
-    sends_rest_writes: bool
+    options: Options
     skipped: Mapping[int, str]
     """Why a step was not sent."""
     altered: Mapping[int, str]

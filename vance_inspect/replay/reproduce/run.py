@@ -15,8 +15,8 @@ from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.planning.planner import PlannedReplay, plan_replay
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
 from vance_inspect.replay.reproduce.evidence import causes_of
-from vance_inspect.replay.reproduce.question import NoFaultError, Question
-from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction, sum_up
+from vance_inspect.replay.reproduce.selector import BugSelector, NoBugError
+from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction, summarise
 
 
 async def reproduce(
@@ -24,33 +24,26 @@ async def reproduce(
     events: Iterable[Event],
     logins: Logins,
     options: Options,
-    question: Question,
+    selector: BugSelector,
     *,
     jobs: int = 1,
     on_entry: Sink = lambda entry: None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Reproduction:
-    """Play `events` up to their faults, and say whether those came back. `file` only names them.
+    """Play `events` up to their bugs, and say whether those came back. `file` only names them.
 
     `on_entry` gets the new run; of several tries, the one that decided. Raises InspectError only
     if `events` cannot be read: whatever else is in the way makes the verdict `undecided`.
     """
-    analysis = await asyncio.to_thread(RecordingAnalysis, events, options, question.expect)
+    analysis = await asyncio.to_thread(RecordingAnalysis, events, options, selector.expect)
     try:
-        bugs = bugs_to_play(analysis, question)
-        planned = await asyncio.to_thread(plan_replay, analysis, bugs, options.pace)
-        if question.tries == 1:
-            only = await attempt(
-                planned,
-                logins,
-                options,
-                question.expect,
-                on_entry=on_entry,
-                on_progress=on_progress,
-            )
+        bugs = bugs_to_play(analysis, selector)
+        planned = await asyncio.to_thread(plan_replay, analysis, bugs)
+        if options.tries == 1:
+            only = await attempt(planned, logins, on_entry=on_entry, on_progress=on_progress)
             return conclude(file, [only])
-        attempts = await _try_often(planned, logins, options, question, jobs, on_progress)
-    except (InspectError, NoFaultError) as error:
+        attempts = await _try_often(planned, logins, jobs, on_progress)
+    except (InspectError, NoBugError) as error:
         return undecided(file, error)
     pipeline = Pipeline(on_entry)
     for event in _deciding(attempts).events:
@@ -58,9 +51,9 @@ async def reproduce(
     return conclude(file, attempts)
 
 
-def bugs_to_play(analysis: RecordingAnalysis, question: Question) -> list[Bug]:
-    """Those that the user asks about, and their causes. Raises NoFaultError or InspectError."""
-    bugs = question.faults(analysis)
+def bugs_to_play(analysis: RecordingAnalysis, selector: BugSelector) -> list[Bug]:
+    """Those that the user asks about, and their causes. Raises NoBugError or InspectError."""
+    bugs = selector.select(analysis)
     analysis.keep_playable()
     picked = {id(bug.finding) for bug in bugs}
     others = [bug for bug in analysis.bugs(analysis.problems) if id(bug.finding) not in picked]
@@ -69,34 +62,29 @@ def bugs_to_play(analysis: RecordingAnalysis, question: Question) -> list[Bug]:
 
 
 async def _try_often(
-    planned: PlannedReplay,
-    logins: Logins,
-    options: Options,
-    question: Question,
-    jobs: int,
-    on_progress: Callable[[Progress], None],
+    planned: PlannedReplay, logins: Logins, jobs: int, on_progress: Callable[[Progress], None]
 ) -> list[Attempt]:
-    jobs = 1 if options.uses_existing(planned.older_sessions) else jobs
-    turns = iter(range(1, question.tries + 1))
+    numbers = iter(range(1, planned.analysis.options.tries + 1))
     attempts: list[Attempt] = []
 
     async def work() -> None:
-        for number in turns:
+        for number in numbers:
 
             def show(progress: Progress, number: int = number) -> None:
                 on_progress(replace(progress, text=f"try {number}: {progress.text}"))
 
             try:
-                done = await attempt(planned, logins, options, question.expect, on_progress=show)
+                done = await attempt(planned, logins, on_progress=show)
             except InspectError:
-                if any(each.reproduced for each in attempts):
-                    return  # The fault may have taken the Brain down.
+                if any(each.verdict == "reproduced" for each in attempts):
+                    return  # The bug may have taken the Brain down.
                 raise
             attempts.append(done)
             deciding = _deciding(attempts)
             attempts[:] = [a if a is deciding else replace(a, events=()) for a in attempts]
 
-    workers = [asyncio.create_task(work()) for _ in range(min(jobs, question.tries))]
+    jobs = 1 if planned.uses_an_existing_session else jobs
+    workers = [asyncio.create_task(work()) for _ in range(jobs)]
     try:
         await asyncio.gather(*workers)
     finally:
@@ -107,25 +95,25 @@ async def _try_often(
 
 
 def _deciding(attempts: Sequence[Attempt]) -> Attempt:
-    return min(attempts, key=lambda each: min(VERDICTS.index(f.verdict) for f in each.faults))
+    return min(attempts, key=lambda each: VERDICTS.index(each.verdict))
 
 
 def conclude(file: str, attempts: Sequence[Attempt]) -> Reproduction:
     """It is gone only if every try says so."""
     deciding, tries = _deciding(attempts), len(attempts)
-    verdict, reason = sum_up(deciding.faults)
-    hits = sum(each.reproduced for each in attempts)
+    reason = summarise(deciding.bugs)
+    hits = sum(each.verdict == "reproduced" for each in attempts)
     if tries > 1:
-        unsure = sum(sum_up(each.faults)[0] == "undecided" for each in attempts)
+        unsure = sum(each.verdict == "undecided" for each in attempts)
         rest = f", and {unsure} could not tell" if unsure else ""
         reason = f"It came in {hits} of {tries} tries{rest}. {reason}"
     return Reproduction(
-        file, verdict, visible(reason), deciding.findings, deciding.faults, tries, hits
+        file, deciding.verdict, visible(reason), deciding.findings, deciding.bugs, tries, hits
     )
 
 
 def undecided(file: str, error: Exception) -> Reproduction:
     reason = (
-        str(error) if isinstance(error, NoFaultError) else f"The replay could not be made: {error}."
+        str(error) if isinstance(error, NoBugError) else f"The replay could not be made: {error}."
     )
     return Reproduction(file, "undecided", visible(reason))

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from vance_inspect.client.login import Logins
-from vance_inspect.conversation.causes import Causes
 from vance_inspect.conversation.dependencies import Dependencies
-from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.errors import InspectError
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.options import Options, Progress
@@ -17,8 +15,8 @@ from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.planning.planner import PlannedReplay, plan_replay
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
 from vance_inspect.replay.reproduce.evidence import causes_of
-from vance_inspect.replay.reproduce.question import NoFaultError, Question
 from vance_inspect.replay.reproduce.run import bugs_to_play, conclude, undecided
+from vance_inspect.replay.reproduce.selector import BugSelector, NoBugError
 from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.replay.shrink import shrink
 from vance_inspect.replay.subplans import optional_parts
@@ -26,7 +24,7 @@ from vance_inspect.replay.subplans import optional_parts
 _RULES_TRIED = 3
 
 
-class Shrink:
+class Shrinker:
     """`on_best` gets each run that reproduces with less than any before.
 
     However `run` ends, `best` and `outcome` say how far it got.
@@ -36,7 +34,7 @@ class Shrink:
         self,
         file: str,
         options: Options,
-        question: Question,
+        selector: BugSelector,
         jobs: int,
         on_best: Callable[[Attempt], None],
         on_status: Callable[[str, bool], None],
@@ -45,10 +43,10 @@ class Shrink:
         self.runs = 0
         self.stopped: str | None = None
         """Why it did not get to the end, as a clause."""
-        self._file, self._options, self._question, self._jobs = file, options, question, jobs
+        self._file, self._options, self._selector, self._jobs = file, options, selector, jobs
         self._on_best, self._on_status = on_best, on_status
         self._whole_runs: list[Attempt] = []
-        self._causes, self._dependencies = Causes(), Dependencies()
+        self._dependencies = Dependencies()
         self._error: Exception | None = None
         self._stage = ""
 
@@ -57,45 +55,40 @@ class Shrink:
         if self.best:
             return conclude(self._file, [self.best])
         if self._error or self.stopped:
-            late = NoFaultError(f"No run had brought the fault back when {self.stopped}.")
+            late = NoBugError(f"No run had brought the bug back when {self.stopped}.")
             return undecided(self._file, self._error or late)
         return conclude(self._file, self._whole_runs)
 
     async def run(self, events: Iterable[Event], logins: Logins, budget: float) -> None:
         """`budget` is in seconds. Raises InspectError only if `events` cannot be read."""
-        options, expect = self._options, self._question.expect
-        analysis = await asyncio.to_thread(RecordingAnalysis, events, options, expect, self._follow)
+        options, expect, follow = self._options, self._selector.expect, self._dependencies.add
+        analysis = await asyncio.to_thread(RecordingAnalysis, events, options, expect, follow)
         try:
-            bugs = bugs_to_play(analysis, self._question)
+            bugs = bugs_to_play(analysis, self._selector)
             async with asyncio.timeout(budget):
                 for bug in _likeliest([each for each in bugs if each.asked]):
-                    planned = plan_replay(analysis, [bug, *causes_of(bug, bugs)], options.pace)
+                    planned = plan_replay(analysis, [bug, *causes_of(bug, bugs)])
                     await self._shrink(planned, bug, logins)
                     if self.best:
                         break
         except TimeoutError:
             self.stopped = "the --budget was used up"
-        except (InspectError, NoFaultError) as error:
+        except (InspectError, NoBugError) as error:
             self.stopped, self._error = f"a run failed: {error}", error
 
     async def _shrink(self, planned: PlannedReplay, bug: Bug, logins: Logins) -> None:
-        options, question, whole = self._options, self._question, self._with_needs(planned.plan)
+        whole = self._with_needs(planned.plan)
 
         async def reproduces(plan: Plan) -> Attempt | None:
-            for _ in range(question.tries):
+            for _ in range(self._options.tries):
                 self._show(None)
-                run = await attempt(
-                    replace(planned, plan=plan),
-                    logins,
-                    options,
-                    question.expect,
-                    thorough=plan is whole,
-                    on_progress=self._show,
-                )
+                smaller = replace(planned, plan=plan)
+                run = await attempt(smaller, logins, thorough=plan is whole, on_progress=self._show)
                 self._whole_runs += [run] if plan is whole else []
                 # What is left must show the same bug, not a new mistake of the client beside it.
                 usual = {finding.rule for each in self._whole_runs for finding in each.new}
-                if run.reproduced and all(f.rule in usual or f.blame != "client" for f in run.new):
+                new_mistakes = [f for f in run.new if f.blame == "client" and f.rule not in usual]
+                if run.verdict == "reproduced" and not new_mistakes:
                     return run
             return None
 
@@ -109,16 +102,12 @@ class Shrink:
         await shrink(
             whole,
             reproduces,
-            1 if options.uses_existing(planned.older_sessions) else self._jobs,
+            1 if planned.uses_an_existing_session else self._jobs,
             needed=needed,
             likely=self._dependencies.nearest(bug.numbers, parts),
             on_best=self._keep,
             on_stage=self._begin,
         )
-
-    def _follow(self, linked: LinkedEvent) -> None:
-        self._causes.add(linked)
-        self._dependencies.add(linked)
 
     def _with_needs(self, plan: Plan) -> Plan:
         """Only shrinking asks what a step needs, so the planner leaves that out."""

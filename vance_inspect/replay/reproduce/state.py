@@ -153,7 +153,7 @@ class StateCheck:
         replayed = self._replayed
         if (call.status or 0) >= 400 or step.label.partition(" ")[2].startswith(_SUGGESTS):
             return None
-        if not replayed.sends_rest_writes:
+        if not replayed.options.rest:
             outcome = "was skipped; --rest sends it"
         elif step.number not in replayed.twins:
             why = replayed.skipped.get(step.number, "it cannot be sent").rpartition(": ")[2]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from vance_inspect.inspection.filter import Filter
 from vance_inspect.protocol.text import clip, duration, quote
 from vance_inspect.recording.events import Close, Frame, Http
+from vance_inspect.replay.options import Options
 from vance_inspect.replay.periods import INSTANT_MS, Period
 from vance_inspect.replay.plan import is_read
 from vance_inspect.replay.planning.analysis import RecordingAnalysis
@@ -22,12 +23,12 @@ _SILENCES = {
 
 def steps_of(run: Attempt, expect: Filter | None) -> list[str]:
     """Safe to print. Connecting is a step only where there is more to it than one plain socket."""
-    analysis = RecordingAnalysis(run.events, symptom=expect)
-    places = {(fault.rule, fault.live_event) for fault in run.faults}
+    analysis = RecordingAnalysis(run.events, Options(), expect)
+    places = {(each.rule, each.live_event) for each in run.bugs}
     found = (*analysis.symptoms, *analysis.bugs(analysis.findings))
     bugs = [bug for bug in found if (bug.finding.rule, bug.number) in places]
     analysis.keep_playable()
-    return list(_lines(plan_replay(analysis, bugs, pace=1)))
+    return list(_lines(plan_replay(analysis, bugs)))
 
 
 def _lines(planned: PlannedReplay) -> Iterator[str]:
@@ -49,10 +50,10 @@ def _lines(planned: PlannedReplay) -> Iterator[str]:
 def _action(step: Transmission, planned: PlannedReplay, *, several: bool) -> str | None:
     event, log = step.event, step.connection
     numbers = step.number, (step.answer or step).number
-    at_fault = any(bug.number in numbers for bug in planned.bugs)
+    is_the_bug = any(bug.number in numbers for bug in planned.bugs)
     if step.role == "handshake":
         who = clip(f"{log.user or 'an unknown user'} ({log.hello.profile})")
-        return f"connect as {who}" if several or at_fault or log.status != 101 else None
+        return f"connect as {who}" if several or is_the_bug or log.status != 101 else None
     if isinstance(event, Close):
         return f"close with {event.code}"
     if not isinstance(event, Frame):
@@ -61,8 +62,8 @@ def _action(step: Transmission, planned: PlannedReplay, *, several: bool) -> str
         return f"send {quote(event.text, 100)}" if event.text is not None else "send a binary frame"
     if step.repeats and step.role == "reaction":
         return None
-    if (step.message.id or "").startswith(PING_ID) and not at_fault:
-        return None  # The replay's own keep-alive, which at most showed the fault.
+    if (step.message.id or "").startswith(PING_ID) and not is_the_bug:
+        return None  # The replay's own keep-alive, which at most showed the bug.
     return f"{step.label} {quote(step.message.data, 120)}" if step.message.data else step.label
 
 

@@ -38,7 +38,7 @@ class TimingCheck:
                 continue
             if missed := mistimed.get(step.number):
                 yield f"{missed}; a prompt or model that takes as long is needed, or more --tries"
-            if self._replayed.speed not in (None, 1) and self._recorded.during(step):
+            if self._replayed.options.speed not in (None, 1) and self._recorded.during(step):
                 yield f"--speed moved {step.label} from its place in the turn; leave it out"
 
     def _other_turn(self, evidence: Evidence, trigger: Transmission) -> Iterator[str]:
@@ -85,7 +85,7 @@ class TimingCheck:
         return any(close.at - twin.at > wait.length for wait in waits)
 
     def _wait_cut_short(self, evidence: Evidence) -> Iterator[str]:
-        replayed = self._replayed
+        replayed, speed = self._replayed, self._replayed.options.speed
         if (wait := replayed.waits.get(evidence.bug)) is None:
             return
         request = replayed.twin(self._recorded.item(wait.request))
@@ -95,11 +95,11 @@ class TimingCheck:
         logged_out = any("ends-session" in step.traits for step in evidence.owed)
         if log and logged_out and close_after_logout(log):
             return
-        if replayed.speed is not None and not 0 < replayed.speed <= 1:
+        if speed is not None and not 0 < speed <= 1:
             yield f"--speed cut short the wait of {duration(wait.length)}; leave it out"
         elif wait not in replayed.completed_waits:
             yield unplanned_end(log) or "the replay did not get to the wait in which the bug showed"
-        elif wait.cut_short and replayed.speed is None:
+        elif wait.cut_short and speed is None:
             yield f"it came after over {duration(wait.length)}, which only --speed 1 waits for"
 
 

@@ -1,4 +1,4 @@
-"""What `reproduce` says of a fault, and of a file."""
+"""What `reproduce` says of a bug, and of a file."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ _REASONS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class FaultVerdict:
+class BugVerdict:
     rule: str
     event: int
     """In the recording."""
@@ -33,7 +33,8 @@ class Reproduction:
     reason: str
     findings: list[Finding] = field(default_factory=list)
     """The errors and warnings of the new run, by its own event numbers."""
-    faults: list[FaultVerdict] = field(default_factory=list)
+    faults: list[BugVerdict] = field(default_factory=list)
+    """One verdict for each bug. The name is that of the JSON key."""
     tries: int = 0
     hits: int = 0
     """In how many of the tries it was reproduced."""
@@ -56,18 +57,18 @@ class Reproduction:
         }
 
 
-def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=VERDICTS.index)
 
 
-def sum_up(faults: Sequence[FaultVerdict]) -> tuple[Verdict, str]:
-    """The gravest verdict, and the reasons, the gravest first and one for each rule."""
-    distinct: dict[tuple[Verdict, str], FaultVerdict] = {}
-    for fault in sorted(faults, key=lambda each: VERDICTS.index(each.verdict)):
-        distinct.setdefault((fault.verdict, fault.rule), fault)
-    told = list(distinct.values())[:_REASONS]
-    reasons = [fault.reason for fault in told]
-    if len(faults) > len(told):
-        same = sum(fault.verdict == told[0].verdict for fault in faults)
-        reasons.append(f"In all, {same:,} of {count(len(faults), 'fault')}: {told[0].verdict}.")
-    return told[0].verdict, " ".join(reasons)
+def summarise(bugs: Sequence[BugVerdict]) -> str:
+    """The reasons, the worst verdict's first, and one for each rule."""
+    distinct: dict[tuple[Verdict, str], BugVerdict] = {}
+    for bug in sorted(bugs, key=lambda each: VERDICTS.index(each.verdict)):
+        distinct.setdefault((bug.verdict, bug.rule), bug)
+    shown = list(distinct.values())[:_REASONS]
+    reasons = [bug.reason for bug in shown]
+    if len(bugs) > len(shown):
+        same = sum(bug.verdict == shown[0].verdict for bug in bugs)
+        reasons.append(f"In all, {same:,} of {count(len(bugs), 'bug')}: {shown[0].verdict}.")
+    return " ".join(reasons)

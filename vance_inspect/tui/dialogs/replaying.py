@@ -13,8 +13,8 @@ from vance_inspect.proxy.settings import parse_brain
 from vance_inspect.recording.events import Event
 from vance_inspect.replay.compare.comparison import Comparison
 from vance_inspect.replay.options import Options
-from vance_inspect.replay.reproduce.question import Question
 from vance_inspect.replay.reproduce.run import reproduce
+from vance_inspect.replay.reproduce.selector import BugSelector
 from vance_inspect.replay.reproduce.verdict import Reproduction
 from vance_inspect.replay.run import replay
 from vance_inspect.tui.dialogs.form import Answers, Form, FormField
@@ -70,10 +70,10 @@ def reproduce_form(main: Opener, event: int, rule: str | None) -> Form:
             raise InspectError("a name is mapped as OLD=NEW")
         events, logins = await _prepare(main.source, answers)
         options = replace(_options(answers), names={old: new} if old else {})
-        question = Question([rule] if rule else [], event)
+        selector = BugSelector([rule] if rule else [], event)
 
         async def play(on_entry: OnEntry, on_progress: OnProgress) -> Reproduction:
-            given = main.source.name, events, logins, options, question
+            given = main.source.name, events, logins, options, selector
             result = await reproduce(*given, on_entry=on_entry, on_progress=on_progress)
             if not result.tries:
                 raise InspectError(result.reason)

@@ -62,8 +62,8 @@ class VerdictPane(Pane):
     def _number(self, row: int) -> int | None:
         if found := self._finding(row):
             return found.event
-        faults = self._source.result.faults if self._source.result else []
-        return next(filter(None, (fault.live_event for fault in faults)), None)
+        bugs = self._source.result.faults if self._source.result else []
+        return next(filter(None, (bug.live_event for bug in bugs)), None)
 
     def _draw(self, row: int) -> Drawing:
         if found := self._finding(row):

@@ -10,15 +10,16 @@ from vance_inspect.protocol.catalog import lookup
 from vance_inspect.protocol.envelope import Message
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.text import clip
+from vance_inspect.replay.frames import with_data
 from vance_inspect.replay.ids import IdMap
 from vance_inspect.replay.options import Options
 from vance_inspect.replay.plan import RecordedSession, Send
-from vance_inspect.replay.player.guard import Guard, SkippedError, with_data
+from vance_inspect.replay.player.guard import Guard, SkippedError
 
 Note = Callable[[str], None]
 
 
-class Staging:
+class SessionProvider:
     """`project` is for a new session where the frame names none."""
 
     def __init__(
