@@ -14,6 +14,7 @@ from tests.support.command import run
         (400, "No required SSL certificate was sent", "asks for a client certificate"),
         (400, "The plain HTTP request was sent to HTTPS port", "use https://"),
         (302, "Found", "the Location /sso;"),
+        (500, "Internal Server Error", "(500); see the Brain's log"),
     ],
 )
 def test_the_cause_is_named(status, page, said):

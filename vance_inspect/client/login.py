@@ -127,6 +127,8 @@ async def _log_in(target: Target, http: httpx.AsyncClient, login: Login, tenant:
         raise target.unreachable("407 from the proxy")
     if response.status_code == 401:
         raise LoginRefusedError(f"{target.base} refused the login of {who} (401)")
+    if response.status_code == 500:
+        raise InspectError(f"{target.base} failed at the login of {who} (500); see the Brain's log")
     try:
         token = response.json()["token"] if response.is_success else None
     except (ValueError, LookupError, TypeError):

@@ -90,7 +90,7 @@ class Answer:
 
 
 Action = Connect | Send | Disconnect | Answer | Http
-_LABELS: dict[type, str] = {Connect: "handshake", Disconnect: "close", Answer: "client-tool-result"}
+_LABELS: dict[type, str] = {Connect: "handshake", Disconnect: "close", Answer: "a tool result"}
 
 
 @dataclass(frozen=True, slots=True)
