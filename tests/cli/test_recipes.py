@@ -40,4 +40,4 @@ def test_the_flags_in_the_table_are_accepted_without_doubt():
     for flags in FLAGS:
         table.change(take_faults(fault_command.make_context("fault", shlex.split(flags)).params))
     assert len(table.active) >= len(FLAGS) > 0
-    assert not any(each.doubt for each in table.active.values())
+    assert not any(each.warning for each in table.active.values())

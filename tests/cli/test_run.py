@@ -125,8 +125,8 @@ async def test_the_terminal_is_the_commands_and_each_interrupt_comes_once():
     [
         (("--fail", "200", "type:ping"), "400 to 599"),
         (("--fail", "type:ping", "--force"), "a value is missing"),
-        (("--respond", "{oops", "type:ping"), "no JSON"),
-        (("--close", "1004", "type:ping"), "no close code"),
+        (("--respond", "{oops", "type:ping"), "not JSON"),
+        (("--close", "1004", "type:ping"), "not a close code"),
         (("--cut", "nth:0"), "count from 1"),
         (("--fail", "503", "type:welcome"), "only what the client sends"),
         (("-o", "taken"), "taken exists"),

@@ -118,7 +118,7 @@ def test_a_port_that_is_taken_leaves_the_recording_alone(tape):
         (["--record", "none/new.jsonl"], "cannot write none/new.jsonl: No such file"),
         (["--hold", "typ:ping"], "column 1"),
         (["--delay", "-5", "x"], "positive"),
-        (["--redact", "("], "no regular expression"),
+        (["--redact", "("], "not a regular expression"),
         (["--jwt-key", "none.pem"], "cannot read --jwt-key"),
         (["--ca-cert", "old.jsonl"], "no PEM certificate"),
         (["--control", "old.jsonl"], "cannot create the control socket"),

@@ -117,7 +117,7 @@ async def test_a_connection_can_be_closed_or_cut(brain, tape, code):
         proxy(brain.url, "--record", tape) as running,
         client(running.url, brain.token()) as peer,
     ):
-        with pytest.raises(InspectError, match="no close code"):
+        with pytest.raises(InspectError, match="not a close code"):
             await running.control.close(1, 999)
         await running.control.close(1, code, "on purpose")
         with pytest.raises(ConnectionClosed):

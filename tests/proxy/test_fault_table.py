@@ -60,8 +60,8 @@ def test_a_filter_that_can_match_is_accepted(filter):
         (("freeze", "x", "-1"), "positive number"),
         (("outage", "x", "2s"), "positive number"),
         (("fail", "x", "9" * 5000), "400 to 599"),
-        (("respond", "x", "NaN"), "no JSON"),
-        (("respond", "x", "[" * 5000), "no JSON"),
+        (("respond", "x", "NaN"), "not JSON"),
+        (("respond", "x", "[" * 5000), "not JSON"),
         (("respond", "type:logout", "{}"), "has no reply"),
         (("fail", "from:brain", "500"), "only what the client sends"),
         (("edit", "x", "data.content=hello"), "double quotes"),
@@ -74,7 +74,7 @@ def test_a_filter_that_can_match_is_accepted(filter):
         (("close", "kind:handshake", "1000"), "type:welcome"),
         (("cut", "type:ping or type:pong nth:2"), "stands once"),
         (("cut", "x", "5"), "only a filter"),
-        (("explode", "x"), "is no fault"),
+        (("explode", "x"), "is not a fault"),
     ],
 )
 def test_a_mistaken_fault_is_refused(fault, complaint):

@@ -36,7 +36,7 @@ async def test_a_rest_response_is_edited(serve, tmp_path, packed):
     calls = [event for event in read_events(tape) if event.kind == "http"]
     assert [call.fault for call in calls] == ["edit", None, None, None]
     assert [json.loads(call.response_body) for call in calls] == got
-    assert "it is no JSON" in running.stderr
+    assert "it is not JSON" in running.stderr
     assert "no place for 5" in running.stderr
 
 

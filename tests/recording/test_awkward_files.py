@@ -293,7 +293,7 @@ REFUSED = [
     ("pcap", PCAPNG),
     ("pcap", gzip.compress(PCAPNG)),
     ("pcap", zipped({"a.pcapng": PCAPNG})),
-    ("no whole one of Vancetope's", '{"type":"message","channel":"C01","text":"hi"}'),
+    ("no whole Vancetope frame", '{"type":"message","channel":"C01","text":"hi"}'),
 ]
 
 
@@ -370,7 +370,7 @@ def test_a_piped_wscat_log_has_only_the_brains_frames(read):
     events = read(f"{WELCOME}\n> {ANSWER}\n> > {unbound}\n> {ANSWER[:40]}")
     assert [getattr(event, "sender", "gap") for event in events] == [*["brain"] * 3, "gap"]
     assert verdicts(events) == []
-    assert "line 4 is no whole frame" in read.warnings[0]
+    assert "line 4 is not a whole frame" in read.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -386,7 +386,7 @@ def test_a_piped_wscat_log_has_only_the_brains_frames(read):
 )
 def test_a_line_with_a_frame_is_never_dropped_in_silence(read, line):
     assert verdicts(read(f"{WELCOME}\n{line}\n{ANSWER}")) == []
-    assert "line 2 is no whole frame" in read.warnings[0]
+    assert "line 2 is not a whole frame" in read.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -408,7 +408,7 @@ def test_a_frame_that_was_cut_short_in_copying_is_nobodys_mistake(read):
     events = read(f"{WELCOME}\n{ASK[:50]}…\n{ANSWER}")
     assert [type(event) for event in events] == [Frame, Gap, Frame]
     assert verdicts(events) == []
-    assert "line 2 is no whole frame" in read.warnings[0]
+    assert "line 2 is not a whole frame" in read.warnings[0]
 
 
 def test_two_pasted_connections_may_hold_one_session(read, talk):

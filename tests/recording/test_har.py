@@ -179,7 +179,7 @@ def test_a_refusal_names_its_cause(read, cause):
     ("content", "cause"),
     [
         (b'{"log":{"entries":[\n{"a":"b', "cut off at line 2"),
-        (b'{"log":{"entries":[],}}', "no valid JSON"),
+        (b'{"log":{"entries":[],}}', "not valid JSON"),
         (b'{"log":{\n"a":"\xe4"}}', "not UTF-8 at line 2"),
         (b'{"log":{"a":' + b"[" * 100_000, "nested too deeply"),
     ],

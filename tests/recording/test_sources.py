@@ -94,7 +94,7 @@ REFUSED = {
     "reformatted": json.dumps(json.loads(HEADER), indent=2).encode(),
     "version 2.*Upgrade": b'{"kind":"recording","version":2}\n',
     "second recording begins": CLEAN + BOM + CLEAN,
-    'no recording, HAR or mitmproxy flow file: it begins with "Dear': b"Dear all,",
+    'not a recording, HAR or mitmproxy flow file: it begins with "Dear': b"Dear all,",
     "no Vancetope traffic, and nothing else": HEADER,
     r"only 1 HTTP request \(example.org\)": HEADER + to_line(Http(1, "GET", "http://example.org/")),
     "over 10,000 damaged lines": CLEAN + b"x\n" * 10_001,

@@ -89,7 +89,7 @@ def test_diff_names_the_file_that_it_cannot_read(tmp_path, order):
     done = run("diff", *[write_recording(tmp_path / "good.jsonl", 50), bad][::order])
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.count("\n") == 1
-    assert "bad.txt is no recording" in done.stderr
+    assert "bad.txt is not a recording" in done.stderr
 
 
 def test_a_file_that_ends_in_chunks_shows_how_long_its_client_waited(tmp_path):

@@ -43,7 +43,7 @@ def test_an_unreadable_file_is_named(tmp_path):
     (tmp_path / "notes.txt").write_text("Dear diary")
     with Terminal("view", "notes.txt") as terminal:
         assert terminal.ended() == 2
-        assert "vance-inspect: notes.txt is no recording" in terminal.text
+        assert "vance-inspect: notes.txt is not a recording" in terminal.text
 
 
 def test_without_a_terminal_it_says_so(bug):

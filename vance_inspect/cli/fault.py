@@ -38,8 +38,8 @@ def command(remove: list[int | None], output: str, control: str | None, **given:
     added = asyncio.run(client.change_faults(new, remove))
     faults = asyncio.run(client.status()).faults
     for each in faults:
-        if each.id in added and each.doubt:
-            click.echo(f"vance-inspect: warning: {each.doubt}", err=True)
+        if each.id in added and each.warning:
+            click.echo(f"vance-inspect: warning: {each.warning}", err=True)
     if output == "json":
         print_json({"faults": list(map(_to_json, faults)), "added": added})
         return

@@ -10,8 +10,8 @@ from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.inspection.rulebook import rule_names
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.proxy.exchanges import Exchange
+from vance_inspect.proxy.faults.cors import CorsPolicy
 from vance_inspect.proxy.faults.fault import Fault
-from vance_inspect.proxy.faults.pages import Pages
 from vance_inspect.proxy.faults.requests import RequestFaults
 from vance_inspect.proxy.faults.table import FaultTable
 from vance_inspect.proxy.flow import WebSocketFlow
@@ -35,10 +35,10 @@ class Proxy:
         self.websockets: dict[int, WebSocketFlow] = {}
         """By connection number."""
         self.tokens: Window[tuple[str, str], str] = Window(SHARED_WINDOW)
-        """The latest that a Brain accepted, by its origin and the user. In memory only."""
+        """The latest token that a Brain accepted, by its origin and the user. In memory only."""
         self.faults = FaultTable()
         self.faults.change(settings.faults)
-        self._pages = Pages(self.faults, allow_remote=settings.allow_remote)
+        self._cors = CorsPolicy(self.faults, allow_remote=settings.allow_remote)
         self._key = JwtKey(settings.jwt_key) if settings.jwt_key else None
         self._upgrading: dict[str, Relay] = {}
         self._connections = 0
@@ -60,9 +60,9 @@ class Proxy:
     def began(self, exchange: Exchange) -> Awaitable[None] | None:
         """A request's headers are in. It goes on once the result, if any, has been awaited."""
         request = exchange.flow.request
-        exchange.page_is_allowed = self._pages.allows(request)
-        if self._pages.is_spared(request) and not self.request_faults.outage:
-            if not self._pages.answer_preflight(exchange):
+        exchange.page_is_allowed = self._cors.allows(request)
+        if self._cors.is_exempt_preflight(request) and not self.request_faults.outage:
+            if not self._cors.answer_preflight(exchange):
                 self.exchanges[exchange.flow.id] = exchange
             return None
         self.exchanges[exchange.flow.id] = exchange
@@ -76,7 +76,7 @@ class Proxy:
         if not exchange.is_handshake(at):
             exchange.edit_response()
             self.recorder.submit(call := exchange.http(at))
-            self._pages.observe(call)
+            self._cors.observe(call)
             return call
         self._connections += 1
         handshake = exchange.handshake(self._connections, at)

@@ -38,7 +38,7 @@ class Decision:
     wait_ms: float = 0
     """Infinite for a frame that the user must release."""
     subject: str = "frame"
-    """What to call a frame while it waits."""
+    """The frame's name in the marker and the status, while it waits."""
     overtakes: bool = False
     """A keep-alive, which does not queue behind held frames."""
     copies: int = 0
@@ -162,7 +162,7 @@ class Direction:
         self._held_bytes = 0
 
     def finish(self, now: float) -> None:
-        """The sender has gone in the middle of a message; the receiver gets that much of it."""
+        """Pass on the start of a message that the sender disconnected in the middle of."""
         if not self.closed:
             self._send(self.deframer.finish(), None, now, boundary=False)
 

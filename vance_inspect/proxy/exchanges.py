@@ -23,7 +23,7 @@ from vance_inspect.recording.events import (
 )
 from vance_inspect.recording.flows import headers_of
 
-_IMPATIENT_MS = 5000
+_EARLY_CANCEL_MS = 5000
 _CANCELLED = "Client disconnected."
 
 _log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class _Tap:
             return None
 
     def json(self, message: http.Message | None) -> str | None:
-        """Other bodies may hold secrets in forms that the redaction does not know."""
+        """Only JSON, since other bodies may hold secrets that redaction would miss."""
         text = self.text(message)
         try:
             return text if text and isinstance(jsontext.loads(text), dict | list) else None
@@ -93,7 +93,7 @@ class Exchange:
             self._response(self.flow.response.raw_content or b"")
         elif self.flow.response and self.flow.response.status_code != 101:
             if self.edits and "json" not in self.flow.response.headers.get("content-type", ""):
-                self._pass_unedited(self.edits, "it is no JSON")
+                self._pass_unedited(self.edits, "it is not JSON")
                 self.edits = []
             if not self.edits:
                 self.flow.response.stream = self._response
@@ -120,7 +120,7 @@ class Exchange:
     def is_handshake(self, now: float) -> bool:
         request = self.flow.request
         # A browser that leaves the page in mid-upgrade has not found the Brain unreachable.
-        if self._error() == _CANCELLED and self._age(now) < _IMPATIENT_MS:
+        if self._error() == _CANCELLED and self._age(now) < _EARLY_CANCEL_MS:
             return False
         upgrade = request.headers.get("upgrade", "").lower() == "websocket"
         return upgrade and is_brain_socket(request.path)
@@ -159,7 +159,7 @@ class Exchange:
         return self._gateway.conceal(event)
 
     def _url(self) -> str:
-        """mitmproxy's own leaves an IPv6 address without its brackets."""
+        """mitmproxy's `request.url` leaves an IPv6 address without its brackets."""
         request = self.flow.request
         origin = f"{request.scheme}://{address(request.host, request.port)}"
         return encodable(

@@ -10,7 +10,7 @@ _KEPT = frozenset({"greets", "binds", "registers-tools"})
 class History:
     def __init__(self) -> None:
         self._kept: dict[int, dict[str, LinkedEvent]] = {}
-        """For each open connection: who it is, what it bound and which tools it has."""
+        """For each open connection: its handshake, welcome, bind and tool registration."""
 
     def observe(self, entry: LinkedEntry) -> None:
         linked = entry.linked

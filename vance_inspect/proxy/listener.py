@@ -21,7 +21,7 @@ from vance_inspect.inspection.rules.proxying import NOT_DECRYPTED
 from vance_inspect.protocol.text import clip
 from vance_inspect.proxy.addon import VanceAddon
 from vance_inspect.proxy.recorder import now
-from vance_inspect.proxy.routing import Router, names, refusal, response_to
+from vance_inspect.proxy.routing import Router, is_brain, refusal, response_to
 from vance_inspect.proxy.transport import AnswerLayer, replace_data, undecrypted_tunnel
 from vance_inspect.recording.events import Http
 from vance_inspect.tls import Certificate
@@ -75,7 +75,7 @@ class Listener:
             _log.warning("a client gave up on TLS; does it trust --tls-cert for %s?", name)
 
     def _tunnel(self, context: Context, authority: str, router: Router) -> Layer:
-        if names(authority, self._brain):
+        if is_brain(authority, self._brain):
             router.tunnelled.add(context.client)
             return AnswerLayer(context, _ESTABLISHED, go_on=True)
         router.report(refused := refusal("CONNECT", authority, self._brain))

@@ -44,7 +44,7 @@ class ProxyProcess:
             stdout=PIPE,
             stderr=PIPE,
             pass_fds=[descriptor],
-            start_new_session=True,  # Ctrl-C is for us; we then end it in good order.
+            start_new_session=True,  # Only this process gets Ctrl-C, and then stops the proxy.
         )
         assert process.stdin is not None
         assert process.stdout is not None
@@ -80,7 +80,7 @@ class ProxyProcess:
             warn(self._early_warnings.pop(0))
 
     async def wait(self) -> str:
-        """Until the proxy has ended, for whatever reason; says how it did."""
+        """Wait until the proxy has ended, and return a description of how it ended."""
         status = await self._process.wait()
         await asyncio.shield(self._listener)
         if status < 0:

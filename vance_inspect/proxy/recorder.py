@@ -78,7 +78,7 @@ class Recorder:
             self._catch_up_soon()
 
     def entry_of(self, event: Event) -> asyncio.Future[Entry]:
-        """What the pipeline will make of an event that has not been drained yet."""
+        """The entry that the pipeline will return for a pending event."""
         future: asyncio.Future[Entry] = self._loop.create_future()
         self._awaited[id(event)] = lambda entry: None if future.done() else future.set_result(entry)
         future.add_done_callback(lambda _: self._awaited.pop(id(event), None))

@@ -38,14 +38,14 @@ class Relay:
         }
         """By sender."""
         self.struck: list[Fault] = []
-        """Faults that have answered or ended the connection, for its owner to take and act on."""
+        """Faults that have answered or ended the connection, until its flow handles them."""
         self._emit, self._faults, self._session = emit, faults, session
         self._injections = Injections()
         self._holding = False
 
     @property
     def next_due(self) -> float:
-        """When `advance` has something to pass on."""
+        """The time at which `advance` next has something to pass on."""
         return min(direction.next_due for direction in self.directions.values())
 
     def receive(self, sender: Side, data: bytes, now: float) -> bytes:

@@ -21,7 +21,7 @@ from vance_inspect.recording.events import Http
 _LOCALHOST = {"localhost", "127.0.0.1", "::1"}
 
 
-def names(authority: str, brain: BrainUrl) -> bool:
+def is_brain(authority: str, brain: BrainUrl) -> bool:
     """Whether a request's `host[:port]` is the Brain's."""
     try:
         parts = urlsplit(f"//{authority}")
@@ -34,7 +34,7 @@ def names(authority: str, brain: BrainUrl) -> bool:
 
 
 def refusal(method: str, authority: str, brain: BrainUrl) -> Http:
-    """The event has the target's name alone: what a client says to others is not ours to keep."""
+    """The event has only the target's name, since traffic to other hosts is not recorded."""
     target = encodable(authority.rpartition("@")[2][:300])
     return Http(now(), method, f"http://{target}", 403, error=f"{CARRIES_ONLY} at {brain}")
 
@@ -59,7 +59,7 @@ class Router:
             return True
         brain = BrainUrl(mode.scheme, *mode.address, self._prefix)
         absolute = bool(request.authority) and request.http_version.startswith("HTTP/1")
-        if absolute and not names(request.authority, brain):
+        if absolute and not is_brain(request.authority, brain):
             self.report(refused := refusal(request.method, request.authority, brain))
             flow.response = response_to(refused)
             return False
@@ -75,7 +75,7 @@ class Router:
         return True
 
     def pass_gateway(self, flow: http.HTTPFlow) -> None:
-        """Call it once the client's own headers are noted, and `restore` when it has been sent."""
+        """Add the gateway's headers. Call it after the client's own are recorded; see `restore`."""
         if not isinstance(flow.client_conn.proxy_mode, ReverseMode):
             return
         self.use_upstream_proxy(flow.server_conn)

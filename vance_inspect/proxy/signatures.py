@@ -1,4 +1,4 @@
-"""Verifying a token under `--jwt-key`, before redaction takes its signature."""
+"""Verifying a token under `--jwt-key`, before redaction removes its signature."""
 
 import warnings
 from codecs import BOM_UTF8
@@ -51,4 +51,4 @@ def _public_key(pem: bytes, path: str) -> object:
             return serialization.load_pem_private_key(pem, None).public_key()
         return serialization.load_pem_public_key(pem)
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise InspectError(f"--jwt-key {path} is no readable, unencrypted PEM key") from None
+        raise InspectError(f"--jwt-key {path} is not a readable, unencrypted PEM key") from None

@@ -94,7 +94,7 @@ class Transport:
         self._handler.server_event = server_event
 
     def reset_on_close(self) -> None:
-        """The client is to get a TCP reset, the nearest thing to a port on which nobody listens."""
+        """The client is to get a TCP reset, which is closest to a closed port."""
         with suppress(OSError, KeyError):  # It has gone already.
             client = self._handler.transports[self._client].writer.get_extra_info("socket")
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

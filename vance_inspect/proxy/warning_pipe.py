@@ -1,4 +1,4 @@
-"""The relay's warnings on their way to the parent process: folded, and never blocking."""
+"""Sends the relay's warnings to the parent process, with repeats folded and without blocking."""
 
 import asyncio
 import logging

@@ -23,7 +23,7 @@ class Archive:
         self._members = {
             each.filename.replace("\\", "/"): each
             for each in self._zip.infolist()
-            if not each.filename.endswith(("/", "\\")) and not _is_finders(each.filename)
+            if not each.filename.endswith(("/", "\\")) and not _is_finder_file(each.filename)
         }
         # zipfile reads no more of a member than its stated size.
         unpacked = sum(each.file_size for each in self._members.values())
@@ -78,6 +78,6 @@ class Archive:
             ) from None
 
 
-def _is_finders(path: str) -> bool:
+def _is_finder_file(path: str) -> bool:
     name = posixpath.basename(path)
     return path.startswith("__MACOSX/") or name.startswith("._") or name == ".DS_Store"

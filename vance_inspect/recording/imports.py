@@ -1,7 +1,7 @@
 """What importing a HAR and a flow file have in common: choosing, numbering and ordering.
 
 Both hold a list of exchanges, each with its own frames, and whatever else the browser or proxy
-saw. A recording has the Vancetope traffic alone, in one line of time.
+saw. A recording has the Vancetope traffic alone, in time order.
 """
 
 import codecs
@@ -51,7 +51,7 @@ def is_vancetope(event: Handshake | Http) -> bool:
 
 
 def close_of(at: float, code: int, reason: str) -> Iterator[Gap | Close]:
-    """A close whose sender is inferred from its code. A gap before 1006 keeps it blameless."""
+    """A close whose sender is inferred from its code. A gap before 1006 prevents a finding."""
     if code == LOST:
         yield Gap(0, at)
     yield Close(at, 0, "client" if code in (LOST, *NORMAL["client"]) else "brain", code, reason)

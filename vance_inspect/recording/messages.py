@@ -7,7 +7,7 @@ from vance_inspect.recording.events import MAX_MESSAGE_BYTES, Close, Control, Fr
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 PART, OVERSIZE, BROKEN = -1, -2, -3
-"""No opcodes, but further kinds of a deframer's `Segment`."""
+"""Not opcodes, but further kinds of a deframer's `Segment`."""
 NO_CODE = 1005
 """Stands for a close frame without a code."""
 

@@ -76,11 +76,11 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
     items = _without_repeats(list(_items(re.sub(r"\r\n?", "\n", text), name)))
     frames = [each for each in items if isinstance(each, _PastedFrame)]
     if not any(_is_vancetope(each.message) for each in frames):
-        raise InspectError(f"{name} looks like pasted frames, but has no whole one of Vancetope's")
-    _turn_round_if_reversed([each for each in frames if each.logged])
-    if _marks_are_no_sides(shown := [each for each in frames if not each.logged]):
+        raise InspectError(f"{name} looks like pasted frames, but has no whole Vancetope frame")
+    _swap_sides_if_reversed([each for each in frames if each.logged])
+    if _marks_are_prompts(shown := [each for each in frames if not each.logged]):
         # wscat prints only what it receives, unless it writes to a terminal.
-        is_piped = not any(_sender_for_sure(each.message) == "client" for each in shown)
+        is_piped = not any(_certain_sender(each.message) == "client" for each in shown)
         for each in shown:
             each.marked = "brain" if is_piped else None
         items = [
@@ -89,7 +89,7 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
         ]
     if unread := [each.line for each in items if isinstance(each, _Unread)]:
         more = f", and so were {len(unread) - 1} more" if unread[1:] else ""
-        warn(f"{name}: line {unread[0]} is no whole frame and was left out{more}")
+        warn(f"{name}: line {unread[0]} is not a whole frame and was left out{more}")
     return _events(
         items,
         _one_sided_transfers(frames),
@@ -103,23 +103,23 @@ def _is_vancetope(message: Message) -> bool:
     return message.channel in CHANNELS and bool(message.payload)
 
 
-def _sender_for_sure(message: Message) -> Side | None:
+def _certain_sender(message: Message) -> Side | None:
     if message.id is not None or message.reply_to is not None:
         return "client" if message.id is not None else "brain"
     row = lookup(message.channel, message.type)
     return row.senders[0] if row and len(row.senders) == 1 and row.reply != row.name else None
 
 
-def _marks_are_no_sides(frames: list[_PastedFrame]) -> bool:
-    """Whether `>` is a prompt, or quotes the lines of a mail: it stands before the Brain's too."""
+def _marks_are_prompts(frames: list[_PastedFrame]) -> bool:
+    """Whether `>` stands before the Brain's frames, as a prompt or a mail's quoting does."""
     return not any(each.marked == "brain" for each in frames) and any(
-        each.marked and _sender_for_sure(each.message) == "brain" for each in frames
+        each.marked and _certain_sender(each.message) == "brain" for each in frames
     )
 
 
-def _turn_round_if_reversed(logged: list[_PastedFrame]) -> None:
+def _swap_sides_if_reversed(logged: list[_PastedFrame]) -> None:
     """`log:` may wrap the other end, such as the terminal. Then it reads what the client sends."""
-    sure = [(each.marked, side) for each in logged if (side := _sender_for_sure(each.message))]
+    sure = [(each.marked, side) for each in logged if (side := _certain_sender(each.message))]
     if sum(marked != side for marked, side in sure) > len(sure) / 2:
         for each in logged:
             each.marked = each.marked and OTHER[each.marked]
@@ -250,7 +250,7 @@ def _logged_items(first: re.Match[str], number: int) -> tuple[list[Item], int]:
 
 def _objects(line: str) -> Iterator[tuple[int, int]]:
     """Where the whole JSON objects on a line are."""
-    decoder, end = json.JSONDecoder(parse_constant=int), 0  # NaN is no JSON.
+    decoder, end = json.JSONDecoder(parse_constant=int), 0  # NaN is not JSON.
     with suppress(ValueError, RecursionError):
         if line.startswith("{"):
             yield 0, (end := decoder.raw_decode(line)[1])

@@ -1,4 +1,4 @@
-"""Opening whatever file the user names, as redacted events. Its content says what it is."""
+"""Opening whatever file the user names, as redacted events. The content determines its format."""
 
 import io
 import logging
@@ -149,7 +149,7 @@ class _FileReader:
         self._source.idle = None
         head = b"\n" * (number - 1) + line + stream.read(_HEAD_BYTES)
         if "kind" in record or not (kind := _kind(head)) or kind == "recording":
-            raise InspectError(f"{name} {_what_else(head, record)}")
+            raise InspectError(f"{name} {_why_unreadable(head, record)}")
         return map(Redactor(), self._imported(kind, read_all(stream, name, head), side_files))
 
     def _imported(
@@ -160,9 +160,9 @@ class _FileReader:
 
             return read_flows(content, self._import())
         if kind == "har":
-            from vance_inspect.recording.har.reader import beside, read_har
+            from vance_inspect.recording.har.reader import read_har, side_files_of
 
-            return read_har(content, self._import(), side_files or beside(self._source.name))
+            return read_har(content, self._import(), side_files or side_files_of(self._source.name))
         from vance_inspect.recording.pasted import read_pasted
 
         return read_pasted(content, self._name, self._warn)
@@ -225,7 +225,7 @@ def _object(line: bytes) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _what_else(head: bytes, record: dict[str, Any]) -> str:
+def _why_unreadable(head: bytes, record: dict[str, Any]) -> str:
     for starts, refusal in _REFUSED.items():
         if head.startswith(starts):
             return refusal
@@ -237,4 +237,4 @@ def _what_else(head: bytes, record: dict[str, Any]) -> str:
             "line, as `jq -c` writes them, and LF or CRLF between them"
         )
     start = quote(head[:200].decode(errors="replace").strip(), 24)
-    return f"is no recording, HAR or mitmproxy flow file: it begins with {start}"
+    return f"is not a recording, HAR or mitmproxy flow file: it begins with {start}"

@@ -33,7 +33,7 @@ Idle = Callable[[], bool]
 
 
 class Input(io.FileIO):
-    """A file, or stdin for `-`. While `idle` is set, its present end is not the end."""
+    """A file, or stdin for `-`. While `idle` is set, reading waits at its end."""
 
     # FileIO would serve these two without asking `readinto`.
     read, readall = io.RawIOBase.read, io.RawIOBase.readall  # type: ignore[assignment]

@@ -1,6 +1,6 @@
 """The word that replaces a secret, and taking the signature off a JWT.
 
-Without its signature a JWT is useless to a thief, and still shows its user and its expiry.
+Without its signature a JWT cannot be used, but still shows its user and its expiry.
 """
 
 import re

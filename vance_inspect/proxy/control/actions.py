@@ -48,7 +48,7 @@ class ControlActions:
             [self._describe(number) for number in self._open()],
             self._held_frames(),
             [
-                ActiveFault(id, c.fault, c.hits, c.doubt)
+                ActiveFault(id, c.fault, c.hits, c.warning)
                 for id, c in self._proxy.faults.active.items()
             ],
             waits(self._proxy),
@@ -193,7 +193,9 @@ class ControlActions:
             for place, queued in islice(places, 100):
                 event, id = queued.event, queued.id
                 # The TUI asks several times a second, and a held frame may be large.
-                described[id] = words = self._described.get(id) or _words(Entry(0, event))
+                described[id] = words = self._described.get(id) or _label_and_summary(
+                    Entry(0, event)
+                )
                 behind = len(direction.queue) - place
                 held.append(HeldFrame(id, event.connection, event.sender, *words, event.at, behind))
         self._described = described
@@ -205,6 +207,6 @@ class ControlActions:
         return held
 
 
-def _words(entry: Entry) -> tuple[str, str]:
+def _label_and_summary(entry: Entry) -> tuple[str, str]:
     entry.type, entry.channel = entry.message.type, entry.message.channel
     return label(entry), without_signatures(summary(entry))

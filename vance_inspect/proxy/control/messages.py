@@ -1,4 +1,4 @@
-"""What the control socket answers."""
+"""The results that the control socket returns."""
 
 from dataclasses import dataclass, field
 
@@ -52,7 +52,7 @@ class ActiveFault:
     id: int
     fault: Fault
     hits: int
-    doubt: str | None
+    warning: str | None
     """A likely mistake in it."""
 
 

@@ -14,7 +14,7 @@ def check_json(text: str) -> None:
         jsontext.loads(text)
     except ValueError as error:
         hint = "" if text.lstrip()[:1] in ("{", "[") else "; a string needs its double quotes"
-        raise ValueError(f"that is no JSON ({error}){hint}") from None
+        raise ValueError(f"that is not JSON ({error}){hint}") from None
 
 
 def parse_edit(text: str) -> tuple[list[str], str]:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from vance_inspect.errors import InspectError
 
 CLOSE_CODES = {*range(1000, 1004), *range(1005, 1015), *range(3000, 5000)}
-NO_CLOSE_CODE = "no close code; use 1000-1003, 1005-1014 or 3000-4999"
+NO_CLOSE_CODE = "not a close code; use 1000-1003, 1005-1014 or 3000-4999"
 
 
 class Action(NamedTuple):
     argument: str | None
-    """What it takes beside the filter."""
+    """The placeholder for the argument that it takes beside the filter."""
     example: str
     does: str
     reaches_http: bool = True
@@ -38,7 +38,7 @@ WAITING = ("hold", "delay", "freeze")
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """As the user wrote it. A mistake in the argument is an InspectError."""
+    """A fault as the user wrote it. Raises InspectError for a wrong argument."""
 
     action: str
     filter: str
@@ -46,7 +46,7 @@ class Fault:
 
     def __post_init__(self) -> None:
         if self.action not in ACTIONS:
-            raise InspectError(f"{self.action!r} is no fault; use one of {', '.join(ACTIONS)}")
+            raise InspectError(f"{self.action!r} is not a fault; use one of {', '.join(ACTIONS)}")
         try:
             self._check_argument(ACTIONS[self.action].argument)
         except ValueError as error:
@@ -67,7 +67,7 @@ class Fault:
 
     @property
     def label(self) -> str:
-        """For the recording, so without the user's JSON, which may hold anything."""
+        """Its name in a recording. The user's JSON is left out, as it may hold a secret."""
         match ACTIONS[self.action].argument:
             case "MS":
                 return f"{self.action} {self.ms:.10g} ms"

@@ -1,4 +1,4 @@
-"""Faults at upgrades and REST calls. They strike once the headers are in, so before the Brain."""
+"""Faults at upgrades and REST calls. They strike before the Brain gets the request."""
 
 import asyncio
 import math

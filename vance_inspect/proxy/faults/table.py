@@ -36,8 +36,8 @@ class CompiledFault:
     reaches_http: bool
     reaches_keep_alives: bool
     hits: int = 0
-    doubt: str | None = None
-    """A warning about a likely mistake in the fault."""
+    warning: str | None = None
+    """Describes a likely mistake in the fault."""
 
     @classmethod
     def of(cls, fault: Fault) -> "CompiledFault":
@@ -52,7 +52,7 @@ class CompiledFault:
         compiled = cls(fault, filter, names_http(filter), keep_alives)
         if reason := why_never(filter, compiled.obstacle):
             raise InspectError(f"{action} {quote(fault.filter)} can never match: {reason}")
-        compiled.doubt = _doubt(fault, filter)
+        compiled.warning = _likely_mistake(fault, filter)
         return compiled
 
     @cached_property
@@ -88,10 +88,10 @@ class FaultTable:
         self.active: dict[int, CompiledFault] = {}
         self._ids = itertools.count(1)
         self._fields: set[str] = set()
-        """What the filters ask for."""
+        """The fields and states that the filters test."""
 
     def change(self, add: Sequence[Fault] = (), remove: Sequence[int | None] = ()) -> list[int]:
-        """All of it, or nothing. None removes all that are set. Returns the new ids."""
+        """Apply all changes or none. None in `remove` removes every fault. Returns the new ids."""
         new = [CompiledFault.of(fault) for fault in add]
         if unknown := [id for id in remove if id is not None and id not in self.active]:
             raise InspectError(f"there is no fault {unknown[0]}")
@@ -100,8 +100,8 @@ class FaultTable:
         self.active = kept | added
         terms = (term for compiled in self.active.values() for term in compiled.filter.terms)
         self._fields = {value if name == "is" else name for name, value in terms}
-        for doubt in filter(None, (compiled.doubt for compiled in new)):
-            _log.warning("%s", doubt)
+        for warning in filter(None, (compiled.warning for compiled in new)):
+            _log.warning("%s", warning)
         return list(added)
 
     @property
@@ -148,7 +148,7 @@ def _names_keep_alive(term: tuple[str, str]) -> bool:
     return term in _KEEP_ALIVE_STATES or bool(row and "keep-alive" in row.traits)
 
 
-def _doubt(fault: Fault, filter: Filter) -> str | None:
+def _likely_mistake(fault: Fault, filter: Filter) -> str | None:
     if filter.doubt:
         return f"{quote(fault.filter)} may never match. {filter.doubt.advice}"
     edits_frames = fault.action == "edit" and not names_http(filter)

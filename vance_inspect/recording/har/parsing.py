@@ -49,7 +49,7 @@ def json_value(content: bytes, name: str) -> Any:
         if error.msg.startswith("Unterminated") or _PART_OF_A_VALUE.match(error.doc, error.pos):
             raise _CutOffError(f"{name} is cut off {place}") from None
         reason = error.msg.removesuffix(" at")
-        raise InspectError(f"{name} is no valid JSON ({reason}) {place}") from None
+        raise InspectError(f"{name} is not valid JSON ({reason}) {place}") from None
     except (RecursionError, ValueError):
         raise InspectError(f"{name} is nested too deeply, or has too long a number") from None
     return value

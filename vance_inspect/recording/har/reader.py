@@ -54,7 +54,7 @@ def read_har(content: bytes, imported: TrafficCollector, side_files: SideFiles) 
     try:
         log = validated(Har, har_document(content, imported.name, imported.warn)).log
     except ValueError as error:
-        raise InspectError(f"{imported.name} is no valid HAR: {error}") from None
+        raise InspectError(f"{imported.name} is not a valid HAR: {error}") from None
     if log.extension is not None:
         return imported.checked(restore(log, imported.name))
     return _HarReader(imported, side_files).read(log.entries)
@@ -77,7 +77,7 @@ def read_trace(
     return _HarReader(imported, side_files).read(entries.values(), advice)
 
 
-def beside(har: str | int) -> SideFiles:
+def side_files_of(har: str | int) -> SideFiles:
     """The side files of a HAR that was opened by its path, or by a descriptor."""
 
     def read(name: str, limit: int) -> bytes:
@@ -90,7 +90,7 @@ def beside(har: str | int) -> SideFiles:
         if path.stat().st_size > limit:
             raise ValueError(f"it is over the limit of {byte_size(limit)}")
         if not path.is_file():
-            raise ValueError("it is no regular file")
+            raise ValueError("it is not a regular file")
         return path.read_bytes()
 
     return read
@@ -133,7 +133,7 @@ class _HarReader:
             found = True
             yield entry
         if problems and not found:
-            raise InspectError(f"{self._name} is no valid HAR: {problems[0]}")
+            raise InspectError(f"{self._name} is not a valid HAR: {problems[0]}")
         if problems:
             malformed = count(len(problems), "malformed request")
             self._warn(f"{self._name}: left out {malformed}, first at {problems[0]}")

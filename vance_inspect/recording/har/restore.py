@@ -1,4 +1,4 @@
-"""Reading back a HAR that `export` wrote, as the very events that went into it.
+"""Reading back a HAR that `export` wrote, as the same events that were exported.
 
 The extension of an entry or message is the event's line in a recording, less what the HAR has in
 its own fields, plus its `position` among all events. Those of the log are all the other lines.

@@ -26,7 +26,7 @@ _IN_THE_HAR = {
 _UNKNOWN_SOCKET = "ws://unknown.invalid/brain/unknown/ws"
 
 
-class _Sorted:
+class _Layout:
     """The events in a spool, and which of them go into each of the HAR's lists, by position."""
 
     def __init__(self, events: Iterable[Event]) -> None:
@@ -58,12 +58,12 @@ class _Sorted:
 def har_pieces(events: Iterable[Event]) -> Iterator[bytes]:
     """The file, with a line for each entry and message."""
     size = 0
-    for piece in _pieces(_Sorted(events)):
+    for piece in _pieces(_Layout(events)):
         size = _within_limit(size + len(piece))
         yield piece
 
 
-def _pieces(events: _Sorted) -> Iterator[bytes]:
+def _pieces(events: _Layout) -> Iterator[bytes]:
     creator = {"name": "vance-inspect", "version": version("vance-inspect")}
     yield b'{"log":{"version":"1.2","creator":%b,"pages":[],"entries":[' % orjson.dumps(creator)
     for index, position in enumerate(events.entries):

@@ -16,7 +16,7 @@ from vance_inspect.recording.redaction.content import redact_content, without_st
 from vance_inspect.recording.redaction.echoes import Echoes
 from vance_inspect.recording.redaction.editing import Edit, edit_texts
 from vance_inspect.recording.redaction.headers import redact_header, redact_url
-from vance_inspect.recording.redaction.patterns import OwnPatterns
+from vance_inspect.recording.redaction.patterns import UserPatterns
 from vance_inspect.recording.tokens import without_signatures
 
 _WORD = re.compile(r"[^\s;,&?#=]{8,}")
@@ -40,17 +40,17 @@ class Redactor:
         self._echoes = echoes
         self._sent: dict[int, Echoes] = {}
         """The secrets in the upgrade request of each open connection."""
-        self._own = OwnPatterns(given) if (given := list(patterns)) else None
+        self._patterns = UserPatterns(given) if (given := list(patterns)) else None
         self._named = routes.NamedRoutes(keep_bodies, webhooks)
         self._frame_text = FrameRedactor().redact
 
     def __call__(self, event: Event) -> Event:
         event = self._credentials(without_echoes(event, self._echoes) if self._echoes else event)
-        return self._own.event(event) if self._own else event
+        return self._patterns.event(event) if self._patterns else event
 
     def text(self, text: str) -> str:
         text = redact_content(text)
-        return self._own.text(text) if self._own else text
+        return self._patterns.text(text) if self._patterns else text
 
     def _credentials(self, event: Event) -> Event:
         if type(event) is Frame and (sent := event.text) is not None:
@@ -66,7 +66,9 @@ class Redactor:
             refused = _removed(event, clean)
             if event.status == 101:
                 self._sent[event.connection] = Echoes(refused)
-            return replace(_challenge(clean, refused), body=_answer(event.body, refused))
+            return replace(
+                _redact_challenge(clean, refused), body=_redact_answer(event.body, refused)
+            )
         if isinstance(event, Close) and (echoes := self._sent.pop(event.connection, None)):
             event = without_echoes(event, echoes)
         if isinstance(event, Http):
@@ -78,7 +80,7 @@ class Redactor:
         kept = event.keep_bodies or routes.keeps_values(event.method, url)
         clean = _redact_head(event, redact_content, allow_list=True, known_route=kept)
         removed = _removed(event, clean)
-        clean = _challenge(clean, removed)
+        clean = _redact_challenge(clean, removed)
         if not kept:
             login = routes.is_login(url)
             blank = _edit_bodies(clean, lambda body: without_strings(body, keep_claims=login))
@@ -88,7 +90,7 @@ class Redactor:
                 blank.request_body = request and redact_content(request)
             return blank
         request = request and redact_content(request, removed)
-        response = _answer(response, removed if (event.status or 0) >= 400 else [])
+        response = _redact_answer(response, removed if (event.status or 0) >= 400 else [])
         return replace(clean, request_body=request, response_body=response)
 
 
@@ -147,13 +149,13 @@ def _without_echoes(answer: str | None, refused: list[str]) -> str | None:
     return answer and Echoes(each for each in refused if len(each) > 3).without(answer)
 
 
-def _answer(body: str | None, refused: list[str]) -> str | None:
+def _redact_answer(body: str | None, refused: list[str]) -> str | None:
     body = _without_echoes(body, refused)
     return body and redact_content(body)
 
 
-def _challenge(event: HttpEvent, refused: list[str]) -> HttpEvent:
-    """So may the `error_description` of a WWW-Authenticate."""
+def _redact_challenge(event: HttpEvent, refused: list[str]) -> HttpEvent:
+    """The `error_description` of a WWW-Authenticate may quote the refused secrets too."""
     headers = [
         (name, _without_echoes(value, refused) or "" if _CHALLENGE.match(name) else value)
         for name, value in event.response_headers

@@ -49,7 +49,7 @@ class _Container:
 
     is_array: bool
     secret: bool
-    """It stands under a secret's name, so all values in it go."""
+    """It stands under a secret's name, so all its values are replaced."""
     name: str
     key: str = ""
     names_a_secret: bool = False
@@ -60,7 +60,7 @@ class _Container:
 
     @property
     def is_harmless(self) -> bool:
-        """What comes next in it is no credential unless it has a hint of its own."""
+        """Whether its next value can be a credential only if that value has a hint."""
         is_named = self.is_array and (certainty(self.name) or self.last.startswith("--"))
         return not (self.secret or is_named)
 
@@ -77,7 +77,7 @@ def redact_content(text: str, removed: list[str] | None = None, depth: int = 0) 
 
 
 def without_strings(body: str, *, keep_claims: bool) -> str:
-    """A JSON body with its keys and types, and none of its strings. Any other body goes whole."""
+    """A JSON body with its keys and types, and none of its strings. Any other is replaced whole."""
     if not _is_json(body):
         return REDACTED
     if keep_claims:
@@ -176,7 +176,7 @@ def _edit(quoted: str, edit: Callable[[str], str]) -> str:
 
 
 def _requoted(quoted: str, edited: str) -> str:
-    if not _is_json(quoted):  # It stays as broken as it was.
+    if not _is_json(quoted):  # A malformed string stays malformed.
         return '"' + edited + '"' * quoted.endswith('"')
     return jsontext.dumps(edited)
 

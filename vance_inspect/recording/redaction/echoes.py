@@ -56,7 +56,7 @@ class Echoes:
         return _replace(self._any_secret, text) if self._any_secret.search(text) else text
 
     def frame_without(self, text: str) -> str:
-        """What routes the frame stays, so that a client can go on with it."""
+        """The fields that route the frame stay, so that a client can still use it."""
         if not self._any_secret.search(text):
             return text
         message = decode(text)

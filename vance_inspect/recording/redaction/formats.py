@@ -62,7 +62,7 @@ _OTHER_U = (
     r"(?:\A|[\s;&|(`$\"'])(?:date|sort|docker|podman|rsync|git|diff|cp) "
     r"(?:(?!curl)[^\n;&|])*+\Z"
 )
-"""Commands whose `-u a:b` is no login."""
+"""Commands whose `-u a:b` is not a login."""
 SECRET_FLAGS = (
     "--password",
     "--token",
@@ -75,7 +75,7 @@ SECRET_FLAGS = (
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of credential. `pattern` matches from the prefix on; its group `secret` must go."""
+    """A kind of credential. `pattern` matches from the prefix on, and has the group `secret`."""
 
     prefix: str
     pattern: str
@@ -84,7 +84,7 @@ class Format:
     hint: str = ""
     """What must follow a prefix that is common, for the place to be worth a look."""
     unless: str = ""
-    """It is no credential where the text before the prefix ends so."""
+    """A match is not a credential if the text before the prefix matches this."""
 
     @cached_property
     def anchor(self) -> int:
@@ -109,7 +109,7 @@ def _key(prefix: str, rest: str, begun: str = "") -> Format:
 
 
 def _exact(prefix: str, characters: str, length: int) -> Format:
-    """A key whose prefix is so common that only its length and alphabet give it away."""
+    """A key whose prefix is so common that only its length and alphabet identify it."""
     whole = rf"{characters}{{{length}}}(?![^\W_])"
     key = _key(prefix, whole, rf"{characters}{{8,{length}}}+")
     return replace(key, hint=rf"(?={characters}{{8}}|{characters}*+\Z)")

@@ -45,7 +45,7 @@ _SHORTEST_KEY = 8
 
 
 def redact_header(name: str, value: str, *, allow_list: bool) -> str:
-    """The value without its secrets. With `allow_list`, an unknown header's goes whole."""
+    """The value without its secrets. With `allow_list`, an unknown header's is replaced."""
     name = name.lower()
     if name == "cookie":
         return ";".join(map(_cookie, value.split(";")))

@@ -12,7 +12,7 @@ from vance_inspect.recording.redaction.names import LONG_ENDINGS, NAME_ENDINGS, 
 
 PEM_BEGIN = "-----BEGIN"
 STRETCH = 1 << 15
-"""No search reads more characters at once, since other threads stand still during it."""
+"""No search reads more characters at once, since it blocks other threads."""
 _LOOK_AHEAD = 512
 
 
@@ -54,7 +54,7 @@ def _after_a_name() -> str:
     plain = rf"(?<=[A-Za-z\d].)(?:{name(1)}|(?<=^(?i:pwd|jwt).))"
     escaped = rf"(?<=\\..)(?:{name(3)}|(?<=auth...)|(?<=\\...))"
     quoted = rf"(?<=[\"'\s].)(?:{name(2)}|(?<=auth\".)|(?<=[\s\"']..)|{escaped})"
-    # A lexer's or a model's tokens come by the thousand.
+    # A dump of a lexer's or a model's tokens has thousands of these, so they are not hints.
     word = rf"\\?[\"'](?:{PLAIN_WORD}|[^\"'\\]{{0,3}})\\?[\"']|\d{{1,12}}[,}}]"
     lexeme = rf"(?:(?<=[\"']token[\"'].)|(?<=\"token\\\".)) ?(?:{word})"
     return rf"(?:{plain}|{quoted}(?!{lexeme})|(?<=\*\*.))"
@@ -78,7 +78,7 @@ def _hint() -> re.Pattern[str]:
 
 
 HINT = _hint()
-"""It is found near every credential, also if that is in a JSON string."""
+"""Matches near every credential, also within a JSON string."""
 
 
 def next_hint(text: str, start: int = 0) -> int:

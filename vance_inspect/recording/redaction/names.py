@@ -28,7 +28,7 @@ NAME_ENDINGS = (
 LONG_ENDINGS = "zation|mation|[t_-]value|y.base|eybase|y-data"
 """The last six of the others, whose last four are common."""
 PLAIN_WORD = r" ?[A-Z]?[a-z]{1,14}|[\d.]{1,12}"
-"""It is no credential under a name such as `token`."""
+"""Values that are not credentials under an ambiguous name such as `token`."""
 
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Z_][A-Z\d_]*+\}?|\$\{[\w.:-]++\}|\$\(.*|\$?\{\{[^{}]*+\}\}|vault:[\w.-]++"

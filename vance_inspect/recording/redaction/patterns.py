@@ -17,7 +17,6 @@ from vance_inspect.protocol.catalog import Side
 from vance_inspect.protocol.envelope import MAX_CHARACTERS, decode
 from vance_inspect.protocol.handshake import claims_of
 from vance_inspect.protocol.payloads.base import is_url
-from vance_inspect.protocol.problems import near_miss
 from vance_inspect.recording.events import Close, Event, Frame, Handshake, Headers, Http, HttpEvent
 from vance_inspect.recording.redaction.editing import edit_texts
 from vance_inspect.recording.redaction.headers import ALLOWED_HEADER
@@ -52,7 +51,7 @@ class _OpenContainer:
     key: str = ""
 
 
-class OwnPatterns:
+class UserPatterns:
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = [_compile(pattern) for pattern in patterns]
         self._salt = os.urandom(16)
@@ -135,11 +134,9 @@ class OwnPatterns:
                 clean = "0" if _within(spans, start, end) and not place.next.numbers else None
             elif token[2]:
                 start, end = token.span(1)
-                known = near_miss(token[1], place.own.fields, ())
-                known = token[1] if token[1] in place.own.fields else known
-                place.next = place.own.fields[known] if known else place.own.others or policies.FREE
+                stays, place.next = place.own.member(token[1])
                 place.key = token[1]
-                clean = None if known else self._name("", token[1])
+                clean = None if stays else self._name("", token[1])
             else:
                 start, end = token.span(1)
                 clean = self._string(token[1], _within(spans, start, end), place)
@@ -150,8 +147,7 @@ class OwnPatterns:
 
     def _string(self, value: str, spans: list[Span], place: _OpenContainer) -> str:
         policy = place.next
-        is_word = policy.words and (value in policy.words or near_miss(value, policy.words, ()))
-        if is_word or policy.strings in _SETTINGS:
+        if policy.keeps_word(value) or policy.strings in _SETTINGS:
             return value
         if policy.strings is Aliases.id and value.isdecimal():  # It may answer a numeric id.
             return value
@@ -241,4 +237,4 @@ def _compile(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
-        raise InspectError(f"--redact {pattern!r} is no regular expression: {error}") from None
+        raise InspectError(f"--redact {pattern!r} is not a regular expression: {error}") from None

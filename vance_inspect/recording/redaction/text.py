@@ -28,7 +28,7 @@ _PEM_LINES = re.compile(
 _MARKED_LINES = re.compile(
     r"(?:\s*+(?:\d{1,6}[\s:|→]|[>+#-])[ \t]*+(?:[A-Za-z\d+/=]{16,}+|[A-Za-z\d+/=]++\Z))++"
 )
-"""Numbered, quoted or in a diff, and cut off before the end."""
+"""The lines of a key that is numbered, quoted or in a diff, and cut off before its end."""
 _BASE64_LINE = re.compile(r"[A-Za-z\d+/]{32}")
 
 

@@ -15,7 +15,7 @@ from vance_inspect.recording.tokens import REDACTED, TAGGED
 
 PADDING = "~"
 _KEEPS_LENGTH = 64
-"""A longer text keeps its length, since size is behind many a bug."""
+"""A longer text keeps its length, since some bugs depend on size."""
 _LONGEST_PATH = 256
 
 _GENERATED = re.compile(
@@ -152,7 +152,7 @@ class Aliases:
             return value
         content = decode_base64(value)
         if content is None:
-            return self._word(value)  # Its hyphen makes it no base64 either.
+            return self._word(value)  # Its hyphen makes it invalid base64 too.
         return base64.b64encode(self.filler(content)).decode()
 
     def filler(self, content: bytes) -> bytes:

@@ -29,6 +29,14 @@ class Policy:
     numbers: bool = False
     """Numbers stay."""
 
+    def member(self, key: str) -> tuple[bool, "Policy"]:
+        """Whether this key of an object stays, and the policy for its value."""
+        known = key if key in self.fields else near_miss(key, self.fields, ())
+        return (True, self.fields[known]) if known else (False, self.others or FREE)
+
+    def keeps_word(self, value: str) -> bool:
+        return bool(self.words and (value in self.words or near_miss(value, self.words, ())))
+
 
 FREE = Policy()
 _ID = Policy(strings=Aliases.id, numbers=True)
@@ -166,16 +174,14 @@ def scrub_json(value: Any, policy: Policy, aliases: Aliases) -> Any:
     if isinstance(value, str):
         if policy.words:  # It names a process, a tool or the like.
             aliases.note(value)
-        listed = value in policy.words or (policy.words and near_miss(value, policy.words, ()))
-        return value if listed else policy.strings(aliases, value)
+        return value if policy.keeps_word(value) else policy.strings(aliases, value)
     if isinstance(value, list):
         return [scrub_json(item, policy, aliases) for item in value]
     if isinstance(value, dict):
         members = {}
         for key, item in value.items():
-            meant = key if key in policy.fields else near_miss(key, policy.fields, ())
-            inner = policy.fields[meant] if meant else policy.others or FREE
-            members[key if meant else aliases.text(key)] = scrub_json(item, inner, aliases)
+            stays, inner = policy.member(key)
+            members[key if stays else aliases.text(key)] = scrub_json(item, inner, aliases)
         return members
     if value is None or isinstance(value, bool) or policy.numbers:
         return value

@@ -1,4 +1,4 @@
-"""Scrubbing events in order, and keeping a file transfer's hash as right or wrong as it was."""
+"""Scrubs events in order. A transfer's hash matches its bytes only if it did before."""
 
 import base64
 import hashlib
@@ -38,7 +38,7 @@ from vance_inspect.recording.spool import Spool
 _SHA256 = re.compile(rb"(?<![0-9a-f])[0-9a-f]{64}")
 _TOO_DEEP = "[" * (jsontext.MAX_DEPTH + 1) + "]" * (jsontext.MAX_DEPTH + 1)
 CLOSE_REASONS = (
-    # What the Brain and foot say. A longer one comes before its own start.
+    # The reasons that the Brain and foot give. Each comes before any that is a prefix of it.
     f"{closes.REPLACED} of the same user",
     closes.REPLACED,
     closes.UNBOUND,

@@ -20,8 +20,8 @@ _NAMES_THE_SUBJECT = re.compile(r"(?:Ids?|\b(?:id|name|path|folder|project|sessi
 
 
 @dataclass(frozen=True)
-class RestQuestion:
-    """A REST call, apart from how it is spelled."""
+class ParsedCall:
+    """A REST call in a form that does not depend on the order or spelling of its parameters."""
 
     method: str
     path: tuple[str, ...]
@@ -33,18 +33,18 @@ class RestQuestion:
         fields: Fields = {f"?{name}": tuple(sorted(values)) for name, values in query.items()}
         with suppress(ValueError):  # Only JSON bodies are recorded.
             fields.update(_leaves("", jsontext.loads(body or "")))
-        return cls(method.upper(), path_of(url), fields)
+        return cls(method.upper(), route_steps(url), fields)
 
-    def translated(self, names: Mapping[Any, str]) -> "RestQuestion":
+    def translated(self, names: Mapping[Any, str]) -> "ParsedCall":
         fields: Fields = {
             name: tuple(names.get(value, value) for value in values)
             for name, values in self.fields.items()
         }
-        return RestQuestion(self.method, tuple(names.get(part, part) for part in self.path), fields)
+        return ParsedCall(self.method, tuple(names.get(part, part) for part in self.path), fields)
 
 
-class Nearness(NamedTuple):
-    """Greater is nearer, and the earlier measure decides."""
+class Similarity(NamedTuple):
+    """Compared as a tuple: greater is nearer, and an earlier field outweighs later ones."""
 
     subject: int
     """The fields such as `projectId` that agree, less those that differ."""
@@ -66,11 +66,11 @@ class Nearness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Nearest:
-    """The recorded calls that are equally near to a question, by their event numbers."""
+class BestMatch:
+    """The recorded calls that are equally near to the wanted one, by their event numbers."""
 
-    question: RestQuestion
-    nearness: Nearness
+    wanted: ParsedCall
+    similarity: Similarity
     numbers: tuple[int, ...]
 
 
@@ -86,7 +86,7 @@ class RecordedCalls:
     def add(self, number: int, call: Http) -> None:
         if call.status and 200 <= call.status < 600:
             self._store.keep(number, call)
-            method, path = call.method.upper(), path_of(call.url)
+            method, path = call.method.upper(), route_steps(call.url)
             self._by_path.setdefault(hash((method, path)), []).append(number)
             if (method, call.status) == ("GET", 200):
                 self._by_pattern.setdefault(_pattern(path), []).append(number)
@@ -94,43 +94,43 @@ class RecordedCalls:
     def __getitem__(self, number: int) -> Http:
         return cast(Http, self._store.event(number))
 
-    def nearest(self, question: RestQuestion, status: int | None = None) -> Nearest | None:
+    def nearest(self, wanted: ParsedCall, status: int | None = None) -> BestMatch | None:
         """Among the calls with its method and path, and with that status if one is given."""
-        numbers = self._by_path.get(hash((question.method, question.path)), [])
-        return self._among([n for n in numbers if not status or self[n].status == status], question)
+        numbers = self._by_path.get(hash((wanted.method, wanted.path)), [])
+        return self._among([n for n in numbers if not status or self[n].status == status], wanted)
 
-    def nearest_with_other_ids(self, question: RestQuestion) -> Nearest | None:
-        return self._among(self._by_pattern.get(_pattern(question.path), []), question)
+    def nearest_with_other_ids(self, wanted: ParsedCall) -> BestMatch | None:
+        return self._among(self._by_pattern.get(_pattern(wanted.path), []), wanted)
 
-    def next_of(self, nearest: Nearest, *, advance: bool) -> int:
+    def next_of(self, nearest: BestMatch, *, advance: bool) -> int:
         """They are served in their recorded order, and the last one is repeated."""
         key = hash(nearest.numbers)
         place = min(self._served[key], len(nearest.numbers) - 1)
         self._served[key] += advance
         return nearest.numbers[place]
 
-    def differences(self, question: RestQuestion, number: int) -> list[str]:
-        """The names of what a recorded call does not have as it was asked."""
-        asked, recorded = question.fields, self._fields_of(number)
+    def differences(self, wanted: ParsedCall, number: int) -> list[str]:
+        """The names of the fields in which a recorded call differs from the wanted one."""
+        asked, recorded = wanted.fields, self._fields_of(number)
         names = [name for name in {**asked, **recorded} if asked.get(name) != recorded.get(name)]
         found = [name[1:] if name.startswith("?") else f"body{name}" for name in names]
-        return found if path_of(self[number].url) == question.path else ["the path's ids", *found]
+        return found if route_steps(self[number].url) == wanted.path else ["the path's ids", *found]
 
-    def _among(self, numbers: list[int], question: RestQuestion) -> Nearest | None:
-        measured = {n: Nearness.of(question.fields, self._fields_of(n)) for n in numbers}
+    def _among(self, numbers: list[int], wanted: ParsedCall) -> BestMatch | None:
+        measured = {n: Similarity.of(wanted.fields, self._fields_of(n)) for n in numbers}
         if (best := max(measured.values(), default=None)) is None:
             return None
-        return Nearest(question, best, tuple(n for n in numbers if measured[n] == best))
+        return BestMatch(wanted, best, tuple(n for n in numbers if measured[n] == best))
 
     def _fields_of(self, number: int) -> Fields:
         if number not in self._fields:
             call = self[number]
-            self._fields[number] = RestQuestion.of(call.method, call.url, call.request_body).fields
+            self._fields[number] = ParsedCall.of(call.method, call.url, call.request_body).fields
         return self._fields[number]
 
 
-def path_of(url: str) -> tuple[str, ...]:
-    """The steps that follow the tenant. For a URL outside `/brain`: an empty one, then all."""
+def route_steps(url: str) -> tuple[str, ...]:
+    """The path's steps after the tenant. Outside `/brain`: all steps, after an empty one."""
     path = url.partition("?")[0].rstrip("/")
     if "/brain/" in path:
         path = path.partition("/brain/")[2].partition("/")[2]

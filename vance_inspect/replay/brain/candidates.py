@@ -29,10 +29,10 @@ class Candidates:
             self._groups[feature] = {key: Candidates(steps) for key, steps in by_value.items()}
         return self._groups[feature].get(value) or Candidates([])
 
-    def preferring(self, *wishes: tuple[Feature, Hashable]) -> "Candidates":
-        """Apply each wish in turn, unless nothing would be left."""
+    def preferring(self, *preferences: tuple[Feature, Hashable]) -> "Candidates":
+        """Narrow down by each preference in turn, and skip any that would leave nothing."""
         left = self
-        for feature, value in wishes:
+        for feature, value in preferences:
             if len(left.steps) > 1:
                 left = left.having(feature, value) or left
         return left

@@ -1,4 +1,4 @@
-"""What `serve --loop` has to make up, so that a client takes an old answer for a new one."""
+"""New ids and times for `serve --loop`, so that a client treats a repeated answer as new."""
 
 import itertools
 import secrets
@@ -24,7 +24,7 @@ _MADE_AT = ("createdAt", "emittedAt")
 class FreshIds:
     def __init__(self) -> None:
         self._played = bytearray()
-        """By event number."""
+        """Whether each step has been played, by event number."""
         self._shown: Window[str, None] = Window()
         self._counter, self._random = itertools.count(1), secrets.token_hex(5)
 
@@ -34,7 +34,7 @@ class FreshIds:
             self._shown.put(id, None)
 
     def renew(self, step: Transmission, ids: IdMap) -> dict[str, str]:
-        """Add to `ids`, and return, new ones for those of the step that a client may know."""
+        """New ids for those of the step that a client may have seen. They are added to `ids`."""
         self._played.extend(bytes(max(step.number + 1 - len(self._played), 0)))
         again, self._played[step.number] = self._played[step.number], True
         data = step.message.data

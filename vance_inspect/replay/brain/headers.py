@@ -37,7 +37,7 @@ def served_headers(recorded: Http, request: Request, ids: IdMap) -> Headers:
 
 
 def plain_headers(recorded: Headers) -> Headers:
-    """Those that are served as they are."""
+    """The headers that are served unchanged."""
     return [pair for pair in _sendable(recorded) if _KEPT.fullmatch(pair[0].lower())]
 
 

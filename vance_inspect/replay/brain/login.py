@@ -8,7 +8,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from vance_inspect.protocol.handshake import read_hello
-from vance_inspect.replay.brain.calls import path_of
+from vance_inspect.replay.brain.calls import route_steps
 from vance_inspect.webserver import Request, Response
 
 _LIFETIME_SECONDS = 24 * 3600
@@ -20,9 +20,9 @@ class AnyLogin:
         self._key = ec.generate_private_key(ec.SECP256R1())
 
     def answer(self, request: Request) -> Response | None:
-        """None for a call that is no login, refresh or logout."""
+        """None for a call that is not a login, refresh or logout."""
         tenant = unquote(request.path.partition("/brain/")[2].partition("/")[0])
-        match request.method, path_of(request.path):
+        match request.method, route_steps(request.path):
             case "POST", ("access", user):
                 return self._grant(user, tenant)
             case "POST", ("refresh",):

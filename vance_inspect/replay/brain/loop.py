@@ -1,5 +1,5 @@
 """`serve --loop`: any client gets the recorded answer that best fits what it asks, any number of
-times. Clients know nothing of each other, and none is refused or closed."""
+times. Clients are independent of each other, and none is refused or closed."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -59,12 +59,12 @@ class Loop:
             [log.welcome for log in transcript.connections.values() if log.welcome]
         )
         self._binds: WeakKeyDictionary[LiveClient, Transmission] = WeakKeyDictionary()
-        """For each client that is bound, the recorded request that it was taken for."""
+        """For each client that is bound, the recorded bind that matched its own."""
         self._welcomes: WeakKeyDictionary[LiveClient, Transmission] = WeakKeyDictionary()
         self._played_binds: Window[object, int] = Window()
 
     def connection_for(self, hello: Hello) -> tuple[ConnectionLog, IdMap]:
-        """One to be welcomed by. What the client asks for decides which it goes on with."""
+        """The connection whose `welcome` the client gets. Its bind may choose another."""
         fitting = self._welcomed.preferring((_PROFILE, hello.profile), (_USER, hello.user))
         if fitting:
             return fitting.steps[0].connection, IdMap()
@@ -101,7 +101,7 @@ class Loop:
     def on_disconnect(self, client: LiveClient) -> None:
         return None
 
-    def lacks(self, client: LiveClient, name: str) -> str:
+    def describe_missing(self, client: LiveClient, name: str) -> str:
         return f"the recording holds no {name}"
 
     def _request(self, client: LiveClient, message: Message) -> Transmission | None:
@@ -151,7 +151,7 @@ class Loop:
         return answer
 
     def _adopt(self, client: LiveClient, step: Transmission, *, bound: bool = True) -> None:
-        """What was recorded on another connection, or in another session, becomes the client's."""
+        """Map the ids of the step's connection and session to the client's own."""
         ids, theirs, own = client.ids, step.connection.welcome, self._welcomes.get(client)
         if theirs and own:
             ids.learn_frame(theirs.message, own.message, "brain", certain=True)
@@ -195,7 +195,7 @@ def _kind_of(message: Message) -> str:
 def _next_in_turn(
     fitting: Candidates, played: Window[object, int], key: object, live: Message, start: int
 ) -> Transmission | None:
-    """The first after the one played last, and then from the start. The very same question wins."""
+    """A request with the same data, or else the one after the last played. It wraps around."""
     steps = fitting.steps
     place = bisect_right(steps, played.get(key, start), key=attrgetter("number"))
     soon = steps[place : place + _LOOK_AHEAD] + steps[:_LOOK_AHEAD]

@@ -66,5 +66,5 @@ class Once:
             return RecordedAnswer(self._effects.of(close), close.at, self._ids)
         return None
 
-    def lacks(self, client: LiveClient, name: str) -> str:
+    def describe_missing(self, client: LiveClient, name: str) -> str:
         return f"the recording holds no further {name} on connection {client.number}"

@@ -28,7 +28,7 @@ class LiveClient:
     """A live client in the place of a recorded one."""
 
     number: int
-    """What the log calls it."""
+    """Its number in the log."""
     connection: ConnectionLog
     socket: WebSocket
     ids: IdMap
@@ -54,7 +54,7 @@ class RecordedAnswer:
     ids: IdMap
     reply_to: str | None = None
     client: LiveClient | None = None
-    """Who gets it all. Without one, each step goes to whoever has its recorded connection."""
+    """The receiver of all steps. If None, each goes to the client on its recorded connection."""
     played_at: float = 0
     texts: dict[Transmission, str] = field(default_factory=dict)
     """What to send in the place of a step's recorded text."""
@@ -75,7 +75,7 @@ class Effects:
                 self._by_cause.setdefault(cause or item.connection, []).append(item)
 
     def of(self, cause: Transmission | ConnectionLog) -> Iterator[Transmission]:
-        """Those of a connection are what came on it before its client had sent anything."""
+        """For a connection: what the Brain sent on it before the client had sent anything."""
         return iter(self._by_cause.get(cause, ()))
 
 
@@ -132,7 +132,7 @@ class Playback:
         first = first or min(due, key=self._due, default=None)
         if first is None or first.client or first.head.by_client:
             return first
-        # Whatever came before a due step is due as well: order counts for more than pace.
+        # Whatever came before a due step is due as well: order matters more than pace.
         ready = (answer for answer in answers if not answer.head.by_client)
         return min(ready, key=lambda answer: answer.head.number)
 
@@ -180,7 +180,7 @@ class Playback:
         if answer.dated_now and step.role == "push" and isinstance(message, str):
             message = dated_now(message)
         request = step.cause if step.role == "reply" else None
-        # Where the Brain failed to name the request, it fails to again.
+        # A reply that was recorded without `replyTo` is sent without it.
         named = request and (step.message.reply_to is not None or request.message.id is None)
         if named and isinstance(message, str):
             message = with_field(message, "replyTo", answer.reply_to)

@@ -78,7 +78,7 @@ class RecordedBrain(WebServer):
         pipeline = Pipeline(transcript.add)
         for event in events:
             seen = None if isinstance(event, Http) else as_client_saw(event)
-            # A blank comment stands for what is left out, so that later events keep their numbers.
+            # A blank comment replaces an omitted event, so that later ones keep their numbers.
             entry = pipeline.feed(seen or Comment(event.at, ""))
             if isinstance(event, Http):
                 self._rest.calls.add(entry.number, event)
@@ -165,7 +165,7 @@ class RecordedBrain(WebServer):
         elif answer := self._script.on_frame(client, message):
             self._playback.play(answer)
         elif role_of(message) == "request":
-            problem = self._script.lacks(client, clip(message.type or "malformed frame"))
+            problem = self._script.describe_missing(client, clip(message.type or "malformed frame"))
             self._log(f"{problem}; answered with an error")
             error = {"errorCode": NOT_RECORDED, "errorMessage": f"vance-inspect serve: {problem}"}
             client.send("error", error, message.id)

@@ -1,4 +1,4 @@
-"""Keeping from a client what it would execute. The recording may be a stranger's."""
+"""Withholds the frames that a client would execute. The recording may be a stranger's."""
 
 import re
 

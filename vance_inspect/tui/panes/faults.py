@@ -177,5 +177,5 @@ def _draw_fault(row: ActiveFault | None) -> Drawing:
         yield line((fault.action, "strong"), " ", (visible(fault.argument or ""), "number"))
         yield line("At ", (visible(fault.filter), "string"))
         yield from prose(f"{ACTIONS[fault.action].does} {count(row.hits, 'hit')} so far.", "plain")
-        yield from prose(f"▲ {row.doubt}", "warning") if row.doubt else ()
+        yield from prose(f"▲ {row.warning}", "warning") if row.warning else ()
         yield line(("D removes this fault · b adds another", "faint"))

@@ -13,25 +13,25 @@ from vance_inspect.proxy.recorder import now
 from vance_inspect.recording.events import Http
 
 
-class Pages:
+class CorsPolicy:
     """A page is allowed if it is on loopback, or the Brain has allowed it, or `allow_remote`."""
 
     def __init__(self, faults: FaultTable, *, allow_remote: bool) -> None:
         self._faults, self._allow_remote = faults, allow_remote
-        self._brains_own: Window[str, None] = Window(SHARED_WINDOW)
+        self._allowed_by_brain: Window[str, None] = Window(SHARED_WINDOW)
 
     def observe(self, call: Http) -> None:
         for name, value in call.response_headers:
             if name.lower() == "access-control-allow-origin":
-                self._brains_own.put(value, None)
+                self._allowed_by_brain.put(value, None)
 
     def allows(self, request: http.Request) -> bool:
         origin = request.headers.get("origin", "")
-        known = origin in self._brains_own or "*" in self._brains_own
+        known = origin in self._allowed_by_brain or "*" in self._allowed_by_brain
         return self._allow_remote or known or remote_header([("Origin", origin)]) is None
 
-    def is_spared(self, request: http.Request) -> bool:
-        """A browser hides the failure of a preflight from its page, so a fault has to name it."""
+    def is_exempt_preflight(self, request: http.Request) -> bool:
+        """A page cannot read a failed preflight, so only a fault that names OPTIONS strikes one."""
         headers = request.headers.items()  # type: ignore[no-untyped-call]
         return is_preflight(request.method, headers) and not self._faults.names_preflights
 
