@@ -87,12 +87,10 @@ def search():
         for load, cost in costs.items():
             relayed[f"{load} of {name}"] = cost.seconds / prose[load].seconds
             cpu[f"{load} of {name}"] = cost.cpu_seconds / prose[load].cpu_seconds
-    detail = "; ".join(
-        f"{measure} {max(ratios.values()):.1f} ({max(ratios, key=ratios.get)})"
-        for measure, ratios in (("time to relay", relayed), ("CPU", cpu))
-    )
-    highest = max(*relayed.values(), *cpu.values())
-    yield at_most("The worst text for the credential search", highest, 3, "× prose", detail)
+    for measure, ratios in (("time to relay", relayed), ("CPU time", cpu)):
+        highest = max(ratios, key=ratios.get)
+        work = f"Credential search, worst text: {measure}"
+        yield at_most(work, ratios[highest], 3, "× prose", highest)
     trips = {
         name: costs["message"].slowest_round_trip * 1000
         for name, costs in ({"prose": prose} | worst).items()
