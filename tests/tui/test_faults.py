@@ -23,7 +23,7 @@ async def test_a_freeze_shows_what_waits_and_for_how_long():
         await ada.send("session-list", {})
         await user.sees("‖ freeze: c1 project-list waits ")
         await user.press("6")
-        await user.sees("c1 project-list and 1 frame more: freeze 600000 ms", " s to go.")
+        await user.sees("c1 project-list and 1 more frame: freeze 600000 ms", " s to go.")
         await user.until(lambda: "Waiting for 0 s" not in user.screen)
         await user.proxy.control.close(1, 1006, "")
         await user.until(lambda: "waits" not in user.screen)

@@ -50,17 +50,17 @@ async def test_folding_hiding_and_clearing_lose_nothing(bug):
     async with viewing(bug) as user:
         await user.press("z", "h")
         await user.sees("×2 Short waves scatter more.")
-        assert set(range(1, 23)) - set(user.rows) == {12, 16, 17}
+        await user.until(lambda: set(range(1, 23)) - set(user.rows) == {12, 16, 17})
         await user.press("x")
         await user.sees("Cleared.", "0 of 22 events")
         await user.press("X", "z", "h")
-        assert user.rows == list(range(1, 23))
+        await user.until(lambda: user.rows == list(range(1, 23)))
 
 
 async def test_the_filter_applies_as_typed_completes_explains_and_remembers(bug):
     async with viewing(bug) as user:
         await user.press("/", *"ty", "tab", *"pin")
-        assert len(user.rows) == 22
+        await user.until(lambda: len(user.rows) == 22)
         await user.press("tab")
         await user.until(lambda: user.rows == [16])
         await user.press("enter", "escape")

@@ -35,9 +35,9 @@ async def test_runs_are_folded_until_one_is_asked_for(browsing):
         await user.press("j", "j")
         await user.sees("×4 1 failed documents/a1", "4 REST calls", "admin/kits → 403")
         await user.press("enter")
-        assert (user.rows, user.selected) == (list(range(1, 9)), 3)
+        await user.until(lambda: (user.rows, user.selected) == (list(range(1, 9)), 3))
         await user.press("Z", "h", "#", "8", "enter")
-        assert (user.rows, user.selected) == ([1, 2, 3, 7, 8], 8)
+        await user.until(lambda: (user.rows, user.selected) == ([1, 2, 3, 7, 8], 8))
         await user.press("#", "5", "enter")
         await user.is_told("turned off the folding of REST")
         assert user.selected == 5

@@ -153,6 +153,8 @@ async def _show(main: Opener, run: ReplaySource[Any], result: Pane, answers: Ans
 
 def _target(source: Source, answers: Answers) -> Target:
     url, header = answers["url"].strip(), answers["header"].strip()
+    if not url:
+        raise InspectError("give the Brain's URL, such as http://localhost:9990")
     files = {name: answers[name].strip() or None for name in _FILES}
     proxy = answers["upstream_proxy"].strip()
     gateway = Gateway.of([header] if header else [], proxy, insecure=answers["insecure"], **files)

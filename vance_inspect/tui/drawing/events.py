@@ -35,7 +35,7 @@ from vance_inspect.tui.model.routes import has_failed
 from vance_inspect.tui.model.rows import Rows
 
 _ACTIONS = {
-    "injected": "Injected by you: no peer sent this.",
+    "injected": "Sent by the proxy, not by a peer.",
     "edited": "Edited by you; what arrived is at the end.",
     "dropped": "Dropped by you: it was never delivered.",
     "withheld": "The reply to a frame that you injected. It was not forwarded.",

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.text import clip, count, visible
 from vance_inspect.proxy.control.messages import ActiveFault, FaultWait, HeldFrame
-from vance_inspect.proxy.faults.fault import ACTIONS
+from vance_inspect.proxy.faults.fault import ACTIONS, Fault
 from vance_inspect.recording.tokens import without_signatures
 from vance_inspect.tui.drawing.events import draw_text
 from vance_inspect.tui.drawing.lines import ARROWS, Drawing, line, prose, seconds_since
@@ -77,7 +77,7 @@ class FaultsPane(Pane):
             ]
         if isinstance(item, ActiveFault):
             fault = item.fault
-            words = [(f"{clip(fault.argument, 30)} ", "number")] if fault.argument else []
+            words = [(f"{clip(_argument(fault), 30)} ", "number")] if fault.argument else []
             words.append((visible(fault.filter), "plain"))
             return [(f"◆ {fault.action}", "altered"), words, BLANK, (str(item.hits), "number")]
         where = f"c{item.connection} " if item.connection else ""
@@ -151,9 +151,14 @@ def _key(row: _Row) -> tuple[type, float]:
     return type(row), row.since if isinstance(row, FaultWait) else row.id
 
 
+def _argument(fault: Fault) -> str:
+    unit = " ms" if ACTIONS[fault.action].argument == "MS" else ""
+    return f"{fault.argument or ''}{unit}"
+
+
 def _what_waits(wait: FaultWait) -> str:
     where = f"c{wait.connection} " if wait.connection else ""
-    others = f" and {count(wait.behind, 'frame')} more" if wait.behind else ""
+    others = f" and {count(wait.behind, 'more frame')}" if wait.behind else ""
     return f"{where}{wait.subject}{others}: {wait.fault}"
 
 
@@ -174,7 +179,7 @@ def _draw_held(held: HeldFrame, text: str | None) -> Drawing:
 def _draw_fault(row: ActiveFault | None) -> Drawing:
     if row:
         fault = row.fault
-        yield line((fault.action, "strong"), " ", (visible(fault.argument or ""), "number"))
+        yield line((fault.action, "strong"), " ", (_argument(fault), "number"))
         yield line("At ", (visible(fault.filter), "string"))
         yield from prose(f"{ACTIONS[fault.action].does} {count(row.hits, 'hit')} so far.", "plain")
         yield from prose(f"▲ {row.warning}", "warning") if row.warning else ()

@@ -17,11 +17,14 @@ from vance_inspect.tui.widgets.table import Cell, Column, Table
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 _BARS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 3
+_LATENCY_COLUMNS = [
+    Column(title, 7, right=True, needs=100 if title == "p99" else 0) for title in _PERCENTILES
+]
 _ROUTE_COLUMNS = (
     Column("REST route"),
     Column("count", 6, right=True),
     Column("failed", 6, right=True),
-    *(Column(t, 7, right=True, needs=100 if t in ("p95", "p99") else 0) for t in _PERCENTILES),
+    *_LATENCY_COLUMNS,
 )
 
 
@@ -33,7 +36,7 @@ class StatisticsPane(Pane):
         Column("client →", 9, right=True, needs=100),
         Column("← brain", 9, right=True, needs=100),
         Column("bytes", 10, right=True),
-        *(Column(title, 7, right=True) for title in _PERCENTILES),
+        *_LATENCY_COLUMNS,
     )
     EMPTY = "No traffic."
 

@@ -77,7 +77,7 @@ class Reader(Scroller):
             drawn = [Segment(corner + rule, edge), *title, Segment(rule * self.width, edge)]
         elif (place := self.top + y - 1) < len(self.lines):
             drawn += self.lines[place]
-        return Segment.apply_style(drawn, self.rich_style)
+        return Segment.apply_style(drawn, self.base_style)
 
     def _begin(self, *, from_top: bool) -> None:
         self._drawing, self._drawn_for = None, (0, "")
@@ -99,14 +99,14 @@ class Reader(Scroller):
             self._lay_out(SLICER.deadline())
 
     def _lay_out(self, deadline: float) -> None:
-        shown = len(self.lines)
+        shown = self.lines[self.top : self.top + self.page]
         while self._drawing and perf_counter() < deadline:
             part = self._next(self._drawing)
             if len(self._fresh) >= MAX_LINES:
                 self._add(line(("… the rest is not shown; w saves the whole frame", "warning")))
                 part = None
             if part is None:
-                self._drawing, self.lines, shown = None, self._fresh, 0
+                self._drawing, self.lines = None, self._fresh
             elif part is Hint.SCROLL_HERE and self._seeking:
                 self._seeking, self._target = False, len(self._fresh)
             elif not isinstance(part, Hint):
@@ -114,7 +114,7 @@ class Reader(Scroller):
         height = self.page
         self.set_length(len(self.lines))
         self.set_top(self.top)
-        if shown < self.top + height:
+        if shown != self.lines[self.top : self.top + height]:
             self.refresh()
         if self._target is not None and not (self.busy and len(self.lines) < self._target + height):
             if self._target >= height:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from rich.segment import Segment
-from textual.geometry import Size
+from rich.style import Style
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -16,6 +17,8 @@ class Scroller(ScrollView, can_focus=True):
         """The lines that fit under the heading."""
         self.width = 0
         """Without the scrollbar."""
+        self.base_style = Style()
+        """`rich_style`, which Textual would work out again for each line."""
 
     @property
     def top(self) -> int:
@@ -45,10 +48,14 @@ class Scroller(ScrollView, can_focus=True):
             self.width, self.page = room
             self._redraw()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.base_style = self.rich_style
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         if not self.width:
-            return Strip.blank(self.size.width, self.rich_style)
-        return Strip(self.draw(y)).adjust_cell_length(self.width, self.rich_style)
+            return Strip.blank(self.size.width, self.base_style)
+        return Strip(self.draw(y)).adjust_cell_length(self.width, self.base_style)
 
     def _redraw(self) -> None:
         if self.width:

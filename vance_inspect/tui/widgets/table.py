@@ -135,7 +135,7 @@ class Table(Scroller):
             cells = self.cells(row)
             if row == self.cursor:
                 background = "cursor" if self.has_focus else "resting-cursor"
-        styles = _roles_on(self.app.theme, self.rich_style, background)
+        styles = _roles_on(self.app.theme, self.base_style, background)
         shown = [pair for pair in zip(columns, cells, strict=True) if pair[0].needs <= self.width]
         spare = self.width - 1 - sum(column.width + 1 for column, _ in shown)
         yield Segment(_CURSORS.get(background, " "), styles["heading"])
