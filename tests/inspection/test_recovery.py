@@ -392,6 +392,37 @@ def it_gives_a_frozen_connection_up(talk):
     talk.wait(20)
 
 
+@story("failed: bound again, answer lost", problems=["answer-lost"])
+def its_answer_thaws_on_the_connection_that_it_gave_up(talk):
+    old = mid_turn(talk)
+    talk.add(Hold(talk.now, old.number, True))
+    talk.now += 70_000
+    line = talk.connect()
+    line.resume(takeover=True)
+    list_processes(line, "BLOCKED")
+    end_turn(old)
+    old.steered()
+    talk.add(Hold(talk.now, old.number, False))
+    old.close("client", LOST)
+    line.steer("Hello?")
+    line.progress("ENGINE_TURN_START")
+
+
+@story("failed: bound again, answer lost, 1 chunk missed", problems=["answer-lost"])
+def it_comes_back_only_after_the_thaw(talk):
+    old = mid_turn(talk)
+    talk.add(Hold(talk.now, old.number, True))
+    talk.now += 30_000
+    for send in (old.chunk, old.appended, lambda: old.progress("ENGINE_TURN_END"), old.steered):
+        send()
+        talk.events[-1].action, talk.events[-1].held_ms = "dropped", 30_000
+    talk.add(Hold(talk.now, old.number, False))
+    old.close("client", LOST)
+    line = back(talk)
+    list_processes(line, "BLOCKED")
+    line.idle(20)
+
+
 # Tools
 
 

@@ -315,6 +315,20 @@ async def test_an_eviction_during_a_freeze_is_nobodys_fault(tape):
     assert vance_inspect.check(tape).problems == []
 
 
+async def test_what_thaws_after_its_receiver_has_gone_is_recorded_as_dropped(tape):
+    async with (
+        StandInBrain() as brain,
+        proxy(brain.url, "--record", tape, "--freeze", 3000, "type:pong") as running,
+    ):
+        async with client(running.url, brain.token()) as peer:
+            await peer.send("ping", {"clientTimestamp": 1})
+            await until(lambda: recorded(tape, "hold"))
+            peer.socket.transport.abort()
+        await until(lambda: recorded(tape, "close"))
+    (pong,) = (event for event in recorded(tape, "frame") if '"pong"' in event["text"])
+    assert pong.get("action") == "dropped"
+
+
 async def test_a_delayed_failure_keeps_its_place(lab):
     await lab.plant(("delay", "type:project-list", "200"), ("fail", "type:project-list", "500"))
     async with lab.client() as peer:

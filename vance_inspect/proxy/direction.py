@@ -66,6 +66,8 @@ class Direction:
         self.deframer = Deframer(masked=sender == "client", deflate=deflate)
         self.closed = False
         """The user has ended the connection, so nothing more passes."""
+        self.receiver_gone = False
+        """The receiver's TCP connection has ended, so what is still held cannot reach it."""
         self._connection, self._sender, self._emit = connection, sender, emit
         self._out: list[bytes] = []
         self._inserts: list[tuple[bytes, Event | None]] = []
@@ -215,7 +217,8 @@ class Direction:
         opcode, payload = segment.kind, segment.payload
         if isinstance(event, Frame):
             event.held_ms = round(now - event.at, 1) or None
-            event.action = "dropped" if decision.instead else decision.remove or event.action
+            lost = decision.instead or (event.held_ms and self.receiver_gone)
+            event.action = "dropped" if lost else decision.remove or event.action
             if event.action == "edited":
                 opcode, payload = TEXT, (event.text or "").encode()
         event.at = now

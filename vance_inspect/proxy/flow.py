@@ -102,6 +102,7 @@ class WebSocketFlow:
     async def _before_end(self, sender: Side) -> None:
         """The end of a TCP connection queues behind the frames that are held, delayed or frozen."""
         direction = self.relay.directions[sender]
+        self.relay.directions[OTHER[sender]].receiver_gone = True
         self._changed.set()
         if not (direction.holding or direction.deframer.mid_message or self.relay.watches(now())):
             return

@@ -50,6 +50,8 @@ class Interruptions(Watcher):
 
     def _frame(self, frame: LinkedEvent) -> None:
         view, clients = self._view, self.clients
+        if view.replaced:  # The client does not read what thaws on a connection that it gave up.
+            return
         view.add(frame)
         if "binds" in frame.traits:
             self._binding(frame)
