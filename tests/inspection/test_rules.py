@@ -916,6 +916,25 @@ def close_for_bad_input(talk, bad):
     return line.close("brain", 1011 if bad else 1007)
 
 
+@case("brain", "bad-input-not-refused")
+def close_for_a_frame_behind_logout(talk, bad):
+    line = talk.bound()
+    line.raw("client", {"channel": "session", "payload": {"type": "logout"}}, deliberate=True)
+    line.probe("process-list", {})
+    return line.close("brain", 1011 if bad else 1000)
+
+
+@pytest.mark.parametrize("field", ["id", "replyTo"])
+def test_the_error_for_an_unreadable_envelope_answers_no_later_request(talk, field):
+    line = talk.connect()
+    payload = {"id": "a", "type": "session-list", field: [1]}
+    line.raw("client", {"channel": "session", "payload": payload}, deliberate=True)
+    line.probe("project-list")
+    line.brain("error", {"errorCode": 400, "errorMessage": "Invalid payload"})
+    line.answer("project-list", {"projects": []})
+    assert talk.problems == []
+
+
 @case("brain", "request-unanswered")
 def silence_for_bad_input(talk, bad):
     line = talk.connect()

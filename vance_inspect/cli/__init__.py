@@ -18,7 +18,7 @@ _JOBS = {
     "Watch live traffic": ("demo", "proxy", "inject", "fault", "held"),
     "Read a recording": ("view", "show", "check", "turns", "diff", "export"),
     "Test a client": ("run", "drill", "serve"),
-    "Test a Brain": ("send", "connect", "replay", "reproduce"),
+    "Test a Brain": ("send", "connect", "replay", "reproduce", "explore"),
     "Look up and set up": ("rules", "catalog", "learn", "addon", "completion"),
 }
 COMMANDS = tuple(name for names in _JOBS.values() for name in names)

@@ -21,13 +21,7 @@ def client_options(command: dialing.Command) -> dialing.Command:
         click.option(
             "--takeover", is_flag=True, help="Take --session from your other connection to it."
         ),
-        click.option(
-            "--profile",
-            default="foot",
-            show_default=True,
-            metavar="NAME",
-            help="The kind of client to connect as.",
-        ),
+        options.profile,
         options.record,
         options.force,
         options.ignore,

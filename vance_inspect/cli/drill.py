@@ -1,6 +1,3 @@
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +6,17 @@ import click
 from vance_inspect.cli import options, run
 from vance_inspect.cli.help import CommandWithTopics
 from vance_inspect.cli.proxy_options import brain_and_command, relay_options, settings_of
-from vance_inspect.errors import InspectError, cause
+from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
-    from collections.abc import Coroutine
-
     from vance_inspect.cli.drill_report import DrillPrinter
     from vance_inspect.runner.drill import Drill
 
 _NOT_FOR_ONE_RUN = ("--format", "--force", "--timeout")
-_INTERRUPTED = "the drill was interrupted"
+_STOPPED: dict[str | None, str] = {
+    "signal": "the drill was interrupted",
+    "time": "the budget ran out",
+}
 
 
 class _DrillCommand(CommandWithTopics):
@@ -109,8 +107,10 @@ def command(
     import asyncio
 
     from vance_inspect.cli.drill_report import DrillPrinter
+    from vance_inspect.recording.writer import output_folder
     from vance_inspect.runner.drill import Drill
     from vance_inspect.runner.scenarios import choose
+    from vance_inspect.signals import until_stopped
 
     settings, wanted = settings_of(to, given), choose(only, slow=slow)
     if settings.port and jobs > 1:
@@ -121,9 +121,9 @@ def command(
     printer = DrillPrinter(drill, output, ctx.meta["run_options"], argv)
     ctx.meta["status"] = 2  # If the reader of stdout leaves, the drill has not passed.
     try:
-        with _folder(out):
+        with output_folder(out):
             work = _work(drill, printer, wanted, tries, 0 if list_only else jobs)
-            stopped = asyncio.run(_until_stopped(work, budget))
+            stopped = _STOPPED.get(asyncio.run(until_stopped(work, budget)))
         if not drill.runs and stopped:
             raise InspectError(f"{stopped} during the clean run")
     except InspectError as error:
@@ -136,7 +136,7 @@ def command(
     status = 1 if "failed" in verdicts else 2 if "undecided" in verdicts else 0
     ctx.meta["status"] = status
     printer.finish(stopped)
-    raise SystemExit(130 if stopped == _INTERRUPTED else status)
+    raise SystemExit(130 if stopped == _STOPPED["signal"] else status)
 
 
 async def _work(
@@ -147,36 +147,3 @@ async def _work(
     if jobs:
         printer.announce(jobs)
         await drill.make_runs(jobs, printer.result)
-
-
-async def _until_stopped(work: "Coroutine[Any, Any, None]", budget: float | None) -> str | None:
-    """Returns why the work was cut short, if it was."""
-    import asyncio
-
-    from vance_inspect.signals import stop_on_signals
-
-    stop = stop_on_signals()
-    working, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
-    await asyncio.wait([working, stopping], timeout=budget, return_when="FIRST_COMPLETED")
-    if not working.cancel():
-        working.result()
-        return None
-    await asyncio.wait([working])
-    return _INTERRUPTED if stop.is_set() else "the budget ran out"
-
-
-@contextmanager
-def _folder(path: Path | None) -> Iterator[None]:
-    """Makes it if it is missing, and removes it again if nothing was put there."""
-    if path is None or path.is_dir():
-        yield
-        return
-    try:
-        path.mkdir(0o700, parents=True)
-    except OSError as error:
-        raise InspectError(f"cannot create {path}: {cause(error)}") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            os.rmdir(path)

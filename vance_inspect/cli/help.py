@@ -5,13 +5,14 @@ import click
 from vance_inspect.proxy.faults.fault import ACTIONS
 
 _TOPICS = {
-    "Which runs": "--list --only --slow --tries --jobs --budget",
-    "What fails": "--fail-on --ignore --require --forbid --timeout --deadline",
+    "Which runs": "--list --only --prompt --allow-writes --slow --tries --jobs --budget --seed",
+    "What fails": "--fail-on --ignore --require --forbid --baseline --timeout --deadline",
     "Report": "--format --output --headless --drift",
     "Faults (each may be repeated)": " ".join(f"--{name}" for name in ACTIONS),
     "Recording": "--record --out --force --redact --keep-body --webhook",
     "Reaching the Brain": "--to --header --upstream-proxy --client-cert --ca-cert --insecure "
     "--rewrite-host",
+    "Logging in": "--project --token --user --tenant --guest --profile --allow-plaintext",
     "Listening": "--listen --allow-remote --tls-cert --tls-key --control",
 }
 _TOPIC_OF = {flag: topic for topic, flags in _TOPICS.items() for flag in flags.split()}

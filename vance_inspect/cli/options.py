@@ -132,6 +132,13 @@ connections = click.option(
     metavar="N",
     help="Only this connection of the file. May be repeated.",
 )
+profile = click.option(
+    "--profile",
+    default="foot",
+    show_default=True,
+    metavar="NAME",
+    help="The kind of client to connect as.",
+)
 force = click.option("--force", is_flag=True, help="Overwrite the output file if it exists.")
 record = click.option(
     "--record", type=click.Path(), metavar="FILE", help="Write the traffic to this file."

@@ -15,12 +15,18 @@ from vance_inspect.cli import dialing, options
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
-    from vance_inspect.client.login import Logins
+    from vance_inspect.client.login import Credentials, Logins
     from vance_inspect.inspection.entry import Entry
     from vance_inspect.replay.options import Options
 
 Command = Callable[..., Any]
 T = TypeVar("T")
+
+allow_writes = click.option(
+    "--allow-writes",
+    is_flag=True,
+    help="Send the frames that reach beyond the run's own sessions, such as inbox-answer.",
+)
 
 
 def replay_options(command: Command) -> Command:
@@ -48,11 +54,7 @@ def replay_options(command: Command) -> Command:
             help="Give up a wait after so long a silence.",
         ),
         click.option("--rest", is_flag=True, help="Send the recorded REST writes too."),
-        click.option(
-            "--allow-writes",
-            is_flag=True,
-            help="Send the frames that reach beyond the run's own sessions, such as inbox-answer.",
-        ),
+        allow_writes,
         click.option(
             "--in-place",
             is_flag=True,
@@ -78,16 +80,22 @@ def options_of(given: Mapping[str, Any]) -> "Options":
 
 
 @contextlib.contextmanager
-def logins(given: Mapping[str, Any]) -> Iterator["Logins"]:
+def logins(
+    given: Mapping[str, Any], credentials: "Credentials | None" = None
+) -> Iterator["Logins"]:
     """Those of the whole command. In the end it names the sessions that are left open."""
     from vance_inspect.client.login import Logins
     from vance_inspect.protocol.text import visible
 
-    made = Logins(dialing.target(given["to"], given), dialing.credentials(given))
+    made = Logins(dialing.target(given["to"], given), credentials or dialing.credentials(given))
     try:
         yield made
     finally:
-        what = "kept" if given["keep_sessions"] else "warning: the Brain did not confirm the end of"
+        what = (
+            "kept"
+            if given.get("keep_sessions")
+            else "warning: the Brain did not confirm the end of"
+        )
         for session in sorted(made.open_sessions):
             click.echo(f"vance-inspect: {what} session {visible(session)}", err=True)
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -32,7 +33,7 @@ def shrink(
     given: Mapping[str, Any],
 ) -> tuple[Reproduction, Shrunk | None]:
     out, began = given["shrink"], time.monotonic()
-    options = playing.options_of(given)
+    options = replace(playing.options_of(given), delete_sessions=True)
     _check_writable(out, path, force=given["force"])
     click.echo(
         f"Shrinking replays {visible(path)} many times, up to {jobs} at a time, for up to "

@@ -11,6 +11,9 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from secrets import token_hex
 from typing import Any
+from urllib.parse import quote
+
+import httpx
 
 from vance_inspect.client.clock import Clock
 from vance_inspect.client.connection import Connection, Upgrade
@@ -20,6 +23,7 @@ from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.protocol import compose
 from vance_inspect.protocol.envelope import Message, decode, encode
+from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import Close, Event, Frame
 
 Listener = Callable[[Connection, LinkedEntry, Message | None], bool | None]
@@ -147,12 +151,13 @@ class Client:
         task.add_done_callback(done)
         return task
 
-    async def close(self, *, end_sessions: bool = False) -> None:
+    async def close(self, *, end_sessions: bool = False, delete: bool = False) -> None:
         """Cut what is still open, and if asked end the sessions that this client has created.
 
+        With `delete` it deletes them, where the Brain allows that, in place of a `logout`.
         Nothing of that reaches the pipeline. It takes a bounded time, so cancelling waits for it.
         """
-        closing = asyncio.create_task(self._close(end_sessions))
+        closing = asyncio.create_task(self._close(end_sessions, delete))
         cancelled = None
         while not closing.done():
             try:
@@ -163,7 +168,7 @@ class Client:
             raise cancelled
         closing.result()
 
-    async def _close(self, end_sessions: bool) -> None:
+    async def _close(self, end_sessions: bool, delete: bool) -> None:
         self._closing = True
         try:
             for connection in self._connections:
@@ -178,7 +183,7 @@ class Client:
                 async with asyncio.timeout(
                     _CLOSING_SECONDS + _CLOSING_SECONDS_EACH * len(sessions)
                 ):
-                    await asyncio.gather(*map(partial(self._end_session, free), sessions))
+                    await asyncio.gather(*map(partial(self._end_session, free, delete), sessions))
         finally:
             await self._stop()
             self._closing = False
@@ -190,10 +195,13 @@ class Client:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _end_session(self, free: asyncio.Semaphore, session: str) -> None:
+    async def _end_session(self, free: asyncio.Semaphore, delete: bool, session: str) -> None:
         """On a connection of its own, since the Brain may have stopped reading the others."""
         upgrade = self.sessions.created[session]
         async with free:
+            if delete and await self._delete_session(session, upgrade):
+                self.sessions.ended(session)
+                return
             connection = await self.open(upgrade, UNRECORDED)
             reply = await self.ask(connection, "session-resume", {"sessionId": session})
             if reply and reply.integer("errorCode") == 409:
@@ -209,6 +217,17 @@ class Client:
             if reply and reply.integer("errorCode") in _NO_SUCH_SESSION:
                 self.sessions.ended(session)
             await connection.close()
+
+    async def _delete_session(self, session: str, upgrade: Upgrade) -> bool:
+        logins, hello, status = self.logins, read_hello(upgrade.url, upgrade.headers), None
+        if logins.can_delete is not False:
+            url = logins.target.rest_url(hello.tenant or "", f"sessions/{quote(session, safe='')}")
+            with contextlib.suppress(httpx.HTTPError):
+                async with logins.target.http_client(self._timeout) as http:
+                    headers = {"Authorization": f"Bearer {hello.token}"}
+                    status = (await http.delete(url, headers=headers)).status_code
+                logins.can_delete = logins.can_delete or status == 204
+        return status == 204
 
     def _forget(self, connection: Connection) -> None:
         self.sessions.forget(connection)

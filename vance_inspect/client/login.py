@@ -65,6 +65,8 @@ class Logins:
         self.refusal: LoginRefusedError | None = None
         self.open_sessions: set[str] = set()
         """Those that clients have created with these logins, and have not seen end."""
+        self.can_delete: bool | None = None
+        """Whether the Brain has deleted a session when asked. None until it has been asked."""
         self._known: dict[tuple[str | Login, str | None], Identity] = {}
         self._one_at_a_time = asyncio.Lock()
 

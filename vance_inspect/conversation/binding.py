@@ -24,6 +24,7 @@ class Binding:
         self.changed_at = 0.0
         self.refusal: LinkedEvent | None = None
         """The `error` that left the connection unbound."""
+        self.logout_sent = False
         self._queue: deque[LinkedEvent] = deque()
         """An open bind or unbind, and the frames behind it."""
         self._pushed: str | None = None
@@ -36,6 +37,7 @@ class Binding:
         self._queue.clear()
 
     def from_client(self, frame: LinkedEvent) -> None:
+        self.logout_sent |= "ends-session" in frame.traits
         if self._queue and frame.at - self._queue[0].at > _OUTCOME_MS:
             self.forget(frame.number)
         if not self._queue:

@@ -11,7 +11,7 @@ from vance_inspect.conversation.gaps import Gaps
 from vance_inspect.conversation.linked import LinkedEvent, Pairing
 from vance_inspect.conversation.window import WINDOW, Window
 from vance_inspect.protocol.catalog import OTHER, Side
-from vance_inspect.protocol.envelope import error_channel
+from vance_inspect.protocol.envelope import Message, error_channel
 from vance_inspect.protocol.problems import find_problems
 
 _NOTICE_MS = 30_000
@@ -69,7 +69,7 @@ class Requests:
         self._by_reply.setdefault(_reply_type(frame), OrderedDict())[frame.number] = frame
         if message.id is not None:
             self._by_id[message.id] = [*self._by_id.get(message.id, ())[-9:], frame]
-        if message.id is None or message.bare:
+        if message.id is None or _hides_its_id(message):
             self._without_id.append(frame)
         if len(self.open) > WINDOW:
             self._close(next(iter(self.open.values())))
@@ -157,9 +157,15 @@ def _reply_type(request: LinkedEvent) -> str | None:
     return request.row.reply if request.row else None
 
 
+def _hides_its_id(sent: Message) -> bool:
+    """Whether the Brain fails on its envelope, and so cannot name it in the `error`."""
+    names = sent.root.get("sessionId"), sent.payload.get("id"), sent.payload.get("replyTo")
+    return sent.bare or any(type(name) in (dict, list) for name in names)
+
+
 def _has_mistake(sent: LinkedEvent) -> bool:
     row, message, data = sent.row, sent.message, sent.message.payload.get("data")
-    if row is None or message.bare or not (data is None or type(data) is dict):
+    if row is None or _hides_its_id(message) or not (data is None or type(data) is dict):
         return True
     if row.needs == "bound" and sent.session is None:
         return True

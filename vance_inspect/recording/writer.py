@@ -89,6 +89,23 @@ def whole_file(
         raise InspectError(f"cannot write {path}: {cause(error)}") from None
 
 
+@contextmanager
+def output_folder(path: Path | None) -> Iterator[None]:
+    """Makes it if it is missing, and removes it again if nothing was put there."""
+    if path is None or path.is_dir():
+        yield
+        return
+    try:
+        path.mkdir(0o700, parents=True)
+    except OSError as error:
+        raise InspectError(f"cannot create {path}: {cause(error)}") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.rmdir(path)
+
+
 class RecordingWriter:
     """Appends redacted events in batches of whole lines. A failed write is an InspectError."""
 

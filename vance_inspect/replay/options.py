@@ -37,6 +37,8 @@ class Options:
     """Leave the run's own sessions open."""
     tries: int = 1
     """How often `reproduce` plays a plan."""
+    delete_sessions: bool = False
+    """For one of many runs: the shipped Brain keeps 24 MB for each `logout` until it restarts."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.tries <= MAX_TRIES:

@@ -26,7 +26,8 @@ Sent = Handshake | Frame | Close | Http
 _DETAILS: dict[Trait, str] = {"calls-tool": "name", "stores-message": "role", "error": "errorCode"}
 """The field that distinguishes frames of one type."""
 _SUBJECT = ("processName", "name", "content", "path", "projectId", "takeover", "command")
-_TURN_MARKS = ("ENGINE_TURN_START", "ENGINE_TURN_END")
+TURN_END = "ENGINE_TURN_END"
+_TURN_MARKS = ("ENGINE_TURN_START", TURN_END)
 _NUMBER = attrgetter("number")
 
 

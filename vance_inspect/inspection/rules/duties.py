@@ -38,7 +38,9 @@ def is_deliberate(frame: LinkedEvent) -> bool:
 def is_no_refusal(reaction: LinkedEvent) -> bool:
     """Whether the Brain's error or close is one that bad input does not justify."""
     if isinstance(close := reaction.event, Close):
-        return close.sender == "brain" and close.code not in _PRESCRIBED_CLOSES
+        logout_sent = reaction.connection and reaction.connection.binding.logout_sent
+        is_due = close.code in _PRESCRIBED_CLOSES or (close.code == 1000 and logout_sent)
+        return close.sender == "brain" and not is_due
     return "error" in reaction.traits and (reaction.message.integer("errorCode") or 0) >= 500
 
 

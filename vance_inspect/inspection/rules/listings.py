@@ -33,7 +33,7 @@ _WRONG_AFTER: dict[Trait, set[str]] = {
 }
 """The statuses that a process cannot have once such a request has succeeded."""
 _PLAIN_WORD = re.compile(r"[a-z][a-z0-9-]{2,30}|[A-Z_]{3,30}")
-"""A Brain may trim, shorten or fold other text, so only such a word must come back unchanged."""
+"""A Brain may trim or fold other text, so only such a word must come back, whole or shortened."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,9 @@ class Listing:
                 if (status := str(self.items[name].get("status"))) in _WRONG_AFTER[trait]:
                     yield f"{quote(name)} as {status}"
         for name, field, value in self._written_by(request):
-            if (shown := self.items[name].get(field)) != value:
+            shown = self.items[name].get(field)
+            is_shortened = type(value) is type(shown) is str and shown and value.startswith(shown)
+            if shown != value and not is_shortened:
                 yield f"{clip(field)} as {quote(shown)}, not {quote(value)}"
 
     def gained(self, request: LinkedEvent, before: Self) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from vance_inspect.protocol.payloads.base import FreeMap, Id, Kind, Millis, Payload, Person
+from vance_inspect.protocol.payloads.base import FreeMap, Id, Kind, Millis, Payload, Person, Words
 from vance_inspect.protocol.payloads.enums import (
     DocumentChangeKind,
     DocumentInvalidateKind,
@@ -28,7 +28,7 @@ class DocumentSubscribeRequest(Payload):
 class DocumentPrefixSubscribeRequest(Payload):
     shown = ("{prefix}",)
 
-    prefix: Annotated[str, Kind.PATH]
+    prefix: Annotated[str, Kind.PATH, Words("documents/")]
 
 
 class DocumentViewer(Payload):

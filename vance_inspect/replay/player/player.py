@@ -151,7 +151,8 @@ class Player:
                 await connection.close()
             self.client.check()
         finally:
-            await self.client.close(end_sessions=not self._options.keep_sessions)
+            keep, delete = self._options.keep_sessions, self._options.delete_sessions
+            await self.client.close(end_sessions=not keep, delete=delete)
         return Played(self.live.numbers, self.live.outcome.findings(), self.notes)
 
     async def await_outcomes(self, sent: Collection[Transmission], silence: float = 0) -> None:

@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from vance_inspect.inspection.findings import Finding
+from vance_inspect.inspection.rules.duties import NOT_REFUSED
+from vance_inspect.inspection.rules.endings import AFTER_END
+from vance_inspect.inspection.rules.sessions import RESURRECTED
+from vance_inspect.protocol.catalog import lookup
 from vance_inspect.recording.events import Close, Http
 from vance_inspect.replay.planning.analysis import SYMPTOM
 from vance_inspect.replay.reproduce.evidence import (
@@ -22,6 +26,12 @@ from vance_inspect.replay.reproduce.state import name_of, refusal, unplanned_end
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
 
 _UNKNOWN_TYPE = re.compile(r"(?i)\b(unknown|unsupported) (\w+ )?type")
+_OWED_REFUSALS = {
+    NOT_REFUSED.name: (400, 404, 409, 413, 422),
+    AFTER_END.name: (400, 403, 404, 409, 410),
+    RESURRECTED.name: (404, 409, 410),
+}
+"""By rule: the codes with which a fixed Brain refuses the request."""
 
 
 class DutyCheck:
@@ -33,6 +43,9 @@ class DutyCheck:
         for step in evidence.owed:
             if twin := self._replayed.twin(step):
                 yield from self._not_completed(evidence, step, twin)
+        racers = [self._replayed.twin(each) for each in (evidence.trigger, *evidence.rivals)]
+        if evidence.rivals and all(twin and twin.failed for twin in racers):
+            yield "none of the requests that raced has succeeded this time"
         for number in sorted(evidence.connections):
             if log := self._live.transcript.connections.get(number):
                 yield from self._connection_failed(evidence, log)
@@ -146,18 +159,27 @@ class DutyCheck:
 
 
 def _is_proper_refusal(evidence: Evidence, request: Transmission, answer: Transmission) -> bool:
-    """The recorded 4xx again, or a 400 for input that the recorded Brain could not handle."""
+    """The recorded 4xx again, a 400 for input that the recorded Brain could not handle, or the
+    refusal that it owed."""
     code, text = answer.message.integer("errorCode") or 0, answer.message.text("errorMessage")
     was = request.answer.message.integer("errorCode") if request.answer else None
     if code == was:
         return 400 <= code < 500
-    if code != 400 or began_a_turn(request) or _UNKNOWN_TYPE.search(text or ""):
+    is_made_up = evidence.is_deliberate and not lookup(request.message.channel, request.type)
+    if _UNKNOWN_TYPE.search(text or "") and not is_made_up:
+        return False
+    owed = _OWED_REFUSALS.get(evidence.bug.finding.rule, ()) if request is evidence.trigger else ()
+    if code in owed or (code == 409 and evidence.rivals):
+        return True
+    if code != 400 or began_a_turn(request):
         return False
     bad_input = any(
         each.finding.blame == "client" and each.number == request.number
         for each in (evidence.bug, *evidence.causes)
     )
-    return bad_input or (was or 0) >= 500
+    return (
+        bad_input or (evidence.is_deliberate and not evidence.is_about_reading) or (was or 0) >= 500
+    )
 
 
 def _lacks_output(steer: Transmission, twin: Transmission) -> bool:

@@ -1,6 +1,7 @@
 """The recorded steps that a bug depends on, and those whose outcome shows whether it is fixed."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from itertools import takewhile
 
 from vance_inspect.inspection.rules.pongs import BLOCKED, NO_PONG
@@ -8,7 +9,7 @@ from vance_inspect.inspection.rules.reading import NOT_READING
 from vance_inspect.inspection.rules.waiting import PING_UNANSWERED, UNANSWERED
 from vance_inspect.protocol.closes import NORMAL
 from vance_inspect.protocol.traits import Trait
-from vance_inspect.recording.events import Close, Http
+from vance_inspect.recording.events import Close, Frame, Http
 from vance_inspect.replay.planning.analysis import SYMPTOM
 from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.reproduce.replayed import InspectedRun
@@ -51,6 +52,19 @@ class Evidence:
         return any(each.finding.rule in _NOT_READING for each in (self.bug, *self.causes))
 
     @property
+    def is_deliberate(self) -> bool:
+        return self.trigger is not None and _is_deliberate(self.trigger)
+
+    @cached_property
+    def rivals(self) -> list[Transmission]:
+        """The deliberate writes that raced the trigger. A fixed Brain may refuse either."""
+        trigger = self.trigger
+        if trigger is None or not _can_race(trigger):
+            return []
+        others = (e for e in self._recorded.transcript.traffic if e is not trigger and _can_race(e))
+        return [e for e in others if _is_open(e, trigger.at) and _is_open(trigger, e.at)]
+
+    @property
     def held_back(self) -> list[Transmission]:
         """The steps that the Brain left waiting while a turn ran."""
         steps = [step for step in self._open_at_close if "blocks-reading" in step.traits]
@@ -71,7 +85,7 @@ class Evidence:
             if _is_open(step, self.bug.shown_at)
             or (step is self.trigger and step.role == "request")
         ]
-        return list(dict.fromkeys([*unfinished, *self._open_at_close]))
+        return list(dict.fromkeys([*unfinished, *self._open_at_close, *self.rivals]))
 
     @property
     def needs_final_ping(self) -> bool:
@@ -85,6 +99,15 @@ class Evidence:
     def _turn_ran_on(self, step: Transmission) -> bool:
         turns = (each for each in self._recorded.during(step) if each.kind == "turn")
         return any(not turn.ended or turn.ended_at - step.at > _TURN_ENDING_MS for turn in turns)
+
+
+def _is_deliberate(step: Transmission) -> bool:
+    return isinstance(step.event, Frame) and step.event.deliberate
+
+
+def _can_race(step: Transmission) -> bool:
+    is_write = step.traits.isdisjoint(("reads-only", "keep-alive", "starts-turn"))
+    return step.role == "request" and step.answer is not None and is_write and _is_deliberate(step)
 
 
 def _is_open(step: Transmission, at: float) -> bool:

@@ -14,9 +14,13 @@ from vance_inspect.replay.planning.analysis import RecordingAnalysis
 from vance_inspect.replay.planning.bugs import Bug
 from vance_inspect.replay.planning.planner import PlannedReplay, plan_replay
 from vance_inspect.replay.reproduce.attempt import Attempt, attempt
-from vance_inspect.replay.reproduce.evidence import causes_of
+from vance_inspect.replay.reproduce.evidence import Evidence, causes_of
+from vance_inspect.replay.reproduce.replayed import InspectedRun
 from vance_inspect.replay.reproduce.selector import BugSelector, NoBugError
 from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction, summarise
+
+RACE_TRIES = 50
+"""One run proves nothing of a deliberate race, so it gets up to so many unasked."""
 
 
 async def reproduce(
@@ -39,10 +43,13 @@ async def reproduce(
     try:
         bugs = bugs_to_play(analysis, selector)
         planned = await asyncio.to_thread(plan_replay, analysis, bugs)
-        if options.tries == 1:
+        is_race = options.tries == 1 and _has_race(planned)
+        if options.tries == 1 and not is_race:
             only = await attempt(planned, logins, on_entry=on_entry, on_progress=on_progress)
             return conclude(file, [only])
-        attempts = await _try_often(planned, logins, jobs, on_progress)
+        if is_race:
+            analysis.options = replace(options, tries=RACE_TRIES, delete_sessions=True)
+        attempts = await _try_often(planned, logins, jobs, on_progress, until_seen=is_race)
     except (InspectError, NoBugError) as error:
         return undecided(file, error)
     pipeline = Pipeline(on_entry)
@@ -61,8 +68,19 @@ def bugs_to_play(analysis: RecordingAnalysis, selector: BugSelector) -> list[Bug
     return [*bugs, *(replace(cause, asked=False) for cause in causes)]
 
 
+def _has_race(planned: PlannedReplay) -> bool:
+    analysis = planned.analysis
+    recorded = InspectedRun(analysis.transcript, analysis.findings, analysis.activities)
+    return any(Evidence(recorded, bug).rivals for bug in planned.bugs)
+
+
 async def _try_often(
-    planned: PlannedReplay, logins: Logins, jobs: int, on_progress: Callable[[Progress], None]
+    planned: PlannedReplay,
+    logins: Logins,
+    jobs: int,
+    on_progress: Callable[[Progress], None],
+    *,
+    until_seen: bool,
 ) -> list[Attempt]:
     numbers = iter(range(1, planned.analysis.options.tries + 1))
     attempts: list[Attempt] = []
@@ -82,6 +100,8 @@ async def _try_often(
             attempts.append(done)
             deciding = _deciding(attempts)
             attempts[:] = [a if a is deciding else replace(a, events=()) for a in attempts]
+            if until_seen and deciding.verdict != "gone":
+                return
 
     jobs = 1 if planned.uses_an_existing_session else jobs
     workers = [asyncio.create_task(work()) for _ in range(jobs)]

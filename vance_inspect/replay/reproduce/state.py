@@ -55,7 +55,9 @@ class StateCheck:
         for departure in self._departures:
             step = departure.step
             later = (step.at, step.number) > (bug.event.at, bug.number)
-            own = step is evidence.item or (step is trigger and step.role == "request")
+            own = step in (evidence.item, *evidence.rivals) or (
+                step is trigger and step.role == "request"
+            )
             nearby = step.connection.number in connections or _session(step) in sessions
             irrelevant = (
                 (step.role == "reaction" and step.cause is not trigger)

@@ -1,0 +1,42 @@
+"""Which case comes next, so that a short search reaches every phase."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+
+from vance_inspect.explore.cases import Case, Phase
+
+_ENDS: dict[Phase, float] = {"fields": 0.35, "sequences": 0.55, "moments": 0.85, "races": 1}
+"""The part of the budget after which a phase gives way to the next."""
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self.random: Iterator[Case] = iter(())
+        """For the time that is left in the end."""
+        self._waiting: dict[Phase, deque[Case]] = {phase: deque() for phase in (*_ENDS, "random")}
+
+    @property
+    def left(self) -> Counter[str]:
+        return Counter({phase: len(cases) for phase, cases in self._waiting.items()})
+
+    def add(self, phase: Phase, cases: Iterable[Case]) -> None:
+        self._waiting[phase] += cases
+
+    def put_back(self, phase: Phase, case: Case) -> None:
+        self._waiting[phase].appendleft(case)
+
+    async def next(self, used: float) -> tuple[Phase, Case] | None:
+        """`used` is the part of the budget. Turns in other phases wait behind the moments."""
+        ready = [phase for phase, cases in self._waiting.items() if cases]
+        due = (
+            phase
+            for phase in ready
+            if used < _ENDS.get(phase, 0)
+            and (phase == "moments" or not self._waiting[phase][0].has_prompt)
+        )
+        if phase := next(due, next(iter(ready), None)):
+            return phase, self._waiting[phase].popleft()
+        # Making one can take seconds, in which the runs must go on reading.
+        case = await asyncio.to_thread(next, self.random, None)
+        return ("random", case) if case else None
