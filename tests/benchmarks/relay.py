@@ -9,6 +9,7 @@ from tests.benchmarks import routes
 from tests.benchmarks.peers import Client
 from tests.benchmarks.results import at_least, at_most, under
 from tests.support.gateway import Pem
+from vance_inspect.conversation.window import SHARED_WINDOW
 
 ROUNDS = 3
 FRAMES, CONNECTIONS = 500_000, 5000
@@ -74,7 +75,7 @@ def memory():
         client.until_reply()
 
     with routes.brain() as brain, routes.ours(brain) as (port, process):
-        visit(port, CONNECTIONS // 10)
+        visit(port, SHARED_WINDOW)  # Until then, the rules' bounded tables are still filling.
         flood(client := Client(port), FRAMES // 10)
         routes.settle(process)
         before = routes.peak_mib(process)
