@@ -1,5 +1,6 @@
 """Shows a drawing of any length, and lays it out in slices."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
 from typing import ClassVar
@@ -16,7 +17,7 @@ from vance_inspect.tui.widgets.scroller import Scroller
 
 MAX_LINES = 20_000
 _FIRST_SECONDS = 0.012
-"""How long a key waits for the first lines of a drawing. The rest follow."""
+"""How long a key waits for the first page of a drawing. The rest follow."""
 
 _Line = tuple[Segment, ...]
 
@@ -88,7 +89,7 @@ class Reader(Scroller):
         if self.text_width < 8:
             return
         self._drawn_for, self._drawing = (self.text_width, self.app.theme), self._draw()
-        self._lay_out(perf_counter() + _FIRST_SECONDS)
+        self._lay_out(perf_counter() + _FIRST_SECONDS, enough=self.page)
         self.refresh()
         if self.busy:
             self.run_worker(self._lay_out_rest, exclusive=True)  # type: ignore[arg-type]
@@ -98,9 +99,9 @@ class Reader(Scroller):
             await SLICER.rest()
             self._lay_out(SLICER.deadline())
 
-    def _lay_out(self, deadline: float) -> None:
+    def _lay_out(self, deadline: float, enough: float = math.inf) -> None:
         shown = self.lines[self.top : self.top + self.page]
-        while self._drawing and perf_counter() < deadline:
+        while self._drawing and len(self._fresh) <= enough and perf_counter() < deadline:
             part = self._next(self._drawing)
             if len(self._fresh) >= MAX_LINES:
                 self._add(line(("… the rest is not shown; w saves the whole frame", "warning")))
