@@ -15,7 +15,7 @@ from vance_inspect.cli.fault_options import take_faults
 from vance_inspect.demo.brain import StandInBrain
 from vance_inspect.proxy.faults.table import FaultTable
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text()
+PAGE = (ROOT / "docs" / "test-a-client.md").read_text().partition("\n## Recipes\n")[2]
 RUNS = re.findall(r"```sh\n(vance-inspect run .*?)```", PAGE, re.DOTALL)
 FLAGS = re.findall(r"\| `(--.*)` \|", PAGE)
 
