@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.command import BIN, COMMAND
 from tests.support.live import alive, background, finished, recorded, until
+from vance_inspect.demo.brain import RefusalError
 
 DEMO = (COMMAND, "demo", "--clients-only", "--clients")
 # A client that starts quickly: it logs in once, and exits with 1 if that fails.
@@ -114,6 +115,19 @@ async def test_no_evidence_is_undecided(drill, text, reason):
     done = await drill("--only", "503 at login", "--format", "json", *script(text))
     (run,) = runs(done)
     assert (done.returncode, run["verdict"], reason in run["reason"]) == (2, "undecided", True)
+
+
+async def test_a_failed_run_also_names_what_the_brain_did_wrong(drill, brain):
+    def crash(_):
+        raise RefusalError(500, "Out of order")
+
+    brain.overrides["project-list"] = crash
+    ask = f'{COMMAND} send --to "$VANCE_INSPECT_URL" --token {brain.token()} '
+    ask += """'{"type": "project-list"}'"""
+    done = await drill("--only", "503", "--format", "json", *script(f"again && {ask}; log_in "))
+    (run,) = runs(done)
+    assert run["verdict"] == "failed"
+    assert "exited with 1; not the client's doing: error-unexpected" in run["reason"]
 
 
 async def test_tries_are_counted_in_junit(drill):

@@ -64,10 +64,13 @@ def judge(
         unfinished.append(f"never {missing[0]}, unlike in the clean run")
     if failures := _broken_rules(result):
         return "failed", "; ".join([*failures, *_bad_exit(result, timeout)])
+    others = [
+        f"not the client's doing: {found.rule}: {found.message}" for found in result.report.problems
+    ]
     if failures := _bad_exit(result, timeout):
-        return "failed", "; ".join([*failures, *unfinished[:1]])
-    if problems := result.report.problems:
-        return "undecided", f"not the client's doing: {problems[0].rule}: {problems[0].message}"
+        return "failed", "; ".join([*failures, *unfinished[:1], *others[:1]])
+    if others:
+        return "undecided", others[0]
     if not all(struck):
         return "undecided", "the second fault never struck: the command ended before that step"
     if unfinished:
