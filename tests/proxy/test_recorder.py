@@ -65,3 +65,15 @@ async def test_the_loop_runs_on_within_a_batch(talk, tmp_path, monkeypatch):
         await until(lambda: len(order) == 2 * len(talk.events))
         assert order[:5] == [1, "relay", 2, "relay", 3]
         keeper.close()
+
+
+async def test_a_chunk_like_the_last_is_recorded_without_being_parsed(talk, tmp_path):
+    line, entries = talk.bound(), []
+    line.steer()
+    chunks = [line.chunk(word) for word in ("The ", "sky ", "clears ", "at ", "nine.")]
+    with RecordingWriter.create(tmp_path / "journal") as journal:
+        keeper = recorder.Recorder(journal, Pipeline(entries.append), Redactor())
+        for event in talk.events:
+            keeper.submit(event)
+        keeper.close()
+    assert [entries[number - 1].decoded for number in chunks[2:]] == [None] * 3

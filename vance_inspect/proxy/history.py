@@ -13,6 +13,8 @@ class History:
         """For each open connection: its handshake, welcome, bind and tool registration."""
 
     def observe(self, entry: LinkedEntry) -> None:
+        if "streams" in entry.traits:  # Asking for the links of a chunk would parse it.
+            return
         linked = entry.linked
         if (connection := linked.connection) is None:
             return
