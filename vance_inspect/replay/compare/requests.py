@@ -1,4 +1,8 @@
-"""Pairs what the client sent on two paired connections, and compares how it was answered."""
+"""Pairs the client's steps on two paired connections, and compares how they were answered.
+
+A step is a request, a notice, a tool result, a transfer's frame or a REST write. Its `kind` is its
+type without ids (`traffic.kind_of`), and its subject is what it is about (`traffic.subject_of`).
+"""
 
 from collections.abc import Iterator
 from operator import attrgetter

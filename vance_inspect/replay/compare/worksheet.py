@@ -1,4 +1,8 @@
-"""What the steps of a comparison share: the pairs, the differences and what those explain."""
+"""What the steps of a comparison share: the pairs, the differences and what those explain.
+
+It keeps two pairings. `partners` are the client's steps, through which pushes are paired by their
+cause. `twins` are the frames of either side whose values are compared in the end.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar

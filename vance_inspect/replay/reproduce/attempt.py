@@ -61,30 +61,30 @@ async def attempt(
     player = Player(planned.plan, logins, analysis.options, keep, on_progress)
     findings = [*analysis.findings, *(each.finding for each in analysis.symptoms)]
     recorded = InspectedRun(analysis.transcript, findings, analysis.activities)
-    bugs = {bug: Evidence(recorded, bug, causes_of(bug, planned.bugs)) for bug in planned.bugs}
-    held_back = {step for evidence in bugs.values() for step in evidence.held_back}
+    evidence = [Evidence(recorded, bug, causes_of(bug, planned.bugs)) for bug in planned.bugs]
+    held_back = {step for each in evidence for step in each.held_back}
     final_pings: dict[int, int] = {}
 
     def replayed(symptoms: Iterable[Finding] = ()) -> Replayed:
         return _replayed(planned, player, recorded, symptoms, held_back, final_pings)
 
-    async def await_evidence() -> None:
+    async def await_proof_of_work() -> None:
         recurrences = Recurrences(replayed())
-        absent = [evidence for bug, evidence in bugs.items() if not recurrences.of(bug)]
+        absent = [each for each in evidence if not recurrences.of(each.bug)]
         await _await_outcomes(player, absent)
         final_pings.update(await _ping_at_the_end(player, absent))
 
     def judge_the_run() -> Attempt:
         run = replayed(_symptoms(spool, analysis.symptom) if analysis.symptom else ())
         judge = Judge(run)
-        verdicts = [judge.verdict(evidence) for bug, evidence in bugs.items() if bug.asked]
+        verdicts = [judge.verdict(each) for each in evidence if each.bug.asked]
         problems = [f for f in run.live.findings if f.at_least("warning") and f.rule != SYMPTOM]
         return Attempt(verdicts, problems, list(filter(judge.recurrences.is_new, problems)), spool)
 
     if thorough:
         # Any other request is due an answer at once, so it needs no ping behind it.
         probed = {step.number for step in held_back if "blocks-reading" in step.traits}
-        await player.play(probed, await_evidence)
+        await player.play(probed, await_proof_of_work)
     else:
         await player.play()
     return await asyncio.to_thread(judge_the_run)

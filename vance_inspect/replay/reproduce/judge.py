@@ -1,10 +1,12 @@
 """Gives each bug of a recording its verdict, from a finished replay.
 
 `reproduced`: the same rule fired at the corresponding event, for the same cause (recurrence.py).
-`gone`: it did not, and all of these hold, for the bug and for whatever it is a consequence of:
+`gone`: it did not fire for any cause, no request has lost its answer, and all of these hold, for
+the bug and for whatever it is a consequence of:
   1. the replay reached its place, with the Brain in the same state (state.py);
   2. each step met its turn as recorded, and the replay waited as long (timing.py);
-  3. the Brain was seen to do its job (duties.py).
+  3. the Brain was seen to do its job (duties.py);
+  4. if the client was to blame, this Brain tolerates what the recorded one refused.
 `undecided`: anything else. The reason is the first condition that fails.
 """
 

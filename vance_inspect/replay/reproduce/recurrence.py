@@ -80,7 +80,7 @@ class Recurrences:
         if was.blame != now.blame:
             return False
         before, after = self._recorded.item(was.event), self._live.item(now.event)
-        if was.rule == FOLLOW_ON.name and _leads(was) != _leads(now):
+        if was.rule == FOLLOW_ON.name and _root_rule(was) != _root_rule(now):
             return False
         if before is None or after is None:
             return True
@@ -107,7 +107,7 @@ def _exceptions(item: Transmission) -> set[str]:
     return set(_EXCEPTION.findall(item.message.text("errorMessage") or ""))
 
 
-def _leads(follow_on: Finding) -> str:
+def _root_rule(follow_on: Finding) -> str:
     """The rule that a follow-on follows from, which the end of its message names."""
     return follow_on.message.rpartition("Follows from ")[2].partition(" ")[0]
 
