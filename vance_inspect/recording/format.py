@@ -38,22 +38,6 @@ def _adapter(kind: str) -> TypeAdapter[Event]:
 
 
 def to_record(event: Event) -> dict[str, Any]:
-    if (
-        type(event) is Frame
-        and event.text
-        and event.held_ms is None
-        and event.original is None
-        and not (event.action or event.fault or event.deliberate)
-    ):
-        # Nearly every event is such a frame. This case, here and in `from_record`, is 3 to 5 times
-        # as fast as the general one, which `check` needs for its target.
-        return {
-            "kind": "frame",
-            "at": event.at,
-            "connection": event.connection,
-            "from": event.sender,
-            "text": event.text,
-        }
     record: dict[str, Any] = {"kind": event.kind}
     for name, key, default in _keys(event.kind):
         if (value := getattr(event, name)) != default:
@@ -67,6 +51,8 @@ def to_line(event: Event) -> bytes:
 
 def from_record(record: object) -> Event | None:
     """The event, or None for a kind that this version does not know. ValueError if malformed."""
+    # Nearly every event is a plain frame. This case is 3 to 5 times as fast as the general one,
+    # which `check` needs for its target.
     if type(record) is dict and (len(record) == 5 or (len(record) == 6 and "annotation" in record)):
         try:
             kind, at, number, sender, text = _PLAIN_FRAME(record)

@@ -20,9 +20,6 @@ GENERATED = re.compile(
 # An unclosed string matches too, or each escaped quote in it would start another search.
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"(\s*+:)?|\\?\Z)', re.DOTALL)
 _LONG_WORD = re.compile(r"[\w-]{8,}+", re.ASCII)
-_PLAIN = re.compile(r"[\w.@ -]+")
-"""JSON has no short escape for these characters."""
-_FEW = 50
 _URL_PART = re.compile(r"(?<=[/=])[^/?&=#]+")
 
 
@@ -48,8 +45,6 @@ class IdMap:
 
     def rewrite(self, text: str) -> str:
         """Translate the string values of a frame and leave every other byte, valid JSON or not."""
-        if not self._may_change(text):
-            return text
         field = ""
 
         def string(match: re.Match[str]) -> str:
@@ -65,13 +60,6 @@ class IdMap:
             return match[0] if new == old else json.dumps(new)
 
         return _STRING.sub(string, text)
-
-    def _may_change(self, text: str) -> bool:
-        """While little is mapped, a search for each is far quicker than reading every string."""
-        if len(self.ids) > _FEW or "\\u" in text:
-            return True
-        pairs = (pair for known in (self.ids, self.names, self.people) for pair in known.items())
-        return any(old != new and (old in text or not _PLAIN.fullmatch(old)) for old, new in pairs)
 
     def rewrite_url(self, url: str) -> str:
         def part(match: re.Match[str]) -> str:
