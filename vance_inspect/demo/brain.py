@@ -13,6 +13,8 @@ from functools import partial
 from ssl import SSLContext
 from urllib.parse import unquote
 
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
 from vance_inspect.demo import channels, requests, sessions
 from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
 from vance_inspect.demo.bugs import BUGS, CREATE_RACE, EVICTION, LATE_PAUSE, TYPELESS_CLOSE
@@ -78,7 +80,8 @@ class StandInBrain(WebServer):
 
     @property
     def public_key_pem(self) -> str:
-        return self._accounts.public_key_pem
+        key = self._accounts.public_key
+        return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
     def token(
         self,

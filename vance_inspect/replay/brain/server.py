@@ -10,6 +10,7 @@ from ssl import SSLContext
 from typing import Self
 
 from vance_inspect.client.clock import now
+from vance_inspect.grants import Issuer
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.origins import cors_headers, is_preflight, remote_header
 from vance_inspect.protocol.envelope import Message, decode, tenant_of
@@ -19,7 +20,7 @@ from vance_inspect.recording.events import Comment, Event, Http
 from vance_inspect.recording.tokens import REDACTED
 from vance_inspect.replay.brain.fresh import FreshIds
 from vance_inspect.replay.brain.headers import plain_headers
-from vance_inspect.replay.brain.login import AnyLogin
+from vance_inspect.replay.brain.login import any_login
 from vance_inspect.replay.brain.loop import Loop
 from vance_inspect.replay.brain.once import Once
 from vance_inspect.replay.brain.playback import LiveClient, Playback
@@ -66,7 +67,7 @@ class RecordedBrain(WebServer):
             if fresh
             else Once(transcript, ids, allow_tools, log)
         )
-        self._allow_remote, self._login = allow_remote, AnyLogin()
+        self._allow_remote, self._issuer = allow_remote, Issuer()
         self._numbers = itertools.count(1) if loop else None
         """In a loop, many clients play one recorded connection, so the log counts them itself."""
         self._playback = Playback(speed, allow_tools, log)
@@ -113,7 +114,7 @@ class RecordedBrain(WebServer):
             return Response(204)
         if request.path == "/" and request.method in ("GET", "HEAD"):
             return Response.text(200, "vance-inspect serve is ready\n")
-        return self._login.answer(request) or self._rest.answer(request)
+        return any_login(self._issuer, request) or self._rest.answer(request)
 
     def _upgrade(self, request: Request) -> Response | SocketHandler:
         if tenant_of(request.target) is None:
