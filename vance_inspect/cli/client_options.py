@@ -11,22 +11,20 @@ if TYPE_CHECKING:
     from vance_inspect.client.caller import Caller
 
 
-def client_options(command: dialing.Command) -> dialing.Command:
-    """For `caller_of`, and for `Caller.open`."""
-    return dialing.decorated(
-        command,
-        dialing.one_login,
-        click.option("--project", metavar="NAME", help="Create a session in it, and bind that."),
-        click.option("--session", metavar="ID", help="Bind this session."),
-        click.option(
-            "--takeover", is_flag=True, help="Take --session from your other connection to it."
-        ),
-        options.profile,
-        options.record,
-        options.force,
-        options.ignore,
-        options.redact,
-    )
+client_options = options.group(
+    dialing.one_login,
+    click.option("--project", metavar="NAME", help="Create a session in it, and bind that."),
+    click.option("--session", metavar="ID", help="Bind this session."),
+    click.option(
+        "--takeover", is_flag=True, help="Take --session from your other connection to it."
+    ),
+    options.profile,
+    options.record,
+    options.force,
+    options.ignore,
+    options.redact,
+)
+"""For `caller_of`, and for `Caller.open`."""
 
 
 def caller_of(url: str, given: Mapping[str, Any], timeout: float | None = None) -> "Caller":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from vance_inspect.cli.options import group
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
@@ -20,12 +21,6 @@ Command = Callable[..., Any]
 
 _PEM = click.Path(readable=False)
 """`tls.read_key_file` checks it. click would quote a key that is given in place of a path."""
-
-
-def decorated(command: Command, *decorators: Callable[[Command], Command]) -> Command:
-    for decorate in reversed(decorators):
-        command = decorate(command)
-    return command
 
 
 def gateway(command: Command) -> Command:
@@ -39,8 +34,7 @@ def gateway(command: Command) -> Command:
         chosen = Gateway.of(**{name: given.pop(name) for name in names})
         return command(gateway=chosen, **given)
 
-    return decorated(
-        gathered,
+    return group(
         click.option(
             "--header",
             "headers",
@@ -67,7 +61,7 @@ def gateway(command: Command) -> Command:
             help="Trust this PEM certificate for the Brain. Default: SSL_CERT_FILE.",
         ),
         click.option("--insecure", is_flag=True, help="Do not verify the Brain's certificate."),
-    )
+    )(gathered)
 
 
 def tls(command: Command) -> Command:
@@ -84,8 +78,7 @@ def tls(command: Command) -> Command:
             certificate.server_context()
         return command(certificate=certificate, **given)
 
-    return decorated(
-        gathered,
+    return group(
         click.option(
             "--tls-cert",
             type=_PEM,
@@ -93,23 +86,11 @@ def tls(command: Command) -> Command:
             help="Listen on https and wss, with this PEM certificate.",
         ),
         click.option("--tls-key", type=_PEM, metavar="FILE", help="Its key, unless that is in it."),
-    )
+    )(gathered)
 
 
-def login(command: Command) -> Command:
-    """For `target` and `credentials`: a login for each user of a recording."""
-    several = " Repeat it for several users."
-    return _login(command, "[RECORDED_USER=]", several, "the URL's, the token's or the recorded")
-
-
-def one_login(command: Command) -> Command:
-    """For `target` and `credential`."""
-    return _login(command, "", "", "the URL's or the token's")
-
-
-def _login(command: Command, whose: str, several: str, tenant: str) -> Command:
-    return decorated(
-        command,
+def _login(whose: str, several: str, tenant: str) -> Callable[[Command], Command]:
+    return group(
         click.option(
             "--token",
             "tokens",
@@ -128,6 +109,14 @@ def _login(command: Command, whose: str, several: str, tenant: str) -> Command:
         gateway,
         click.option("--allow-plaintext", is_flag=True, help="Allow http or ws beyond loopback."),
     )
+
+
+login = _login(
+    "[RECORDED_USER=]", " Repeat it for several users.", "the URL's, the token's or the recorded"
+)
+"""For `target` and `credentials`: a login for each user of a recording."""
+one_login = _login("", "", "the URL's or the token's")
+"""For `target` and `credential`."""
 
 
 def target(url: str, given: Mapping[str, Any]) -> "Target":

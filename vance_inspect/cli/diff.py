@@ -1,5 +1,4 @@
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -31,19 +30,20 @@ map_option = click.option(
 )
 
 
-def comparison_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives `names`, `exact`, `ignore_paths` and `output`."""
-    exact = click.option(
+comparison_options = options.group(
+    map_option,
+    click.option(
         "--exact", is_flag=True, help="Compare every value but ids and times, on both sides."
-    )
-    ignore = click.option(
+    ),
+    click.option(
         "--ignore-path",
         "ignore_paths",
         multiple=True,
         metavar="PATH",
         help="Leave out a field, such as data.projects.*.enabled. May be repeated.",
-    )
-    return map_option(exact(ignore(options.output_format("text", "json")(command))))
+    ),
+    options.output_format("text", "json"),
+)
 
 
 def conclude(

@@ -30,11 +30,10 @@ def command(remove: list[int | None], output: str, control: str | None, **given:
 
     from vance_inspect.protocol.text import count
     from vance_inspect.proxy.control.client import ControlClient
-    from vance_inspect.proxy.control.location import find_proxy
     from vance_inspect.runner.shell import as_flag
 
     new = take_faults(given)
-    client = ControlClient(control or find_proxy())
+    client = ControlClient(control)
     added = asyncio.run(client.change_faults(new, remove))
     faults = asyncio.run(client.status()).faults
     for each in faults:

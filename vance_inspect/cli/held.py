@@ -23,9 +23,8 @@ def command(
     import asyncio
 
     from vance_inspect.proxy.control.client import ControlClient
-    from vance_inspect.proxy.control.location import find_proxy
 
-    client = ControlClient(control or find_proxy())
+    client = ControlClient(control)
     for act, ids in ((client.drop, drop), (client.release, release)):
         for id in ids:
             asyncio.run(act(id))

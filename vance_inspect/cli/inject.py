@@ -1,9 +1,9 @@
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from vance_inspect.cli import options
+from vance_inspect.cli.streams import read_stdin
 from vance_inspect.errors import InspectError
 
 if TYPE_CHECKING:
@@ -41,17 +41,9 @@ def command(
     import asyncio
 
     from vance_inspect.proxy.control.client import ControlClient
-    from vance_inspect.proxy.control.location import find_proxy
 
-    try:
-        text = (
-            sys.stdin.buffer.read().decode("utf-8" if raw else "utf-8-sig")
-            if frame == "-"
-            else frame
-        )
-    except UnicodeDecodeError as error:
-        raise InspectError(f"stdin is not UTF-8: {error}") from None
-    client = ControlClient(control or find_proxy())
+    text = read_stdin(raw=raw) if frame == "-" else frame
+    client = ControlClient(control)
     sending = client.inject(
         to, text if raw else text.strip(), connection=connection, raw=raw, wait=timeout
     )

@@ -28,17 +28,13 @@ async def run_proxy(
         try:
             if headless or not has_terminal():
                 return await _print_events(proxy, stop, clients, drift)
-            await _show_tui(proxy, stop)
+            from vance_inspect.tui.launch import run_live
+
+            await run_live(proxy, stop)
         finally:
             if clients and not clients.cancel() and not clients.cancelled():
                 clients.exception()  # In the TUI, the user may well have closed its connection.
         return 2 if await proxy.stop() else 0
-
-
-async def _show_tui(proxy: ProxyProcess, stop: asyncio.Event) -> None:
-    from vance_inspect.tui.launch import run_live
-
-    await run_live(proxy, stop)
 
 
 async def _print_events(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -21,6 +22,11 @@ def example(*commands: str) -> str:
     """An epilog for `--help`."""
     heading = "Examples" if len(commands) > 1 else "Example"
     return f"\b\n{heading}:\n" + "\n".join(f"  vance-inspect {command}" for command in commands)
+
+
+def group(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator. `--help` lists them in this order."""
+    return lambda command: reduce(lambda f, decorate: decorate(f), reversed(decorators), command)
 
 
 def complete_rule(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
@@ -56,9 +62,16 @@ def finite(_: click.Context, __: click.Parameter, number: float | None) -> float
     return number
 
 
-def seconds(flag: str, help: str) -> Callable[[F], F]:
-    positive = click.FloatRange(0, min_open=True)
-    return click.option(flag, type=positive, callback=finite, metavar="SECONDS", help=help)
+def seconds(flag: str, help: str, default: float | None = None) -> Callable[[F], F]:
+    return click.option(
+        flag,
+        type=click.FloatRange(0, min_open=True),
+        default=default,
+        show_default=True,
+        callback=finite,
+        metavar="SECONDS",
+        help=help,
+    )
 
 
 def ids(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[int | None]:

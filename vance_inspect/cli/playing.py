@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from vance_inspect.inspection.entry import Entry
     from vance_inspect.replay.options import Options
 
-Command = Callable[..., Any]
 T = TypeVar("T")
 
 allow_writes = click.option(
@@ -29,47 +28,37 @@ allow_writes = click.option(
 )
 
 
-def replay_options(command: Command) -> Command:
-    """For `options_of`, `logins` and `recorder`."""
-    every = (
-        click.option("--to", required=True, metavar="URL", help="The Brain to play against."),
-        dialing.login,
-        options.connections,
-        options.filter_,
-        click.option(
-            "--speed",
-            type=click.FloatRange(min=0),
-            metavar="FACTOR",
-            callback=options.finite,
-            help="1 keeps the recorded pace; 0 never pauses. By default, only the delays that can "
-            "trigger the Brain's timeouts are kept.",
-        ),
-        click.option(
-            "--timeout",
-            type=click.FloatRange(min=0, min_open=True),
-            default=60,
-            show_default=True,
-            metavar="SECONDS",
-            callback=options.finite,
-            help="Give up a wait after so long a silence.",
-        ),
-        click.option("--rest", is_flag=True, help="Send the recorded REST writes too."),
-        allow_writes,
-        click.option(
-            "--in-place",
-            is_flag=True,
-            help="Go on in the recorded sessions where the Brain has them, not in new ones.",
-        ),
-        click.option(
-            "--keep-sessions",
-            is_flag=True,
-            help="Leave the sessions that the run creates open, and print their ids.",
-        ),
-        options.record,
-        options.force,
-        options.keep_body,
-    )
-    return dialing.decorated(command, *every)
+replay_options = options.group(
+    click.option("--to", required=True, metavar="URL", help="The Brain to play against."),
+    dialing.login,
+    options.connections,
+    options.filter_,
+    click.option(
+        "--speed",
+        type=click.FloatRange(min=0),
+        metavar="FACTOR",
+        callback=options.finite,
+        help="1 keeps the recorded pace; 0 never pauses. By default, only the delays that can "
+        "trigger the Brain's timeouts are kept.",
+    ),
+    options.seconds("--timeout", "Give up a wait after so long a silence.", 60),
+    click.option("--rest", is_flag=True, help="Send the recorded REST writes too."),
+    allow_writes,
+    click.option(
+        "--in-place",
+        is_flag=True,
+        help="Go on in the recorded sessions where the Brain has them, not in new ones.",
+    ),
+    click.option(
+        "--keep-sessions",
+        is_flag=True,
+        help="Leave the sessions that the run creates open, and print their ids.",
+    ),
+    options.record,
+    options.force,
+    options.keep_body,
+)
+"""For `options_of`, `logins` and `recorder`."""
 
 
 def options_of(given: Mapping[str, Any]) -> "Options":

@@ -40,31 +40,29 @@ def _runnable(_: click.Context, __: click.Parameter, argv: tuple[str, ...]) -> t
     return argv
 
 
-def brain_and_command(command: dialing.Command) -> dialing.Command:
-    """Gives `to` and `argv`."""
-    return dialing.decorated(
-        command,
-        click.argument(
-            "argv",
-            metavar="-- COMMAND...",
-            nargs=-1,
-            required=True,
-            type=click.UNPROCESSED,
-            callback=_runnable,
-        ),
-        click.option(
-            "--to",
-            default="http://localhost:9990",
-            show_default=True,
-            metavar="URL",
-            help="The Brain.",
-        ),
-    )
+brain_and_command = options.group(
+    click.argument(
+        "argv",
+        metavar="-- COMMAND...",
+        nargs=-1,
+        required=True,
+        type=click.UNPROCESSED,
+        callback=_runnable,
+    ),
+    click.option(
+        "--to",
+        default="http://localhost:9990",
+        show_default=True,
+        metavar="URL",
+        help="The Brain.",
+    ),
+)
+"""Gives `to` and `argv`."""
 
 
 def relay_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
     """Those that several proxies of one command can share. Pass them to `settings_of`."""
-    every: list[Callable[[Any], Any]] = [
+    return options.group(
         options.listen(listen),
         options.allow_remote,
         dialing.tls,
@@ -76,14 +74,12 @@ def relay_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
         dialing.gateway,
         _rewrite_host,
         _jwt_key,
-    ]
-    return lambda command: dialing.decorated(command, *every)
+    )
 
 
 def proxy_options(listen: str) -> Callable[[dialing.Command], dialing.Command]:
     """All options of a single proxy. Pass them to `settings_of`."""
-    every = (options.record, relay_options(listen), fault_options, _control)
-    return lambda command: dialing.decorated(command, *every)
+    return options.group(options.record, relay_options(listen), fault_options, _control)
 
 
 def settings_of(brain_url: str, given: dict[str, Any]) -> "Settings":

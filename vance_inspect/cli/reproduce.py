@@ -69,12 +69,9 @@ def _bisect(context: click.Context, _: click.Parameter, given: bool) -> None:
     help=f"Runs side by side, each in a session of its own. Default: {_SHRINK_JOBS} with --shrink, "
     "else 1.",
 )
-@click.option(
+@options.seconds(
     "--budget",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    callback=options.finite,
-    help=f"Stop shrinking after so long, and keep the best so far. Default: {_SHRINK_SECONDS}.",
+    f"Stop shrinking after so long, and keep the best so far. Default: {_SHRINK_SECONDS}.",
 )
 @click.option(
     "--bisect",

@@ -1,12 +1,11 @@
 import re
-import sys
 from typing import Any
 
 import click
 
 from vance_inspect.cli import options
 from vance_inspect.cli.client_options import caller_of, client_options
-from vance_inspect.cli.options import finite
+from vance_inspect.cli.streams import read_stdin
 from vance_inspect.errors import InspectError
 
 
@@ -20,19 +19,15 @@ from vance_inspect.errors import InspectError
 @click.option("--to", required=True, metavar="URL", help="The Brain to talk to.")
 @client_options
 @click.option("--raw", is_flag=True, help="Send each text exactly as it is.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    callback=finite,
-    help="How long to wait for a reply. Default: 60, and in a turn 900 of silence.",
+@options.seconds(
+    "--timeout", "How long to wait for a reply. Default: 60, and in a turn 900 of silence."
 )
 @click.option(
     "--wait",
     type=click.FloatRange(min=0),
     default=0,
     metavar="SECONDS",
-    callback=finite,
+    callback=options.finite,
     help="Go on listening for so long after the last reply.",
 )
 @options.output_format("text", "jsonl")
@@ -56,10 +51,7 @@ def _read(raw: bool) -> list[str]:
     """Raw, all of stdin is one frame. Else JSON texts follow each other, on one line or many."""
     import json
 
-    try:
-        rest = sys.stdin.buffer.read().decode("utf-8" if raw else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InspectError(f"stdin is not UTF-8: {error}") from None
+    rest = read_stdin(raw=raw)
     if raw:
         return [rest]
     texts, end, decoder, start = [], 0, json.JSONDecoder(), re.compile(r"\S")

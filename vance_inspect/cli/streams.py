@@ -48,6 +48,14 @@ def guard_streams() -> None:
         sys.stderr = _text(2, by_line=True)
 
 
+def read_stdin(*, raw: bool) -> str:
+    """All of it. A BOM is kept only if `raw`."""
+    try:
+        return sys.stdin.buffer.read().decode("utf-8" if raw else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InspectError(f"stdin is not UTF-8: {error}") from None
+
+
 def write_unbuffered(descriptor: int, text: str) -> None:
     """For a thread that may block for good: it holds no lock that Python's exit would wait for."""
     file, rest = _Output(descriptor, "w", closefd=False), memoryview(text.encode(errors="replace"))

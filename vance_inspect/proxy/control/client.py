@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from vance_inspect.errors import InspectError, cause
 from vance_inspect.protocol.catalog import Side
+from vance_inspect.proxy.control.location import find_proxy
 from vance_inspect.proxy.control.messages import MAX_MESSAGE, Injected, Status
 from vance_inspect.proxy.faults.fault import Fault
 
@@ -19,8 +20,9 @@ _PATIENCE_SECONDS = 15
 
 
 class ControlClient:
-    def __init__(self, path: str | Path) -> None:
-        self.path = str(path)
+    def __init__(self, path: str | Path | None) -> None:
+        """Without a path it takes the one proxy that is running."""
+        self.path = str(path or find_proxy())
 
     async def status(self) -> Status:
         return _STATUS.validate_python(await self._call("status"))
