@@ -43,9 +43,9 @@ def command(
     # A reader that leaves early, such as head, must not turn a failure into a pass.
     click.get_current_context().meta["status"] = status
     if output == "junit":
-        from vance_inspect.report.junit import to_junit
+        from vance_inspect.report import junit
 
-        print(to_junit(reports, fail_on, unread))
+        print(junit.document(junit.suites(reports, fail_on, unread)))
     elif output == "json" and reports:
         print_json(findings.to_json(reports))
     elif reports:

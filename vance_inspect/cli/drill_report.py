@@ -9,12 +9,13 @@ import click
 
 from vance_inspect.cli.output import painter, print_json
 from vance_inspect.protocol.text import count, duration, visible
-from vance_inspect.report.junit import document
+from vance_inspect.report.junit import one_suite, verdict_case
 from vance_inspect.runner.drill import Drill, DrillRun
 from vance_inspect.runner.shell import command_line, flag_words
 
 _GRAVEST_FIRST = {"failed": "error", "undecided": "warning", "recovered": "client"}
 """Each verdict with its colour."""
+_TAGS = {"failed": "failure", "undecided": "error", "recovered": "system-out"}
 
 
 class DrillPrinter:
@@ -72,7 +73,7 @@ class DrillPrinter:
         if self._format == "json":
             print_json({"runs": list(map(self._to_json, self._drill.runs))})
         elif self._format == "junit":
-            print(_junit([self._case(tries) for tries in by_fault.values()]))
+            print(one_suite("drill", map(self._case, by_fault.values())))
 
     def error(self, reason: str) -> None:
         """A CI server that finds no report may take that for a pass."""
@@ -82,7 +83,7 @@ class DrillPrinter:
             case = Element("testcase", classname="drill", name="clean run")
             text = visible(reason, lines=True)
             SubElement(case, "error", message=text.partition("\n")[0]).text = text
-            print(_junit([case]))
+            print(one_suite("drill", [case]))
 
     def _by_fault(self) -> dict[str, list[DrillRun]]:
         tries: dict[str, list[DrillRun]] = {}
@@ -127,15 +128,9 @@ class DrillPrinter:
         }
 
     def _case(self, tries: list[DrillRun]) -> Element:
-        run, reason = _deciding(tries), _reason(tries)
-        case = Element("testcase", classname="drill", name=run.scenario.name)
-        if run.verdict == "recovered":
-            detail = SubElement(case, "system-out")
-        else:
-            tag = "failure" if run.verdict == "failed" else "error"
-            detail = SubElement(case, tag, type=run.verdict, message=reason)
-        detail.text = "\n".join([reason, *self._details(run)])
-        return case
+        run = _deciding(tries)
+        lines = [_reason(tries), *self._details(run)]
+        return verdict_case("drill", run.scenario.name, _TAGS[run.verdict], run.verdict, lines)
 
 
 def _flags(run: DrillRun) -> list[str]:
@@ -150,9 +145,3 @@ def _reason(tries: list[DrillRun]) -> str:
     run = _deciding(tries)
     alike = sum(each.verdict == run.verdict for each in tries)
     return (f"{alike} of {len(tries)}: " if len(tries) > 1 else "") + visible(run.reason)
-
-
-def _junit(cases: list[Element]) -> str:
-    root = Element("testsuites", name="vance-inspect")
-    SubElement(root, "testsuite", name="drill").extend(cases)
-    return document(root)

@@ -4,12 +4,12 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
 from vance_inspect.cli.output import painter, print_json, print_lines
 from vance_inspect.protocol.text import count, duration, visible
 from vance_inspect.replay.reproduce.verdict import VERDICTS, Reproduction
-from vance_inspect.report.junit import document
+from vance_inspect.report.junit import one_suite, verdict_case
 
 _COLOURS = {"reproduced": "error", "undecided": "warning", "gone": "client"}
 _TAGS = {"reproduced": "failure", "undecided": "error", "gone": "system-out"}
@@ -44,20 +44,13 @@ def print_summary(results: Sequence[Reproduction], shrunk: Shrunk | None, output
         more = {"shrunk": asdict(shrunk) | {"seconds": round(shrunk.seconds, 1)}} if shrunk else {}
         print_json({"files": [result.to_json() | more for result in results]})
     elif output == "junit":
-        print(_junit(results, shrunk))
+        print(one_suite("reproduce", (_case(result, shrunk) for result in results)))
     elif len(results) > 1:
         tally = Counter(result.verdict for result in results)
         counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in VERDICTS)
         print(f"{counts}, of {len(results)} files")
 
 
-def _junit(results: Sequence[Reproduction], shrunk: Shrunk | None) -> str:
-    root = Element("testsuites", name="vance-inspect")
-    suite = SubElement(root, "testsuite", name="reproduce")
-    for result in results:
-        case = SubElement(suite, "testcase", classname="reproduce", name=visible(result.file))
-        detail = SubElement(case, _TAGS[result.verdict])
-        detail.text = "\n".join([result.reason, *(shrunk.lines() if shrunk else ())])
-        if result.verdict != "gone":
-            detail.attrib = {"type": result.verdict, "message": result.reason}
-    return document(root)
+def _case(result: Reproduction, shrunk: Shrunk | None) -> Element:
+    verdict, lines = result.verdict, [result.reason, *(shrunk.lines() if shrunk else ())]
+    return verdict_case("reproduce", visible(result.file), _TAGS[verdict], verdict, lines)

@@ -1,7 +1,7 @@
-"""`check` as JUnit XML: a suite for each file, a case for each finding and interruption."""
+"""JUnit XML. `check` has a suite for each file, and a case for each finding and interruption."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from vance_inspect.inspection.findings import Level
@@ -10,12 +10,8 @@ from vance_inspect.protocol.text import visible
 from vance_inspect.report.findings import Report, to_text
 
 
-def to_junit(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) -> str:
-    """`unread` gives, by file, why it could not be checked."""
-    return document(suites(reports, fail_on, unread))
-
-
 def suites(reports: Sequence[Report], fail_on: Level, unread: dict[str, str]) -> Element:
+    """`unread` gives, by file, why it could not be checked."""
     root = Element("testsuites", name="vance-inspect")
     for report in reports:
         _add_report(root, report, fail_on)
@@ -34,6 +30,20 @@ def document(root: Element) -> str:
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode")
+
+
+def one_suite(name: str, cases: Iterable[Element]) -> str:
+    root = Element("testsuites", name="vance-inspect")
+    SubElement(root, "testsuite", name=name).extend(cases)
+    return document(root)
+
+
+def verdict_case(suite: str, name: str, tag: str, verdict: str, lines: Sequence[str]) -> Element:
+    """`tag` is `failure`, `error`, or `system-out` for a pass. The first line is the reason."""
+    case = Element("testcase", classname=suite, name=name)
+    why = {} if tag == "system-out" else {"type": verdict, "message": lines[0]}
+    SubElement(case, tag, why).text = "\n".join(lines)
+    return case
 
 
 def _number_duplicates(root: Element) -> None:
