@@ -33,11 +33,10 @@ from vance_inspect.recording.events import (
     Handshake,
     Headers,
 )
+from vance_inspect.recording.messages import MAX_REASON_BYTES, NO_CODE
 from vance_inspect.recording.redaction import without_echoes
 
 _DEFAULT_PING_SECONDS = 30
-_NO_CODE = 1005
-_REASON_BYTES = 123
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,13 @@ def own_headers(profile: str) -> Headers:
 
 def close_arguments(code: int, reason: str) -> tuple[int | None, str] | None:
     """None where no close frame can carry the code, so that the connection has to be cut."""
-    if code == _NO_CODE:
+    if code == NO_CODE:
         return None, ""
     try:
         frames.Close(code, "").check()
     except ProtocolError:
         return None
-    return code, reason.encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
+    return code, reason.encode(errors="replace")[:MAX_REASON_BYTES].decode(errors="ignore")
 
 
 class _Socket(ClientConnection):

@@ -6,18 +6,15 @@ import re
 import ssl
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from vance_inspect.addresses import DEFAULT_PORTS, address
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.handshake import SHIPPED_PREFIX, read_hello
-from vance_inspect.recording.events import Handshake, Headers, Http
+from vance_inspect.recording.events import Handshake, Headers, HttpEvent
 from vance_inspect.recording.redaction.echoes import Echoes
 from vance_inspect.recording.tokens import REDACTED, redact_value
 from vance_inspect.tls import Certificate, trusting
-
-Exchange = TypeVar("Exchange", Handshake, Http)
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING = re.compile(
@@ -147,7 +144,7 @@ class Gateway:
         kept = [pair for pair in sent if pair[0].lower() not in names]
         return kept + [pair for pair in request if pair[0].lower() in names]
 
-    def conceal(self, event: Exchange) -> Exchange:
+    def conceal(self, event: HttpEvent) -> HttpEvent:
         """The event without the gateway's secrets, where its answer quotes them."""
         if not (echoes := self.echoes):
             return event

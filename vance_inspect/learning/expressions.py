@@ -93,17 +93,12 @@ class Expressions:
 
     def targets(self, call: Node, scope: JavaClass) -> list[Method]:
         """The methods that a call may mean, going by its name and the number of arguments."""
-        return [(node, home) for node, home, _ in self._targets(call, scope, 0)]
-
-    def _targets(
-        self, call: Node, scope: JavaClass, depth: int
-    ) -> list[tuple[Node, JavaClass, JavaType]]:
         name, count = name_of(call), len(arguments(call))
-        for owner in self._owners(part(call, "object"), name, scope, depth):
+        for owner in self._owners(part(call, "object"), name, scope, 0):
             home = owner.declaration
             assert home
             if found := [m for m in home.methods.get(name, ()) if len(parameters(m)) == count]:
-                return [(method, home, owner) for method in found]
+                return [(method, home) for method in found]
         return []
 
     def _owners(

@@ -10,6 +10,7 @@ PART, OVERSIZE, BROKEN = -1, -2, -3
 """Not opcodes, but further kinds of a deframer's `Segment`."""
 NO_CODE = 1005
 """Stands for a close frame without a code."""
+MAX_REASON_BYTES = 123
 
 
 def frame_of(at: float, connection: int, sender: Side, opcode: int, payload: bytes) -> Frame:

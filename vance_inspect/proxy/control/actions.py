@@ -28,10 +28,8 @@ from vance_inspect.proxy.flow import WebSocketFlow
 from vance_inspect.proxy.recorder import now
 from vance_inspect.proxy.settings import brain_origin
 from vance_inspect.recording.events import LOST, Comment, Frame, Tick
-from vance_inspect.recording.messages import NO_CODE
+from vance_inspect.recording.messages import MAX_REASON_BYTES, NO_CODE
 from vance_inspect.recording.tokens import without_signatures
-
-_MAX_REASON_BYTES = 123
 
 
 class ControlActions:
@@ -111,8 +109,8 @@ class ControlActions:
     def close(self, connection: int, code: int, reason: str) -> None:
         if code not in CLOSE_CODES:
             raise InspectError(f"{code} is {NO_CLOSE_CODE}")
-        if len(reason.encode()) > _MAX_REASON_BYTES:
-            raise InspectError(f"a close reason may have at most {_MAX_REASON_BYTES} bytes")
+        if len(reason.encode()) > MAX_REASON_BYTES:
+            raise InspectError(f"a close reason may have at most {MAX_REASON_BYTES} bytes")
         self._websocket(connection).close(code, "" if code in (NO_CODE, LOST) else reason)
 
     def start_recording(self, path: str, force: bool) -> None:
