@@ -59,7 +59,8 @@ class Recorder:
         self._history = History()
         pipeline.sinks += [self._history.observe, self._write]
         self._redactor, self._searcher = redactor, ThreadPoolExecutor(1, "redaction")
-        self._pending: deque[Event] = deque()
+        self._pending: deque[tuple[Event, int]] = deque()
+        """Each with its size."""
         self._backlog = 0
         self._next_slice: asyncio.Handle | None = None
         self._search: Future[Event] | None = None
@@ -70,8 +71,9 @@ class Recorder:
         self._watcher = self._loop.call_soon(self._watch_deadlines)
 
     def submit(self, event: Event) -> None:
-        self._pending.append(event)
-        self._backlog += _size(event)
+        size = _size(event)
+        self._pending.append((event, size))
+        self._backlog += size
         if len(self._pending) == 1:
             self._loop.call_later(_BATCH_SECONDS, self._catch_up_soon)
         elif len(self._pending) == _BATCH_EVENTS or self._backlog > _MAX_BACKLOG:
@@ -104,8 +106,9 @@ class Recorder:
 
     def _next_is_being_searched(self) -> bool:
         """Starts the search of a large event in the thread."""
-        if self._search is None and _size(self._pending[0]) > _LARGE:
-            self._search = self._searcher.submit(self._redactor, self._pending[0])
+        event, size = self._pending[0]
+        if self._search is None and size > _LARGE:
+            self._search = self._searcher.submit(self._redactor, event)
             asyncio.wrap_future(self._search).add_done_callback(self._search_ended)
         return self._search is not None and not self._search.done()
 
@@ -114,8 +117,9 @@ class Recorder:
         self._catch_up_soon()
 
     def _feed_next(self) -> None:
-        event, search, self._search = self._pending.popleft(), self._search, None
-        self._backlog -= _size(event)
+        event, size = self._pending.popleft()
+        search, self._search = self._search, None
+        self._backlog -= size
         try:
             entry = self.pipeline.feed(search.result() if search else self._redactor(event))
         except Exception as error:  # The rest of the batch must still be recorded.
