@@ -43,7 +43,7 @@ async def test_a_healthy_brain_has_no_bug_in_any_moment(explore, brain):
     prompts = ("--prompt", "Think for 2.5 s", "--prompt", "Please call client_echo {}")
     done = await explore(brain, *prompts, only=["process-pause", "logout", "process-list"])
     assert (done.returncode, done.report["bugs"], done.report["unconfirmed"]) == (0, [], [])
-    assert done.report["coverage"]["phases"]["moments"] == {"done": 18, "cases": 18}
+    assert done.report["coverage"]["phases"]["moments"] == {"done": 14, "cases": 14}
     assert sum("too short" in note for note in done.report["coverage"]["notes"]) == 1
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -28,7 +29,7 @@ from vance_inspect.replay.reproduce.run import RACE_TRIES
 
 GRACE_SECONDS = 90
 """After the budget, what was found gets so long to be confirmed and shrunk."""
-MOST_LOGOUTS = 30
+LOGOUTS_IN_A_PHASE = 2
 """See `Options.delete_sessions`."""
 
 
@@ -62,7 +63,7 @@ class Search:
         self._investigations: dict[Bug, asyncio.Task[None]] = {}
         self._silent: set[tuple[str, str | None]] = set()
         """Types that do not answer, each with the flaw that silences it, or None for any probe."""
-        self._logouts = 0
+        self._logouts = Counter[Phase]()
         self._group = asyncio.TaskGroup()
         self._began = time.monotonic()
 
@@ -162,11 +163,11 @@ class Search:
         return True
 
     async def _play(self, phase: Phase, case: Case) -> None:
-        self.phase, experiment = phase, self._build(case)
-        if logouts := sum(probe.has("ends-session") for probe in experiment.probes.values()):
-            self._logouts += logouts
-            if self._logouts > MOST_LOGOUTS:
-                self.coverage.note(f"Cases with a logout were skipped after {MOST_LOGOUTS}.")
+        self.phase = phase
+        if any(probe.has("ends-session") for probe in case.probes):
+            self._logouts[phase] += 1
+            if self._logouts[phase] > LOGOUTS_IN_A_PHASE:
+                self.coverage.note(f"A logout was tried in {LOGOUTS_IN_A_PHASE} cases of a phase.")
                 return
         probes = tuple(filter(self._is_answered, case.probes))
         if probes and (probes == case.probes or not case.is_race):
