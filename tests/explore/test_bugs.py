@@ -115,6 +115,8 @@ async def test_a_baseline_fails_only_on_new_bugs_and_says_which_are_gone(explore
         (tmp_path / "known.json").write_text(written.replace("\n", "\r\n"), encoding="utf-16")
         again = await explore(brain, *known, only=types)
         assert (again.returncode, again.report["bugs"][0]["known"]) == (0, True)
+        added = await explore(brain, *known, only=["session-list", "project-list"])
+        assert (added.returncode, added.report["bugs"][0]["known"]) == (1, False)
     async with StandInBrain(bugs=["typeless-close"]) as brain:
         changed = await explore(brain, *known, only=types)
         untested = await explore(brain, *known, only=["ping"])

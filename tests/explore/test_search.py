@@ -43,7 +43,7 @@ async def test_a_healthy_brain_has_no_bug_in_any_moment(explore, brain):
     prompts = ("--prompt", "Think for 2.5 s", "--prompt", "Please call client_echo {}")
     done = await explore(brain, *prompts, only=["process-pause", "logout", "process-list"])
     assert (done.returncode, done.report["bugs"], done.report["unconfirmed"]) == (0, [], [])
-    assert done.report["coverage"]["phases"]["moments"] == {"done": 14, "cases": 14}
+    assert done.report["coverage"]["phases"]["moments"] == {"done": 14, "cases": 18}
     assert sum("too short" in note for note in done.report["coverage"]["notes"]) == 1
 
 
@@ -57,16 +57,18 @@ def test_without_a_prompt_no_case_has_one_and_only_binds_and_reads_name_the_proj
     assert all(p.has("binds", "reads-only") for p in probes if "the-project" in repr(p.data))
 
 
-async def test_a_brain_that_deletes_sessions_gets_no_logout_for_them(explore, brain):
+@pytest.mark.parametrize("method", ["DELETE", "POST"])
+async def test_a_brain_that_deletes_or_archives_sessions_gets_no_logout(explore, brain, method):
     class Deleting(MockGateway):
         async def handle(self, head, reader, writer):
-            if head.startswith("DELETE"):
-                return await self.refuse(head, reader, writer, 204)
+            if "/sessions/" in head:
+                status = 204 if head.startswith(method) else 403
+                return await self.refuse(head, reader, writer, status)
             return await super().handle(head, reader, writer)
 
     async with Deleting(brain) as gateway:
         done = await explore(gateway, only=["ping"])
-    deleted = re.findall(r"DELETE /vance/brain/acme/sessions/(\S+)", "".join(gateway.heads))
+    deleted = re.findall(rf"{method} /vance/brain/acme/sessions/(\w+)", "".join(gateway.heads))
     assert (done.returncode, "did not confirm" in done.stderr) == (0, False)
     assert sorted(await open_sessions(brain)) == sorted(deleted) != []
 
@@ -85,6 +87,15 @@ async def test_a_brain_that_deletes_sessions_gets_no_logout_for_them(explore, br
 async def test_a_search_that_can_test_nothing_says_why(explore, brain, arguments, settings, said):
     done = await explore(brain, *arguments, **settings)
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+
+
+async def test_a_type_that_never_reaches_its_handler_is_not_fine(explore, brain):
+    def refuse(data):
+        raise RefusalError(400, "Unknown message type")
+
+    brain.overrides["projectgroup-list"] = refuse
+    done = await explore(brain, only=["projectgroup-list"])
+    assert (done.returncode, "turned every request away" in done.stderr) == (2, True)
 
 
 async def test_a_brain_that_goes_away_is_told_what_was_sent_last(explore):

@@ -46,11 +46,15 @@ class Result:
         """Why it cannot say that the Brain is fine."""
         if self.failure or self.interrupted:
             return self.failure or "the search was interrupted"
-        if not self.search.coverage.tested:
+        coverage, knows = self.search.coverage, self.search.baseline.knows
+        if self.new:
+            return None
+        if not coverage.done:
             return "the budget ran out before anything was tested"
-        waiting = (bug for bug in self.unconfirmed if bug.untried)
-        if not self.new and any(not self.search.baseline.knows(bug) for bug in waiting):
-            return "the time ran out before what was seen could be confirmed"
+        if not coverage.tested:
+            return "the Brain turned every request away before its handler saw it"
+        if any(bug.is_undecided and not knows(bug) for bug in self.search.bugs):
+            return "something was seen that could not be confirmed"
         return None
 
     @property
@@ -77,7 +81,8 @@ async def show_progress(search: Search) -> None:
 
 def show(result: Result, format: str) -> None:
     if format == "text":
-        print_lines(_text(result, painter()) if result.search.coverage.tested else ())
+        has_begun = result.search.coverage.done or result.search.bugs
+        print_lines(_text(result, painter()) if has_begun else ())
     else:
         print(as_json(result) if format == "json" else _junit(result))
     if result.error:
@@ -87,7 +92,7 @@ def show(result: Result, format: str) -> None:
 def as_json(result: Result) -> str:
     """In ASCII, so that no control character of the traffic reaches a terminal."""
     search = result.search
-    unseen = search.baseline.unseen(search.bugs)
+    unseen = search.baseline.unseen(search.bugs, search.coverage.tested)
     report = {
         "bugs": [_bug(bug) | {"known": search.baseline.knows(bug)} for bug in result.bugs],
         "unconfirmed": [_bug(bug) for bug in result.unconfirmed],
@@ -123,8 +128,9 @@ def _text(result: Result, paint: Paint) -> Iterator[str]:
         yield ""
     for bug in result.unconfirmed:
         why = "not yet confirmed" if bug.untried else "did not come again"
+        why += f", seen {count(bug.sightings, 'time')}"
         yield f"{paint('warning', why)}: {_heading(bug, paint)}"
-    for known, gone in search.baseline.unseen(search.bugs):
+    for known, gone in search.baseline.unseen(search.bugs, search.coverage.tested):
         word = paint("client", "gone") if gone else paint("warning", "not retested")
         yield f"{word}: {visible(known.rule)}: {visible(known.message)}"
     width = min(shutil.get_terminal_size().columns, 100)

@@ -199,7 +199,7 @@ class Client:
         """On a connection of its own, since the Brain may have stopped reading the others."""
         upgrade = self.sessions.created[session]
         async with free:
-            if delete and await self._delete_session(session, upgrade):
+            if delete and await self._end_over_rest(session, upgrade):
                 self.sessions.ended(session)
                 return
             connection = await self.open(upgrade, UNRECORDED)
@@ -218,14 +218,16 @@ class Client:
                 self.sessions.ended(session)
             await connection.close()
 
-    async def _delete_session(self, session: str, upgrade: Upgrade) -> bool:
+    async def _end_over_rest(self, session: str, upgrade: Upgrade) -> bool:
+        """Deleting takes a right of its own. Whoever may log out may archive."""
         logins, hello, status = self.logins, read_hello(upgrade.url, upgrade.headers), None
         if logins.can_delete is not False:
             url = logins.target.rest_url(hello.tenant or "", f"sessions/{quote(session, safe='')}")
             with contextlib.suppress(httpx.HTTPError):
                 async with logins.target.http_client(self._timeout) as http:
-                    headers = {"Authorization": f"Bearer {hello.token}"}
-                    status = (await http.delete(url, headers=headers)).status_code
+                    http.headers["Authorization"] = f"Bearer {hello.token}"
+                    if (status := (await http.delete(url)).status_code) == 403:
+                        status = (await http.post(f"{url}/archive")).status_code
                 logins.can_delete = logins.can_delete or status == 204
         return status == 204
 

@@ -66,7 +66,7 @@ class Logins:
         self.open_sessions: set[str] = set()
         """Those that clients have created with these logins, and have not seen end."""
         self.can_delete: bool | None = None
-        """Whether the Brain has deleted a session when asked. None until it has been asked."""
+        """Whether the Brain has ended a session over REST. None until it has been asked to."""
         self._known: dict[tuple[str | Login, str | None], Identity] = {}
         self._one_at_a_time = asyncio.Lock()
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from vance_inspect.explore.builder import Experiment
 from vance_inspect.explore.cases import Case
 from vance_inspect.explore.causes import Breach, Causes
-from vance_inspect.explore.trials import QUICK_SECONDS, Prober
+from vance_inspect.explore.trials import Prober
 from vance_inspect.replay.plan import Plan
 from vance_inspect.replay.shrink import shrink
 
 _RUNS_OF_A_RACE = 10
-_ATTEMPTS = 3
-"""So many sightings of one cause are played again before it is left unconfirmed."""
+_PLAYED_AGAIN = (1, 2, 3, 10, 30)
+"""These sightings of a cause are played again, until one is confirmed."""
+_OFTEN = 3
 
 
 @dataclass(eq=False)
@@ -22,7 +23,7 @@ class Bug:
     first: Breach
     types: set[str] = field(default_factory=set)
     untried: list[Breach] = field(default_factory=list)
-    attempts: int = 0
+    sightings: int = 0
     proof: Breach | None = None
     """The smallest run that has shown it again, under the real deadlines."""
     came: tuple[int, int] | None = None
@@ -34,9 +35,16 @@ class Bug:
     def cause(self) -> str:
         return self.first.cause
 
+    @property
+    def is_undecided(self) -> bool:
+        """It has no proof, and yet cannot be put down to chance or to the short deadline."""
+        is_frequent = self.sightings >= _OFTEN and not self.first.trial.outlasted_its_deadline
+        return not self.proof and (bool(self.untried) or is_frequent)
+
     def add(self, breach: Breach) -> None:
         self.types.add(breach.probe.type)
-        if not self.proof and self.attempts + len(self.untried) < _ATTEMPTS:
+        self.sightings += 1
+        if not self.proof and self.sightings in _PLAYED_AGAIN:
             self.untried.append(breach)
 
 
@@ -55,13 +63,12 @@ class Investigator:
             for case in dict.fromkeys([breach.case.only(breach.probe), breach.case]):
                 if not bug.proof:
                     await self._shrink(bug, breach, case)
-            bug.attempts += 1
             bug.untried.remove(breach)
         bug.untried.clear()
 
     async def _shrink(self, bug: Bug, breach: Breach, case: Case) -> None:
         experiment = self.build(case)
-        quick = breach.trial.quick and breach.trial.seconds >= QUICK_SECONDS
+        quick = breach.trial.outlasted_its_deadline
         tries = _RUNS_OF_A_RACE if case.is_race else 1
 
         async def run(plan: Plan, *, quick: bool) -> Breach | None:

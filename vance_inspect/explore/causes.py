@@ -38,8 +38,8 @@ class Causes:
     what a type does to a valid probe too, goes by its words."""
 
     def __init__(self) -> None:
-        self._without_a_flaw: set[tuple[str, str]] = set()
-        """Types, each with a symptom that it has shown for a probe with no flaw."""
+        self._when_valid: set[tuple[str, str]] = set()
+        """Types, each with a symptom of its valid probe. The survey sends that first."""
 
     def breaches(self, case: Case, trial: Trial) -> Iterator[Breach]:
         for finding, step in trial.breaches():
@@ -56,9 +56,9 @@ class Causes:
         if probe.type == ENVELOPE:
             part = "a wrong type" if probe.flaw == "a value of the wrong type" else finding.path
             return f"{kind} for {part or 'the form'} of an envelope"
-        if probe.flaw is None:
-            self._without_a_flaw.add((probe.type, symptom))
-        if (probe.type, symptom) in self._without_a_flaw:
+        if probe.label == "valid":
+            self._when_valid.add((probe.type, symptom))
+        if probe.flaw is None or (probe.type, symptom) in self._when_valid:
             return symptom
         return f"{kind} for {probe.flaw}"
 

@@ -15,9 +15,11 @@ class Coverage:
     """By type: why it is not sent."""
     notes: list[str] = field(default_factory=list)
     """The phases and scenes that were left out, each with the reason."""
+    planned: Counter[str] = field(default_factory=Counter)
     done: Counter[str] = field(default_factory=Counter)
-    left: Counter[str] = field(default_factory=Counter)
     """Both count cases, by phase."""
+    tested: set[str] = field(default_factory=set)
+    """The types that have reached their handler."""
     _succeeded: set[str] = field(default_factory=set)
     _without_reply: set[str] = field(default_factory=set)
     _failed: dict[str, str] = field(default_factory=dict)
@@ -37,28 +39,27 @@ class Coverage:
                 self._without_reply.add(probe.type)
             else:
                 self._failed.setdefault(probe.type, trial.outcome(step))
+            if trial.sent(step) and not trial.was_turned_away(step):
+                self.tested.add(probe.type)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-    @property
-    def tested(self) -> set[str]:
-        return self._succeeded | self._without_reply | set(self._failed)
 
     def to_json(self) -> dict[str, Any]:
         without_reply = self._without_reply - self._succeeded
         refused = self._failed.keys() - self._succeeded - without_reply
         unsent = {
             name: self._held_back.get(name, "the search ended before it got there")
-            for name in self.chosen - self.tested
+            for name in self.chosen - self.tested - refused
         }
-        phases = {name: (self.done[name], self.left[name]) for name in self.done + self.left}
         return {
             "succeeded": sorted(self._succeeded),
             "withoutReply": sorted(without_reply),
             "refused": {name: self._failed[name] for name in sorted(refused)},
             "skipped": dict(sorted((self.skipped | unsent).items())),
-            "phases": {name: {"done": n, "cases": n + left} for name, (n, left) in phases.items()},
+            "phases": {
+                name: {"done": self.done[name], "cases": n} for name, n in (+self.planned).items()
+            },
             "notes": self.notes,
         }

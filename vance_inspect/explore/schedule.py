@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from vance_inspect.explore.cases import Case, Phase
 
@@ -11,19 +11,20 @@ _ENDS: dict[Phase, float] = {"fields": 0.35, "sequences": 0.55, "moments": 0.85,
 
 
 class Schedule:
-    def __init__(self) -> None:
+    """It counts each phase's cases in `planned`."""
+
+    def __init__(self, planned: Counter[str]) -> None:
+        self._planned = planned
         self.random: Iterator[Case] = iter(())
         """For the time that is left in the end."""
         self._waiting: dict[Phase, deque[Case]] = {phase: deque() for phase in (*_ENDS, "random")}
 
-    @property
-    def left(self) -> Counter[str]:
-        return Counter({phase: len(cases) for phase, cases in self._waiting.items()})
-
-    def add(self, phase: Phase, cases: Iterable[Case]) -> None:
+    def add(self, phase: Phase, cases: Sequence[Case]) -> None:
+        self._planned[phase] += len(cases)
         self._waiting[phase] += cases
 
     def put_back(self, phase: Phase, case: Case) -> None:
+        self._planned[phase] += 1
         self._waiting[phase].appendleft(case)
 
     async def next(self, used: float) -> tuple[Phase, Case] | None:
@@ -39,4 +40,5 @@ class Schedule:
             return phase, self._waiting[phase].popleft()
         # Making one can take seconds, in which the runs must go on reading.
         case = await asyncio.to_thread(next, self.random, None)
+        self._planned["random"] += case is not None
         return ("random", case) if case else None

@@ -22,6 +22,7 @@ from vance_inspect.explore.schedule import Schedule
 from vance_inspect.explore.survey import Survey, moments_of
 from vance_inspect.explore.toolkit import Toolkit
 from vance_inspect.explore.trials import Prober, Trial
+from vance_inspect.inspection.rules.endings import AFTER_END
 from vance_inspect.inspection.rules.held_pongs import HELD_MS
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
@@ -57,7 +58,7 @@ class Search:
         self.prober = Prober(logins, settings.jobs, allow_writes=known.allow_writes)
         self.coverage = _coverage(known, settings.only)
         self._toolkit, self._has_guest = Toolkit(known), GUEST in logins.credentials
-        self._causes, self._schedule = Causes(), Schedule()
+        self._causes, self._schedule = Causes(), Schedule(self.coverage.planned)
         self._investigator = Investigator(self.prober, self._causes, self._build, on_proof)
         self._bugs: dict[str, Bug] = {}
         self._investigations: dict[Bug, asyncio.Task[None]] = {}
@@ -102,7 +103,8 @@ class Search:
         types = self._toolkit.types
         refused = await survey.find_bases([each for each in types if each.type in chosen])
         if self.settings.only and any(each.base.values(Kind.ID) for each in refused):
-            await survey.find_bases(types)  # Another type's reply may have that id.
+            # Another type's reply may have that id.
+            await survey.find_bases([t for t in types if not t.base.has("reaches-beyond-session")])
         return Cases(self._toolkit, chosen, self._has_guest, self.settings.seed)
 
     async def _work(self, cases: Cases) -> None:
@@ -128,7 +130,6 @@ class Search:
                     )
                 ):
                     running.add(group.create_task(self._play(*turn)))
-                self.coverage.left = schedule.left
                 if not running:
                     return
                 _, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -160,6 +161,9 @@ class Search:
             trial = await self._try(case)
             if any(map(known.covers, self.bugs)) or not trial.is_complete:
                 return False
+            for step in trial.experiment.tested:
+                if trial.was_turned_away(step) and known.rule != AFTER_END.name:
+                    return False
         return True
 
     async def _play(self, phase: Phase, case: Case) -> None:
@@ -175,9 +179,10 @@ class Search:
             if reason := trial.failed_setup:
                 await self._check_brain()
                 self.coverage.note(f"The scene {quote(case.scene.name)} failed: {reason}.")
-            elif rest := _cut_off(trial):
+                return
+            self.coverage.done[phase] += 1
+            if rest := _cut_off(trial):
                 self._schedule.put_back(phase, replace(case, probes=rest))
-        self.coverage.done[phase] += 1
 
     async def _check_brain(self) -> None:
         trial = await self.prober.run(self._build(Case(scenes.BOUND, ())), quick=False)

@@ -17,6 +17,7 @@ from vance_inspect.recording.events import Close, Frame
 from vance_inspect.replay.options import Options
 from vance_inspect.replay.player.player import Played, play
 from vance_inspect.replay.player.rate import RateLimit
+from vance_inspect.replay.reproduce.duties import UNKNOWN_TYPE
 
 STEPS_PER_SECOND = 200
 QUICK_SECONDS = 5
@@ -44,6 +45,11 @@ class Trial:
     @property
     def seconds(self) -> float:
         return (self.entries[-1].event.at - self.entries[0].event.at) / 1000
+
+    @property
+    def outlasted_its_deadline(self) -> bool:
+        """Then what it shows may be due to the short deadline."""
+        return self.quick and self.seconds >= QUICK_SECONDS
 
     @property
     def failed_setup(self) -> str | None:
@@ -77,10 +83,18 @@ class Trial:
         return self._answers.get(sent.number) or next(own, None)
 
     def succeeded(self, step: int) -> bool:
-        answer, probe = self.answer(step), self.experiment.probes[step]
+        answer, is_logout = self.answer(step), self.experiment.probes[step].has("ends-session")
         if answer and type(answer.event) is Close:
-            return probe.has("ends-session") and answer.event.code == 1000
-        return "error" not in answer.traits if answer else probe.has("ends-session")
+            return is_logout and answer.event.code == 1000
+        return "error" not in answer.traits if answer else is_logout and bool(self.sent(step))
+
+    def was_turned_away(self, step: int) -> bool:
+        """Whether it was refused before its handler could have seen it."""
+        answer = self.answer(step)
+        if answer is None or self.experiment.probes[step].text is not None:
+            return False
+        code, text = answer.message.integer("errorCode"), answer.message.text("errorMessage")
+        return code in (401, 403, 429, 501) or bool(UNKNOWN_TYPE.search(text or ""))
 
     def outcome(self, step: int) -> str:
         """In words that are safe to print."""
@@ -100,6 +114,7 @@ class Trial:
                 events = [self.entry(number) for number in (finding.event, *finding.related)]
                 named = [steps.get(each.request or each.number) for each in events if each]
                 before = [step for number, step in steps.items() if number <= finding.event]
+                before = before or list(steps.values())[:1]  # It is about the welcome.
                 suspects = [*filter(None, named)] or sorted(
                     self.experiment.tested.intersection(before) or before
                 )[-1:]

@@ -25,7 +25,7 @@ from vance_inspect.replay.reproduce.replayed import Replayed
 from vance_inspect.replay.reproduce.state import name_of, refusal, unplanned_end
 from vance_inspect.replay.traffic import ConnectionLog, Transmission
 
-_UNKNOWN_TYPE = re.compile(r"(?i)\b(unknown|unsupported) (\w+ )?type")
+UNKNOWN_TYPE = re.compile(r"(?i)\b(unknown|unsupported) (\w+ )?type")
 _OWED_REFUSALS = {
     NOT_REFUSED.name: (400, 404, 409, 413, 422),
     AFTER_END.name: (400, 403, 404, 409, 410),
@@ -166,7 +166,7 @@ def _is_proper_refusal(evidence: Evidence, request: Transmission, answer: Transm
     if code == was:
         return 400 <= code < 500
     is_made_up = evidence.is_deliberate and not lookup(request.message.channel, request.type)
-    if _UNKNOWN_TYPE.search(text or "") and not is_made_up:
+    if UNKNOWN_TYPE.search(text or "") and not is_made_up:
         return False
     owed = _OWED_REFUSALS.get(evidence.bug.finding.rule, ()) if request is evidence.trigger else ()
     if code in owed or (code == 409 and evidence.rivals):
