@@ -99,7 +99,16 @@ class Cases:
                     by_state.append(_after_an_end(state, probes))
                 else:
                     by_state.append(list(_grouped(state, probes, *_CHANGES_STATE)))
-        return sorted(_in_turn(by_state), key=lambda case: case.has_prompt)
+        return sorted(
+            _in_turn([self._turns_after_writes(), *by_state]), key=lambda case: case.has_prompt
+        )
+
+    def _turns_after_writes(self) -> list[Case]:
+        """What a request has stored may break the next turn."""
+        steers = [each.base for each in self._types if each.base.has("starts-turn")]
+        writes = (each.base for each in self._types if each.row.reply)
+        others = (w for w in writes if not w.has("reads-only", "keep-alive", *_CHANGES_STATE))
+        return [Case(scenes.BOUND, (write, steer)) for write in others for steer in steers]
 
     def moments(self, turns: Sequence[DuringTurn]) -> list[Case]:
         """The requests that wait for the turn go first, since they have most to do with it."""

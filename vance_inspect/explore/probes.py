@@ -26,6 +26,8 @@ from vance_inspect.protocol.traits import Trait
 ENVELOPE = "envelope"
 """Stands for a type in the probes of the envelope."""
 MOST_CHARACTERS = 64_000
+_INT32 = {"minimum": -(2**31), "maximum": 2**31 - 1}
+"""A wider number is a value of the wrong type, which `mutations` has."""
 _MOST_WORDS = 8
 _RANDOM_KINDS = {"text", Kind.VOLATILE, Kind.TIME, Kind.SCHEMA, Kind.CODE, Kind.VERSION}
 
@@ -140,7 +142,7 @@ class TypeProbes:
         """Valid ones with random values. Ids, names and prompts stay as they are."""
         free = [slot for slot in self._payloads.slots() if _is_free(slot)]
         values = {
-            slot.path: generate(slot.schema, count, random.getrandbits(32))
+            slot.path: generate(_INT32 | slot.schema, count, random.getrandbits(32))
             for slot in random.sample(free, min(len(free), 4))
         }
         found = []
@@ -219,5 +221,5 @@ def envelope_probes(ping: Probe, known: Known) -> list[Probe]:
             texts[f"{label} on {quote(channel)}"] = to_text({"channel": channel, "payload": bad})
     return [
         replace(ping, label=label, text=text, flaw=flaws.get(label))
-        for label, text in sorted(texts.items())
+        for label, text in sorted(texts.items(), key=lambda pair: (pair[0] != "valid", pair[0]))
     ]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from vance_inspect.explore.builder import GUEST, PlanBuilder
-from vance_inspect.explore.payloads import sample_id
+from vance_inspect.explore.payloads import TOOL, sample_id
 from vance_inspect.explore.probes import Probe
+from vance_inspect.protocol.compose import register_tools
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
 from vance_inspect.protocol.traits import Trait
@@ -56,7 +57,8 @@ class DuringTurn:
     def build(self, plan: PlanBuilder, probes: Sequence[Probe]) -> None:
         connection, toolkit = bound(plan), plan.toolkit
         if self.calls_tool:
-            plan.set_up(connection, toolkit.full_request("registers-tools"))
+            tools = register_tools({TOOL: "Returns its parameters."})["data"]
+            plan.set_up(connection, toolkit.request("registers-tools", **tools))
             plan.answer_tool_after(_TOOL_SECONDS if self.moment == "tool" else 0)
         for probe in probes:
             plan.prepare(connection, probe)

@@ -33,7 +33,7 @@ _WRONG_AFTER: dict[Trait, set[str]] = {
 }
 """The statuses that a process cannot have once such a request has succeeded."""
 _PLAIN_WORD = re.compile(r"[a-z][a-z0-9-]{2,30}|[A-Z_]{3,30}")
-"""A Brain may trim or fold other text, so only such a word must come back, whole or shortened."""
+"""A Brain may trim or clean other text, so only such a word must come back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +71,7 @@ class Listing:
                     yield f"{quote(name)} as {status}"
         for name, field, value in self._written_by(request):
             shown = self.items[name].get(field)
-            is_shortened = type(value) is type(shown) is str and shown and value.startswith(shown)
-            if shown != value and not is_shortened:
+            if not _stands_for(shown, value):
                 yield f"{clip(field)} as {quote(shown)}, not {quote(value)}"
 
     def gained(self, request: LinkedEvent, before: Self) -> Iterator[str]:
@@ -106,6 +105,16 @@ class Listing:
             for field, value in request.message.data.items():
                 if field in self.fields - wrong and _is_plain(value):
                     yield name, field, value
+
+
+def _stands_for(shown: Any, value: Any) -> bool:
+    """A Brain may shorten a word, or change its case."""
+    match shown, value:
+        case [one], [other]:
+            return _stands_for(one, other)
+        case str(), str():
+            return bool(shown) and value.lower().startswith(shown.lower())
+    return bool(shown == value)
 
 
 def _is_plain(value: Any) -> bool:
