@@ -10,7 +10,7 @@ from vance_inspect.protocol.schema.keywords import as_list
 from vance_inspect.protocol.text import quote
 
 Flaw = Literal[
-    "an absent field", "a null item in a list", "a value of the wrong type", "an odd key in a map"
+    "an absent field", "a null item in a list", "a value of the wrong type", "odd content in a map"
 ]
 """A Brain checks each of these in one place or one way, so its failures have one cause."""
 
@@ -78,11 +78,13 @@ def _bounds(slot: Slot, valid: Any) -> Iterator[Mutation]:
             yield Mutation("with too many items", valid[:1] * (most + 1))
     elif "properties" not in schema:
         yield from (
-            Mutation(f"with the key {quote(key)}", {key: "text"}, "an odd key in a map")
+            Mutation(f"with the key {quote(key)}", {key: "text"}, "odd content in a map")
             for key in _KEYS
         )
-        yield Mutation("with a null value", {"a": None})
-        yield Mutation("with nested values", {"a": [None, {"b": [1.5, True]}]})
+        yield Mutation("with a null value", {"a": None}, "odd content in a map")
+        yield Mutation(
+            "with nested values", {"a": [None, {"b": [1.5, 2**64]}]}, "odd content in a map"
+        )
     else:
         yield Mutation("with an unknown field", valid | {"exploreUnknown": 1})
 

@@ -148,10 +148,12 @@ class TypeProbes:
         found = []
         for number in range(1, count):
             data = self.base.data
+            flaw: Flaw | None = None
             for slot in free:
                 if len(values.get(slot.path, ())) > number and random.random() < 0.7:
                     data = self._payloads.changed(data, slot, values[slot.path][number])
-            probe = replace(self._empty, data=data, label="with random values")
+                    flaw = "odd content in a map" if slot.type in (None, "object") else flaw
+            probe = replace(self._empty, data=data, label="with random values", flaw=flaw)
             if data != self.base.data and self._is_harmless(probe):
                 found.append(probe)
         return found
