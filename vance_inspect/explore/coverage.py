@@ -39,7 +39,7 @@ class Coverage:
                 self._without_reply.add(probe.type)
             else:
                 self._failed.setdefault(probe.type, trial.outcome(step))
-            if trial.sent(step) and not trial.was_turned_away(step):
+            if trial.sent(step) and not (probe.flaw or trial.was_turned_away(step)):
                 self.tested.add(probe.type)
 
     def note(self, text: str) -> None:
