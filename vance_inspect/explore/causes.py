@@ -14,7 +14,8 @@ from vance_inspect.recording.events import Close
 _VARYING = re.compile(r""""[^"]*"?|'[^']*'?|`[^`]*`?|[\w.-]*\d[\w.-]*""")
 """Quoted values, numbers and ids."""
 _END_OF_CLAUSE = re.compile(r"[.:;](?:\s|$)")
-_TELLING_WORDS = 12
+_WORDS_OF_A_FINDING, _WORDS_OF_AN_ERROR = 7, 12
+"""So many say what went wrong. Later ones say how it showed."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Causes:
         if not (reaction := _reaction(finding, trial)):
             types = {each.row.name for each in trial.experiment.probes.values()}
             clause = _END_OF_CLAUSE.split(finding.message)[0].split()
-            return f"{finding.rule}: {_telling(' '.join(w for w in clause if w not in types))}"
+            opening = " ".join(word for word in clause if word not in types)
+            return f"{finding.rule}: {_telling(opening, _WORDS_OF_A_FINDING)}"
         kind, words = reaction
         symptom = f"{kind}: {words}" if words else kind
         if probe.type == ENVELOPE:
@@ -76,5 +78,5 @@ def _reaction(finding: Finding, trial: Trial) -> tuple[str, str] | None:
     return f"error {message.integer('errorCode')}", _telling(message.text("errorMessage") or "")
 
 
-def _telling(text: str) -> str:
-    return " ".join(re.findall(r"\w+", _VARYING.sub("", text))[:_TELLING_WORDS])
+def _telling(text: str, words: int = _WORDS_OF_AN_ERROR) -> str:
+    return " ".join(re.findall(r"\w+", _VARYING.sub("", text))[:words])
