@@ -147,8 +147,8 @@ def test_it_fails_only_with_its_own_error(entries, text):
     ],
 )
 def test_a_name_that_the_catalog_lacks_is_a_doubt(text, advice):
-    assert advice in parse_filter(text).doubt.advice
-    assert parse_filter("type:ping data.blocks.0.buttons.title:*").doubt is None
+    assert advice in parse_filter(text).warning.advice
+    assert parse_filter("type:ping data.blocks.0.buttons.title:*").warning is None
 
 
 def test_completion_knows_fields_and_their_values():

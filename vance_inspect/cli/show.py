@@ -44,6 +44,6 @@ def command(
             shown += 1
             sys.stdout.write(to_json_line(entry) if output == "jsonl" else lines.entry(entry))
     if filter_ and not shown:
-        if filter_.doubt:
-            raise filter_.doubt
+        if filter_.warning:
+            raise filter_.warning
         click.echo(f"vance-inspect: the filter matches none of {count(total, 'event')}", err=True)

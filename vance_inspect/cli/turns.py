@@ -38,8 +38,8 @@ def command(file: str, filter_: "Filter | None", slowest: int, output: str) -> N
     entries = review(events) if filter_ else map(Pipeline().feed, events)
     turns = FileTurns(undamaged(entries, file), filter_)
     if not turns.chosen:
-        if filter_ and filter_.doubt:
-            raise filter_.doubt
+        if filter_ and filter_.warning:
+            raise filter_.warning
         none = f"the filter matches none of {count(len(turns.all), 'turn')}"
         click.echo(f"vance-inspect: {none if turns.all else f'{file} has no turns'}", err=True)
     if output == "json":

@@ -31,7 +31,7 @@ class Message:
     """On a reply: what else came while it was awaited, such as the turn of a steer."""
 
 
-def _message(frame: envelope.Message, pushes: list[envelope.Message]) -> Message:
+def _message(frame: envelope.DecodedMessage, pushes: list[envelope.DecodedMessage]) -> Message:
     before = [_message(push, []) for push in pushes]
     return Message(frame.type or "", frame.data, frame.channel or "", before)
 
@@ -41,7 +41,7 @@ class Brain:
 
     def __init__(self, caller: Caller, catalog: Catalog) -> None:
         self._caller, self._catalog, self._thread = caller, catalog, LoopThread()
-        self._pushes: deque[envelope.Message] = deque(maxlen=PUSHES_KEPT)
+        self._pushes: deque[envelope.DecodedMessage] = deque(maxlen=PUSHES_KEPT)
         self._closing = threading.Lock()
         caller.on_push = self._pushes.append
 
@@ -116,7 +116,7 @@ class Brain:
                 self._caller.log.close()
 
     async def _receive(self, type: str | None, timeout: float) -> Message:
-        def oldest() -> envelope.Message | None:
+        def oldest() -> envelope.DecodedMessage | None:
             return next((push for push in self._pushes if type in (None, push.type)), None)
 
         await self._caller.wait(oldest, timeout)

@@ -13,7 +13,7 @@ from vance_inspect.client.login import Logins
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol import compose, jsontext
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.text import clip, quote
 from vance_inspect.recording.events import Close, Handshake
 
@@ -38,10 +38,10 @@ class Sent:
     text: str
     entry: Entry | None = None
     """None if the connection had ended."""
-    reply: Message | None = None
+    reply: DecodedMessage | None = None
     """As it came, not redacted."""
     reply_entry: Entry | None = None
-    pushes: list[Message] = field(default_factory=list)
+    pushes: list[DecodedMessage] = field(default_factory=list)
     """What else the Brain sent before the reply, if the caller keeps pushes."""
 
     @property
@@ -62,7 +62,7 @@ class Caller:
         tools: Mapping[str, Tool] | None = None,
     ) -> None:
         self.target, self.log, self.profile = logins.target, log, profile
-        self.on_push: Callable[[Message], None] | None = None
+        self.on_push: Callable[[DecodedMessage], None] | None = None
         """Gets the Brain's frames but the awaited replies. Only with it is `Sent.pushes` kept."""
         self.token: str | None = None
         self.user: str | None = None
@@ -203,7 +203,7 @@ class Caller:
                 lambda: max(entry.event.at, self._heard_at) + 1000 * (timeout or TURN_SECONDS),
             )
 
-    def _arrive(self, connection: Connection, entry: Entry, message: Message | None) -> bool:
+    def _arrive(self, connection: Connection, entry: Entry, message: DecodedMessage | None) -> bool:
         if isinstance(entry.event, Close):
             self._ending = entry.event
         if sent := self._waiting.get(entry.number):
@@ -233,7 +233,7 @@ class Caller:
         return InspectError(found[0].message if found else fallback)
 
 
-async def _run_tool(tool: Tool, invoke: Message, connection: Connection) -> None:
+async def _run_tool(tool: Tool, invoke: DecodedMessage, connection: Connection) -> None:
     try:
         # In a thread, for the Brain evicts a client that stops answering its pings.
         result = await asyncio.to_thread(tool, invoke.data.get("params") or {})

@@ -22,11 +22,11 @@ from vance_inspect.client.sessions import Sessions
 from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.protocol import compose
-from vance_inspect.protocol.envelope import Message, decode, encode
+from vance_inspect.protocol.envelope import DecodedMessage, decode, encode
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import Close, Event, Frame
 
-Listener = Callable[[Connection, LinkedEntry, Message | None], bool | None]
+Listener = Callable[[Connection, LinkedEntry, DecodedMessage | None], bool | None]
 """Gets each event of a connection, with the Brain's frame as it came, not redacted.
 
 It returns True if it handles a tool call or transfer, which the client would otherwise refuse.
@@ -64,7 +64,7 @@ class Client:
         self._connections: set[Connection] = set()
         self._numbered: dict[int, Connection] = {}
         self._highest = 0
-        self._replies: dict[str | None, Message | None] = {}
+        self._replies: dict[str | None, DecodedMessage | None] = {}
         """By id, for the requests of `ask`."""
         self._tasks: set[asyncio.Task[object]] = set()
         self._ticking: asyncio.Task[object] | None = None
@@ -106,7 +106,9 @@ class Client:
                 self._ticking = self.spawn(self._tick())
         return connection
 
-    async def ask(self, connection: Connection, type: str, data: object = None) -> Message | None:
+    async def ask(
+        self, connection: Connection, type: str, data: object = None
+    ) -> DecodedMessage | None:
         """Send a request of our own. Returns its reply or error, or None if neither comes."""
         id = f"{self._prefix}setup-{token_hex(4)}"
         self._replies[id] = None
@@ -252,7 +254,7 @@ class Client:
 
     def _follow(
         self, connection: Connection, event: Event, entry: LinkedEntry | None
-    ) -> Message | None:
+    ) -> DecodedMessage | None:
         """Keep track of sessions and replies. Returns the frame, if it is the Brain's."""
         if isinstance(event, Close):
             self.sessions.closed(connection, event.code if event.sender == "brain" else None)
@@ -267,7 +269,7 @@ class Client:
             self._replies[message.reply_to] = message
         return message
 
-    def _refuse(self, connection: Connection, entry: LinkedEntry, push: Message) -> None:
+    def _refuse(self, connection: Connection, entry: LinkedEntry, push: DecodedMessage) -> None:
         if "calls-tool" in entry.traits:
             self.spawn(connection.post(no_result_for(push)))
         elif refusal := compose.decline_transfer(push):
@@ -289,6 +291,6 @@ class Client:
         self._changed.set()
 
 
-def no_result_for(invoke: Message) -> compose.Inner:
+def no_result_for(invoke: DecodedMessage) -> compose.Inner:
     error = f"vance-inspect executes nothing, and has no result for {invoke.text('name')}"
     return compose.tool_result(invoke, error=error)

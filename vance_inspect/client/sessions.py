@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from vance_inspect.client.connection import Connection, Upgrade
 from vance_inspect.protocol.catalog import traits_of
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 
 
 class Sessions:
@@ -17,7 +17,7 @@ class Sessions:
         self._seen: set[str] = set()
         self._held: dict[Connection, str] = {}
         """Until the Brain has confirmed an unbind, or closed the connection."""
-        self._asked: defaultdict[Connection, list[Message]] = defaultdict(list)
+        self._asked: defaultdict[Connection, list[DecodedMessage]] = defaultdict(list)
         """The binds and unbinds that have no answer yet."""
         self._ending: dict[Connection, str] = {}
 
@@ -37,7 +37,7 @@ class Sessions:
     def ended(self, session: str) -> None:
         self._left_open.discard(session)
 
-    def sent(self, connection: Connection, message: Message) -> None:
+    def sent(self, connection: Connection, message: DecodedMessage) -> None:
         traits = traits_of(message.channel, message.type)
         if "ends-session" in traits and connection.session:
             self._ending[connection] = connection.session
@@ -46,7 +46,7 @@ class Sessions:
         if not message.bare and not traits.isdisjoint(("unbinds", "ends-session")):
             connection.session = None
 
-    def received(self, connection: Connection, message: Message) -> None:
+    def received(self, connection: Connection, message: DecodedMessage) -> None:
         traits = traits_of(message.channel, message.type)
         if traits.isdisjoint(("binds", "unbinds", "error")):
             return
@@ -71,7 +71,7 @@ class Sessions:
         if connection.brain_has_closed:
             self._held.pop(connection, None)
 
-    def _answered(self, connection: Connection, answer: Message) -> Message | None:
+    def _answered(self, connection: Connection, answer: DecodedMessage) -> DecodedMessage | None:
         asked = self._asked[connection]
         for place, request in enumerate(asked):
             if request.id == answer.reply_to:
@@ -88,6 +88,6 @@ class Sessions:
             self._held[connection] = session
 
 
-def _asks_for_new(request: Message) -> bool:
+def _asks_for_new(request: DecodedMessage) -> bool:
     project, session = request.text("projectId") or "", request.data.get("sessionId") or ""
     return bool(project.strip()) and not str(session).strip()

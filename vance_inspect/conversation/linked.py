@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from vance_inspect.protocol.catalog import MessageType, Side
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Event, faults_of
 
@@ -23,7 +23,7 @@ Pairing = Literal["by-id", "by-order", "despite-id", "guessed", "second", "unkno
 """How an answer was matched. `despite-id`: it lacks the `replyTo` that its request called for.
 `guessed`: an `error` was attributed to a valid notice. `second` and `unknown` match no open one."""
 
-NO_MESSAGE = Message(None, {}, {})
+NO_MESSAGE = DecodedMessage(None, {}, {})
 
 
 @dataclass(slots=True, eq=False)
@@ -44,7 +44,7 @@ class LinkedEvent:
     connection: "ConnectionState | None" = None
     role: Role = "other"
     sender: Side = "client"
-    message: Message = field(default_factory=lambda: NO_MESSAGE)
+    message: DecodedMessage = field(default_factory=lambda: NO_MESSAGE)
     row: MessageType | None = None
     """Its line in the catalog, unless the type is unknown or comes from the wrong side."""
     traits: frozenset[Trait] = frozenset()
@@ -129,7 +129,7 @@ class LinkedEvent:
         expected = row.reply if row else None
         return expected is not None and self.type not in (expected, "error", None)
 
-    def repeated(self, number: int, event: Event, message: Message) -> "LinkedEvent":
+    def repeated(self, number: int, event: Event, message: DecodedMessage) -> "LinkedEvent":
         """A later chunk with the links of this one."""
         linked = LinkedEvent(
             number, event, self.connection, self.role, self.sender, message, self.row, self.traits

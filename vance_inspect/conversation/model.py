@@ -7,7 +7,7 @@ from vance_inspect.conversation.gaps import subjects_hidden
 from vance_inspect.conversation.linked import NO_MESSAGE, LinkedEvent, Role
 from vance_inspect.conversation.session import RecentSessions
 from vance_inspect.protocol.catalog import MessageType, Side, row_of
-from vance_inspect.protocol.envelope import Message, decode, is_pod_tunnel, tenant_of
+from vance_inspect.protocol.envelope import DecodedMessage, decode, is_pod_tunnel, tenant_of
 from vance_inspect.protocol.handshake import read_hello
 from vance_inspect.recording.events import (
     Close,
@@ -34,7 +34,7 @@ class Conversation:
         self._closed: deque[ConnectionState] = deque()
         self._last = 0
 
-    def add(self, number: int, event: Event, message: Message | None = None) -> LinkedEvent:
+    def add(self, number: int, event: Event, message: DecodedMessage | None = None) -> LinkedEvent:
         """`number` is ignored for a marker. `message` is the decoded frame, if it is at hand."""
         connection = self._connection_of(event)
         if connection and type(event) is Frame:
@@ -123,7 +123,7 @@ class Conversation:
 
 
 def _read_frame(
-    number: int, frame: Frame, connection: ConnectionState, message: Message | None
+    number: int, frame: Frame, connection: ConnectionState, message: DecodedMessage | None
 ) -> LinkedEvent:
     sender = frame.sender
     message = message or (NO_MESSAGE if frame.text is None else decode(frame.text))
@@ -136,7 +136,7 @@ def _read_frame(
     return linked
 
 
-def role_of(message: Message, row: MessageType | None, sender: Side) -> Role:
+def role_of(message: DecodedMessage, row: MessageType | None, sender: Side) -> Role:
     if sender == "brain":
         in_form = message.reply_to is not None or message.type == "error"
         return "reply" if in_form or (row and (row.reply or "keep-alive" in row.traits)) else "push"

@@ -11,7 +11,7 @@ from vance_inspect.conversation.gaps import Gaps
 from vance_inspect.conversation.linked import LinkedEvent, Pairing
 from vance_inspect.conversation.window import WINDOW, Window
 from vance_inspect.protocol.catalog import OTHER, Side
-from vance_inspect.protocol.envelope import Message, error_channel
+from vance_inspect.protocol.envelope import DecodedMessage, error_channel
 from vance_inspect.protocol.problems import find_problems
 
 _NOTICE_MS = 30_000
@@ -157,7 +157,7 @@ def _reply_type(request: LinkedEvent) -> str | None:
     return request.row.reply if request.row else None
 
 
-def _hides_its_id(sent: Message) -> bool:
+def _hides_its_id(sent: DecodedMessage) -> bool:
     """Whether the Brain fails on its envelope, and so cannot name it in the `error`."""
     names = sent.root.get("sessionId"), sent.payload.get("id"), sent.payload.get("replyTo")
     return sent.bare or any(type(name) in (dict, list) for name in names)

@@ -20,7 +20,7 @@ from vance_inspect.demo.accounts import UNAUTHORIZED, Accounts
 from vance_inspect.demo.bugs import BUGS, CREATE_RACE, EVICTION, LATE_PAUSE, TYPELESS_CLOSE
 from vance_inspect.demo.state import BrainState, ClientState, RefusalError
 from vance_inspect.protocol.catalog import lookup, traits_of
-from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
+from vance_inspect.protocol.envelope import MAX_CHARACTERS, DecodedMessage, decode
 from vance_inspect.protocol.handshake import PROFILE, SHIPPED_PREFIX, read_hello
 from vance_inspect.webserver import Request, Response, SocketHandler, WebServer, WebSocket
 
@@ -148,7 +148,7 @@ class StandInBrain(WebServer):
         socket.close(4500, _EVICTED)
 
     async def _receive(
-        self, client: ClientState, message: Message, pinging: asyncio.Task[None]
+        self, client: ClientState, message: DecodedMessage, pinging: asyncio.Task[None]
     ) -> None:
         traits, bugs = traits_of(message.channel, message.type), self._state.bugs
         waits = "waits-for-turn" in traits or ("creates-process" in traits and CREATE_RACE in bugs)
@@ -166,13 +166,13 @@ class StandInBrain(WebServer):
         else:
             await self._answer(client, message)
 
-    def _answer_aside(self, client: ClientState, message: Message) -> asyncio.Task[None]:
+    def _answer_aside(self, client: ClientState, message: DecodedMessage) -> asyncio.Task[None]:
         task = self._state.spawn(self._answer(client, message))
         client.answering.add(task)
         task.add_done_callback(client.answering.discard)
         return task
 
-    async def _answer(self, client: ClientState, message: Message) -> None:
+    async def _answer(self, client: ClientState, message: DecodedMessage) -> None:
         row = lookup(message.channel, message.type)
         if self._reply_delay and row and row.reply:
             await asyncio.sleep(self._reply_delay)

@@ -12,7 +12,7 @@ from websockets.exceptions import WebSocketException
 from vance_inspect.demo.brain import TENANT
 from vance_inspect.demo.state import Data, now_ms
 from vance_inspect.errors import InspectError, cause
-from vance_inspect.protocol.envelope import Message, decode, encode
+from vance_inspect.protocol.envelope import DecodedMessage, decode, encode
 
 FAILURES = (OSError, httpx.HTTPError, WebSocketException)
 READ_TOOL = {
@@ -55,23 +55,23 @@ class ScriptedConnection:
         await self.send(type_, request_id := self._next_id(type_), **data)
         return request_id
 
-    async def reply(self, request_id: str) -> Message:
+    async def reply(self, request_id: str) -> DecodedMessage:
         return await self.until(lambda message: message.reply_to == request_id)
 
-    async def request(self, type_: str, /, **data: Any) -> Message:
+    async def request(self, type_: str, /, **data: Any) -> DecodedMessage:
         return await self.reply(await self.ask(type_, **data))
 
     async def ping(self) -> None:
         await self.request("ping", clientTimestamp=now_ms())
 
-    async def expect(self, type_: str) -> Message:
+    async def expect(self, type_: str) -> DecodedMessage:
         return await self.until(lambda message: message.type == type_)
 
     async def listen(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.until(lambda _: False), seconds)
 
-    async def until(self, wanted: Callable[[Message], bool]) -> Message:
+    async def until(self, wanted: Callable[[DecodedMessage], bool]) -> DecodedMessage:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
             while True:
                 text = await self.socket.recv()

@@ -23,7 +23,7 @@ from vance_inspect.demo.connection import (
 from vance_inspect.demo.sessions import PROJECT
 from vance_inspect.errors import cause
 from vance_inspect.protocol.closes import REPLACED
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 
 _PATIENCE_SECONDS = 120
 _LONGEST_WAIT_SECONDS = 8
@@ -49,7 +49,7 @@ class Foot:
         self.clock = 1
         """How many times as fast as the real Brain's the stand-in's timers run."""
 
-    async def request(self, type_: str, /, **data: Any) -> Message | None:
+    async def request(self, type_: str, /, **data: Any) -> DecodedMessage | None:
         """The answer, or None if the connection was lost and is now back."""
         try:
             return await self._with_retries(type_, **data)
@@ -145,7 +145,7 @@ class Foot:
             await self._with_retries("client-tool-register", tools=[READ_TOOL])
         await self.connection.send("exec-list-snapshot", executions=[])
 
-    async def _with_retries(self, type_: str, /, **data: Any) -> Message:
+    async def _with_retries(self, type_: str, /, **data: Any) -> DecodedMessage:
         """Send a request, and repeat it after a 429 or a 5xx."""
         for attempt in range(_TRIES):
             await asyncio.sleep(0.25 * attempt)
@@ -156,13 +156,13 @@ class Foot:
         return answer
 
 
-def _clock(welcome: Message) -> int:
+def _clock(welcome: DecodedMessage) -> int:
     server = welcome.data.get("server")
     clock = server.get(CLOCK_FIELD) if isinstance(server, dict) else None
     return clock if type(clock) is int and clock > 1 else 1
 
 
-def _is_running(process: str, listing: Message) -> bool:
+def _is_running(process: str, listing: DecodedMessage) -> bool:
     processes = listing.data.get("processes")
     return any(
         isinstance(each, dict) and (each.get("name"), each.get("status")) == (process, "RUNNING")

@@ -7,9 +7,9 @@ from vance_inspect.demo.state import ClientState, Data, RefusalError
 from vance_inspect.protocol.catalog import MessageType, lookup
 from vance_inspect.protocol.envelope import (
     CHANNELS,
+    DecodedMessage,
     InnerFrame,
     LiveEnvelope,
-    Message,
     error_channel,
 )
 from vance_inspect.protocol.payloads.base import Payload
@@ -23,7 +23,7 @@ _TOLERATED = ("unknown", "misspelt", "seconds")
 
 
 async def answer(
-    client: ClientState, message: Message, overrides: Mapping[str, Override | None]
+    client: ClientState, message: DecodedMessage, overrides: Mapping[str, Override | None]
 ) -> None:
     """Act on a frame, and send its reply or its error."""
     switched_on = client.brain.bugs
@@ -52,11 +52,11 @@ async def answer(
             client.send(row.reply, data, reply_to=message.id)
 
 
-def is_typeless(message: Message) -> bool:
+def is_typeless(message: DecodedMessage) -> bool:
     return _is_on_session(message) and message.payload.get("type") is None
 
 
-def _is_on_session(message: Message) -> bool:
+def _is_on_session(message: DecodedMessage) -> bool:
     """Whether it has an envelope for the `session` channel, with a payload in it."""
     wrapped = message.channel == "session" and not message.bare
     return wrapped and isinstance(message.root.get("payload"), dict)
@@ -66,7 +66,7 @@ async def _without_handler(client: ClientState, data: Data) -> None:
     raise RefusalError(400, "The stand-in has no handler for this type from a catalog file")
 
 
-def _check(client: ClientState, message: Message) -> MessageType:
+def _check(client: ClientState, message: DecodedMessage) -> MessageType:
     """The Brain's checks, in its order: envelope, type, bind state, payload."""
     _check_envelope(message)
     row = lookup(message.channel, message.type)
@@ -82,7 +82,7 @@ def _check(client: ClientState, message: Message) -> MessageType:
     return row
 
 
-def _check_envelope(message: Message) -> None:
+def _check_envelope(message: DecodedMessage) -> None:
     if not isinstance(message.root, dict):
         raise RefusalError(400, "Invalid live envelope: not a JSON object")
     problem = _first_problem(LiveEnvelope, message.root)

@@ -8,7 +8,7 @@ from vance_inspect.conversation.milestones import Milestone
 from vance_inspect.inspection.findings import RANK, Finding, Level
 from vance_inspect.inspection.recovery.interruption import Interruption
 from vance_inspect.protocol.catalog import Side, traits_of
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.recording.events import Control, Event, Frame
 
@@ -40,7 +40,7 @@ class Entry:
     """About this event."""
     late: Sequence[Finding] = ()
     """About earlier events: raised, extended or withdrawn now. Replace them by `Finding.id`."""
-    decoded: Message | None = None
+    decoded: DecodedMessage | None = None
     """The cache behind `message`."""
     copy: bool = False
     """A frame of a turn that another participant of the session gets too."""
@@ -59,7 +59,7 @@ class Entry:
         return traits_of(self.channel, self.type)
 
     @property
-    def message(self) -> Message:
+    def message(self) -> DecodedMessage:
         """The decoded frame; an empty message for every other event."""
         if self.decoded is None:
             text = self.event.text if isinstance(self.event, Frame) else None

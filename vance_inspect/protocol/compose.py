@@ -7,7 +7,7 @@ from typing import Any
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import CATALOG, Side, lookup
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.protocol.transfers import REFUSALS
 
 Inner = dict[str, Any]
@@ -62,13 +62,13 @@ def register_tools(descriptions: Mapping[str, str]) -> Inner:
     return {"type": "client-tool-register", "data": {"tools": tools}}
 
 
-def tool_result(invoke: Message, **outcome: object) -> Inner:
+def tool_result(invoke: DecodedMessage, **outcome: object) -> Inner:
     """`outcome` is `result` or `error`."""
     data = {"correlationId": invoke.data.get("correlationId"), **outcome}
     return {"type": "client-tool-result", "data": data}
 
 
-def decline_transfer(push: Message) -> Inner | None:
+def decline_transfer(push: DecodedMessage) -> Inner | None:
     """The refusal, in foot's form, if the Brain's frame begins a download or an upload."""
     if push.type not in REFUSALS:
         return None

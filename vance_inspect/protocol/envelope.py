@@ -35,7 +35,7 @@ class InnerFrame(Payload):
 
 
 @dataclass(slots=True)
-class Message:
+class DecodedMessage:
     """What could be read of a frame. A field that is absent or mistyped is None, or empty."""
 
     root: Any
@@ -63,21 +63,21 @@ class Message:
         return value if type(value) is int else None
 
 
-def decode(text: str) -> Message:
+def decode(text: str) -> DecodedMessage:
     """Read as much of a frame as there is. Never raises."""
     try:
         root = jsontext.loads(text)
     except ValueError as error:
-        return Message(None, {}, {}, error=error)
+        return DecodedMessage(None, {}, {}, error=error)
     if type(root) is not dict:
-        return Message(root, {}, {})
+        return DecodedMessage(root, {}, {})
     channel, payload, bare = root.get("channel"), root.get("payload"), False
     if type(payload) is not dict:
         bare = channel is None and payload is None and "type" in root
         channel, payload = ("session", root) if bare else (channel, {})
     data, session_id, kind = payload.get("data"), root.get("sessionId"), payload.get("type")
     own_id, reply_to = payload.get("id"), payload.get("replyTo")
-    return Message(
+    return DecodedMessage(
         root,
         payload,
         data if type(data) is dict else {},
@@ -106,7 +106,7 @@ def encode(
     return jsontext.dumps(_present(envelope))
 
 
-def error_channel(sent: Message) -> str:
+def error_channel(sent: DecodedMessage) -> str:
     """The channel of the Brain's error for a frame: `session` if it cannot unwrap it."""
     return sent.channel if sent.channel in CHANNELS and sent.payload else "session"
 

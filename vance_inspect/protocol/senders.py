@@ -1,7 +1,7 @@
 """Infers the sender of a frame from its content, for sources that do not record it."""
 
 from vance_inspect.protocol.catalog import OTHER, Side, lookup
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.transfers import ORDER
 
 
@@ -12,7 +12,7 @@ class SenderGuess:
         self._uploads: set[str | None] = set()
         self._asked_without_id: set[str] = set()
 
-    def of(self, message: Message) -> Side:
+    def of(self, message: DecodedMessage) -> Side:
         if message.id is not None:
             return "client"
         if message.reply_to is not None:
@@ -30,7 +30,7 @@ class SenderGuess:
             self._asked_without_id.clear()
         return row.senders[-1]
 
-    def _in_transfer(self, message: Message, requests_upload: bool) -> Side:
+    def _in_transfer(self, message: DecodedMessage, requests_upload: bool) -> Side:
         transfer = message.text("transferId")
         if requests_upload:
             self._uploads.add(transfer)

@@ -11,14 +11,14 @@ from functools import cache
 from typing import Any
 
 from vance_inspect.protocol.catalog import Side, lookup
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.text import clip, count, quote
 
 TEMPLATE = re.compile(r"([^{}]*)\{([\w.]++):?([^{}]*)\}([^{}]*)")
 _WIDTH = 120
 
 
-def summarize(message: Message, sender: Side) -> str:
+def summarize(message: DecodedMessage, sender: Side) -> str:
     """What the message says, without its type. Safe to print."""
     row = lookup(message.channel, message.type)
     model = row.model_from(sender) if row and row.sent_by(sender) else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from vance_inspect.conversation.linked import LinkedEvent
 from vance_inspect.conversation.model import Conversation
 from vance_inspect.inspection.rules.frames import lint
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.recording.events import Frame
 
 _REFUSAL_MS = 2000
@@ -60,7 +60,7 @@ class Injections:
             self._pending = {sent: each for sent, each in self._pending.items() if now < each.until}
         return bool(self._pending)
 
-    def claim(self, frame: Frame, message: Message) -> bool:
+    def claim(self, frame: Frame, message: DecodedMessage) -> bool:
         """Take a peer's frame. If it answers an injection, hand it over and return True."""
         if not self._pending:
             return False
@@ -75,7 +75,7 @@ class Injections:
         self._pending.pop(sent).on_reply(frame)
         return True
 
-    def _link(self, frame: Frame, message: Message | None) -> LinkedEvent:
+    def _link(self, frame: Frame, message: DecodedMessage | None) -> LinkedEvent:
         self._count += 1
         return self._conversation.add(self._count, frame, message)
 

@@ -7,7 +7,7 @@ from functools import partial
 from vance_inspect.errors import InspectError
 from vance_inspect.inspection.entry import Entry
 from vance_inspect.protocol.catalog import OTHER, Side, lookup
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.text import quote
 from vance_inspect.proxy.direction import Decision, Direction, Judge
 from vance_inspect.proxy.faults.editing import edited
@@ -147,7 +147,7 @@ class Relay:
             self._emit(FaultStart(now, waits, decision.subject, self.number, frame.sender))
         return decision
 
-    def _answer(self, fault: Fault, request: Message, now: float) -> None:
+    def _answer(self, fault: Fault, request: DecodedMessage, now: float) -> None:
         text = reply_text(fault, request, self._session())
         reply = Frame(now, self.number, "brain", text, action="injected", fault=fault.label)
         self.directions["brain"].insert(reply, now)

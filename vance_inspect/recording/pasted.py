@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from vance_inspect.errors import InspectError
 from vance_inspect.protocol.catalog import OTHER, Side, lookup, traits_of
-from vance_inspect.protocol.envelope import CHANNELS, Message, decode
+from vance_inspect.protocol.envelope import CHANNELS, DecodedMessage, decode
 from vance_inspect.protocol.senders import SenderGuess
 from vance_inspect.recording.events import Close, Event, Gap
 from vance_inspect.recording.imports import close_of, utf8_text
@@ -52,7 +52,7 @@ _FRAME_KEYS = {"channel", "payload", "type"}
 @dataclass(slots=True)
 class _PastedFrame:
     text: str
-    message: Message
+    message: DecodedMessage
     marked: Side | None
     at: float | None
     line: int
@@ -97,13 +97,13 @@ def read_pasted(content: bytes, name: str, warn: Warn) -> Iterator[Event]:
     )
 
 
-def _is_vancetope(message: Message) -> bool:
+def _is_vancetope(message: DecodedMessage) -> bool:
     if message.bare:
         return lookup(message.channel, message.type) is not None
     return message.channel in CHANNELS and bool(message.payload)
 
 
-def _certain_sender(message: Message) -> Side | None:
+def _certain_sender(message: DecodedMessage) -> Side | None:
     if message.id is not None or message.reply_to is not None:
         return "client" if message.id is not None else "brain"
     row = lookup(message.channel, message.type)

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from vance_inspect.protocol.catalog import Model, Side, lookup
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.fields import field_in, fields_of, keys_of, usual_field
 from vance_inspect.protocol.payloads.base import Kind
 
@@ -69,7 +69,7 @@ class IdMap:
         return _URL_PART.sub(part, url)
 
     def learn_frame(
-        self, recorded: Message, live: Message, sender: Side, *, certain: bool = False
+        self, recorded: DecodedMessage, live: DecodedMessage, sender: Side, *, certain: bool = False
     ) -> None:
         """Learn from two frames that correspond, by the kinds of their fields."""
         self.learn(recorded.data, live.data, model_of(recorded, sender), certain=certain)
@@ -110,12 +110,12 @@ class IdMap:
                 yield found, item, live[found]
 
 
-def model_of(message: Message, sender: Side) -> Model:
+def model_of(message: DecodedMessage, sender: Side) -> Model:
     row = lookup(message.channel, message.type)
     return row.model_from(sender) if row else None
 
 
-def sample_of(message: Message) -> dict[str, Any]:
+def sample_of(message: DecodedMessage) -> dict[str, Any]:
     """What `learn` reads of the data of a Brain's frame, and its project."""
 
     def reduced(value: Any, model: Model) -> Any:

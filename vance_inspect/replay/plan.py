@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from vance_inspect.client.caller import DEFAULT_PROFILE
 from vance_inspect.protocol.catalog import traits_of
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.recording.events import Handshake, Http
 from vance_inspect.replay.activities import Activity, Sign
 from vance_inspect.replay.periods import Period
@@ -72,7 +72,7 @@ class Send:
     """The `Push` that began its transfer. If that has not come, it is not sent."""
 
     @property
-    def message(self) -> Message:
+    def message(self) -> DecodedMessage:
         return decode(self.text if isinstance(self.text, str) else "")
 
 
@@ -221,7 +221,7 @@ class Plan:
         return heapq.merge(self.steps, self.periods, key=attrgetter("at"))
 
 
-def hash_of_parameters(invoke: Message) -> int:
+def hash_of_parameters(invoke: DecodedMessage) -> int:
     return hash(json.dumps(invoke.data.get("params"), sort_keys=True))
 
 

@@ -4,7 +4,7 @@ from array import array
 
 from vance_inspect.conversation.linked import NO_MESSAGE
 from vance_inspect.conversation.window import Window
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.recording.events import Event, Frame
 from vance_inspect.recording.redaction import Redactor
 from vance_inspect.recording.spool import Spool
@@ -23,7 +23,7 @@ class EventStore:
         self._offsets = array("q")
         self._secret: dict[int, Event] = {}
         self._events: Window[int, Event] = Window(_RECENT)
-        self._messages: Window[int, Message] = Window(_RECENT)
+        self._messages: Window[int, DecodedMessage] = Window(_RECENT)
 
     def keep(self, number: int, event: Event) -> None:
         """Call it in the order of the numbers."""
@@ -39,10 +39,10 @@ class EventStore:
             number, lambda: self._spool.event_at(self._offsets[number])
         )
 
-    def message(self, number: int) -> Message:
+    def message(self, number: int) -> DecodedMessage:
         """The decoded frame; an empty message for any other event."""
         return self._messages.ensure(number, lambda: message_of(self.event(number)))
 
 
-def message_of(event: Event) -> Message:
+def message_of(event: Event) -> DecodedMessage:
     return decode(event.text) if isinstance(event, Frame) and event.text is not None else NO_MESSAGE

@@ -9,7 +9,7 @@ from typing import Literal, cast
 
 from vance_inspect.conversation import model
 from vance_inspect.protocol.catalog import lookup, row_of
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.handshake import Hello, read_hello
 from vance_inspect.protocol.problems import find_problems
 from vance_inspect.protocol.text import clip
@@ -31,7 +31,7 @@ _TURN_MARKS = ("ENGINE_TURN_START", TURN_END)
 _NUMBER = attrgetter("number")
 
 
-def is_keep_alive(message: Message) -> bool:
+def is_keep_alive(message: DecodedMessage) -> bool:
     """Whether a client's frame is a sound ping. A malformed one may be the bug."""
     row = None if message.bare else lookup(message.channel, message.type)
     if not (row and row.model and row.reply and "keep-alive" in row.traits):
@@ -39,7 +39,7 @@ def is_keep_alive(message: Message) -> bool:
     return all(p.kind == "unknown" for p in find_problems(row.model, message.payload.get("data")))
 
 
-def role_of(message: Message) -> Role:
+def role_of(message: DecodedMessage) -> Role:
     """The role of a client's frame. The Brain answers whatever it does not understand."""
     row = None if message.bare else row_of(message.channel, message.type, "client", False)
     if row is None:
@@ -47,7 +47,7 @@ def role_of(message: Message) -> Role:
     return cast(Role, model.role_of(message, row, "client"))
 
 
-def label_of(message: Message, traits: frozenset[Trait]) -> str:
+def label_of(message: DecodedMessage, traits: frozenset[Trait]) -> str:
     """A frame's type, with its tool, role or error code. Safe to print."""
     if message.type is None:
         return "malformed frame"
@@ -71,7 +71,7 @@ def kind_of(label: str) -> str:
     return sys.intern(GENERATED.sub("ID", label))
 
 
-def subject_of(request: Message) -> str:
+def subject_of(request: DecodedMessage) -> str:
     """What a request is about, such as its process or its text."""
     return repr([request.data.get(name) for name in _SUBJECT])
 
@@ -108,7 +108,7 @@ class Transmission:
         return cast(Sent, self.connection.store.event(self.number))
 
     @property
-    def message(self) -> Message:
+    def message(self) -> DecodedMessage:
         return self.connection.store.message(self.number)
 
     @property

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from vance_inspect.protocol.catalog import Model
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.fields import DeclaredField, field_in, fields_of, usual_field
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import quote
@@ -130,7 +130,7 @@ class Values:
             yield _change("shape", path, "is gone" if now is None else f"is new: {quote(now)}")
 
 
-def without_ids(message: Message) -> str:
+def without_ids(message: DecodedMessage) -> str:
     """A frame's data without its ids and times, by which to recognise it in another run."""
 
     def reduced(value: Any) -> Any:

@@ -110,8 +110,8 @@ def export(
             _write(file, har_pieces(counted) if suffix == ".har" else lines, packed)
             exported = counted.count
         if not exported:
-            if given.count and selection.filter and selection.filter.doubt:
-                raise selection.filter.doubt
+            if given.count and selection.filter and selection.filter.warning:
+                raise selection.filter.warning
             none = f"the selection matches none of {count(given.count, 'event')}"
             raise InspectError(f"nothing to export: {none if given.count else 'no events yet'}")
         wanted = needed_content(review(whole), findings or None) if scrub else []
@@ -160,8 +160,8 @@ def _kept(
         for entry in review(whole)
         if (now := entry.number if places is None else places.get(entry.number)) and keep(entry)
     ]
-    if not kept and keep.doubt:
-        raise keep.doubt
+    if not kept and keep.warning:
+        raise keep.warning
     return kept
 
 

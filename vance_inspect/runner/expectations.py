@@ -44,7 +44,7 @@ def _required(runner: Runner, filter: Filter) -> Expectation:
     name = command_line(["--require", runner.mask.text(filter.text)])
     if any(map(filter, runner.entries())):
         return Expectation(name, 0, "")
-    hint = f". {visible(filter.doubt.advice)}" if filter.doubt else ""
+    hint = f". {visible(filter.warning.advice)}" if filter.warning else ""
     return Expectation(name, 1, f"{name} matched nothing{hint}")
 
 
@@ -53,8 +53,10 @@ def _forbidden(runner: Runner, filter: Filter) -> Expectation:
     if events := [entry.number for entry in runner.entries() if filter(entry)]:
         matched = f"{count(len(events), 'event')}: {numbers(events)}"
         return Expectation(name, 1, f"{name} matched {matched}")
-    if filter.doubt:  # A mistyped name would pass for ever.
-        return Expectation(name, 2, f"{name} may never match. {visible(filter.doubt.advice)}", True)
+    if filter.warning:  # A mistyped name would pass for ever.
+        return Expectation(
+            name, 2, f"{name} may never match. {visible(filter.warning.advice)}", True
+        )
     return Expectation(name, 0, "")
 
 

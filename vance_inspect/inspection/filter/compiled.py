@@ -14,7 +14,7 @@ class Filter:
     matches: Predicate = field(compare=False)
     terms: tuple[tuple[str, str], ...] = ()
     """The field and value of each test, in lower case."""
-    doubt: FilterError | None = field(default=None, compare=False)
+    warning: FilterError | None = field(default=None, compare=False)
     """A name that the catalog lacks: the likely mistake, should the filter match nothing."""
 
     def __call__(self, entry: Entry) -> bool:

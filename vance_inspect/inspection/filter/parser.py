@@ -19,17 +19,17 @@ _MAX_DEPTH = 50
 
 
 def compile_filter(text: str) -> tuple[Predicate, tuple[tuple[str, str], ...], FilterError | None]:
-    """The `matches`, `terms` and `doubt` of a Filter."""
-    tree, doubts = syntax_tree(text), list[FilterError]()
+    """The `matches`, `terms` and `warning` of a Filter."""
+    tree, warnings = syntax_tree(text), list[FilterError]()
     parts = [c for c in tree.children if isinstance(c, Tree)] if tree.data == "both" else [tree]
     if nth := next((p for p in parts if p.data == "test" and words_of(p)[0] == "nth"), None):
-        rest = _compile(text, Tree("both", [p for p in parts if p is not nth]), 0, doubts)
-        _, sign, value = (_term(text, t, doubts) for t in nth.children if isinstance(t, Token))
+        rest = _compile(text, Tree("both", [p for p in parts if p is not nth]), 0, warnings)
+        _, sign, value = (_term(text, t, warnings) for t in nth.children if isinstance(t, Token))
         predicate: Predicate = Nth(rest, sign, value)
     else:
-        predicate = _compile(text, tree, 0, doubts)
+        predicate = _compile(text, tree, 0, warnings)
     terms = tuple((name, value) for name, _, value in map(words_of, tree.find_data("test")))
-    return predicate, terms, next(iter(doubts), None)
+    return predicate, terms, next(iter(warnings), None)
 
 
 def syntax_tree(text: str) -> Tree[Token]:
@@ -54,16 +54,16 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr")
 
 
-def _compile(text: str, tree: Tree[Token], depth: int, doubts: list[FilterError]) -> Predicate:
+def _compile(text: str, tree: Tree[Token], depth: int, warnings: list[FilterError]) -> Predicate:
     if depth > _MAX_DEPTH:
         raise FilterError(text, 1, f"A filter may nest at most {_MAX_DEPTH} levels deep.")
-    terms = [_term(text, child, doubts) for child in tree.children if isinstance(child, Token)]
+    terms = [_term(text, child, warnings) for child in tree.children if isinstance(child, Token)]
     if tree.data == "test":
         return compile_test(*terms)
     if tree.data == "search":
         return compile_search(terms[0])
     parts = [
-        _compile(text, child, depth + 1, doubts)
+        _compile(text, child, depth + 1, warnings)
         for child in tree.children
         if isinstance(child, Tree)
     ]
@@ -73,12 +73,12 @@ def _compile(text: str, tree: Tree[Token], depth: int, doubts: list[FilterError]
     return lambda entry: combine(part(entry) for part in parts)
 
 
-def _term(text: str, token: Token, doubts: list[FilterError]) -> Term:
+def _term(text: str, token: Token, warnings: list[FilterError]) -> Term:
     value, quoted = str(token), token.type == "QUOTED"
     if quoted:
         # Other backslashes stay, for they belong to a regex.
         value = value[1:-1].replace('\\"', '"') if value[0] == '"' else value[1:-1]
-    return Term(value, quoted, text, (token.start_pos or 0) + 1, doubts)
+    return Term(value, quoted, text, (token.start_pos or 0) + 1, warnings)
 
 
 def _explain(text: str, error: UnexpectedInput) -> FilterError:

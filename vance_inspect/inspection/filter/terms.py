@@ -47,14 +47,14 @@ class Term:
     quoted: bool
     source: str
     column: int
-    doubts: list[FilterError]
+    warnings: list[FilterError]
     """Of the whole filter."""
 
     def mistake(self, advice: str) -> FilterError:
         return FilterError(self.source, self.column, advice)
 
-    def doubt(self, advice: str) -> None:
-        self.doubts.append(self.mistake(advice))
+    def warn(self, advice: str) -> None:
+        self.warnings.append(self.mistake(advice))
 
 
 def compile_search(word: Term) -> Predicate:
@@ -62,7 +62,7 @@ def compile_search(word: Term) -> Predicate:
     if not word.quoted and re.match(r"-\w+[:=~<>]", needle):
         raise word.mistake(f"Write not {word.text[1:]}.")
     if not word.quoted and needle.startswith(("data.", "payload.")):
-        word.doubt(f"This searches for text. To ask for the field, write {word.text}:*.")
+        word.warn(f"This searches for text. To ask for the field, write {word.text}:*.")
 
     def search(entry: Entry) -> bool:
         event = entry.event
@@ -129,7 +129,7 @@ def _field(name: Term) -> Field:
         every = {"*", "id", "replyTo", "type", "data", *all_fields()}
         for key in path:
             if key not in every and not key.isdecimal():
-                name.doubt(f"No known message has a field {key}.{did_you_mean(key, every)}")
+                name.warn(f"No known message has a field {key}.{did_you_mean(key, every)}")
         return json_field(root.lower(), path)
     for known_name, field in FIELDS.items():
         if known_name.lower() == name.text.lower():
@@ -195,7 +195,7 @@ def _unknown_type(value: Term, types: Collection[str]) -> None:
     advice = f"No known type is {quote(value.text)}.{hint}"
     if hint:
         raise value.mistake(f"{advice} Quote it to look for it anyway.")
-    value.doubt(f"{advice} Try a pattern such as type:chat-*.")
+    value.warn(f"{advice} Try a pattern such as type:chat-*.")
 
 
 def _number(value: Term, units: dict[str, int]) -> float:

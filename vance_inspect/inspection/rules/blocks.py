@@ -7,7 +7,7 @@ from typing import Any
 from vance_inspect.inspection.findings import Family, Rule, Violation
 from vance_inspect.protocol.blocks import BLOCKS, find_blocks, find_blocks_anywhere, has_blocks
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.problems import (
     MAX_PROBLEMS,
     did_you_mean,
@@ -82,7 +82,7 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_carrier(message: Message, sender: Side) -> list[Violation]:
+def check_carrier(message: DecodedMessage, sender: Side) -> list[Violation]:
     data = message.data
     if sender == "brain" and not ("blocks" in data or "meta" in data or "message" in data):
         return []

@@ -11,9 +11,9 @@ from vance_inspect.protocol.envelope import (
     CHANNELS,
     MAX_CHARACTERS,
     RESERVED_CHANNELS,
+    DecodedMessage,
     InnerFrame,
     LiveEnvelope,
-    Message,
 )
 from vance_inspect.protocol.jsontext import TooDeepError
 from vance_inspect.protocol.payloads.base import Payload
@@ -109,7 +109,9 @@ NEW_CHANNEL = rule(
 )
 
 
-def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
+def check_envelope(
+    frame: Frame, message: DecodedMessage, row: MessageType | None
+) -> list[Violation]:
     text = frame.text
     if text is None:
         return list(_opaque(frame))
@@ -118,7 +120,7 @@ def check_envelope(frame: Frame, message: Message, row: MessageType | None) -> l
     return [*_size(text, message), *_structure(text, message, row, frame.sender)]
 
 
-def _is_plain(message: Message) -> bool:
+def _is_plain(message: DecodedMessage) -> bool:
     """Whether `decode` has read every key of the envelope, so that no model need validate it.
 
     Its type must be known, which accounts for `channel` and `payload` outside and `type` inside.
@@ -142,7 +144,7 @@ def _opaque(frame: Frame) -> Iterator[Violation]:
         yield Violation(BINARY, f"This frame of {size} is binary; only text frames are allowed.")
 
 
-def _size(text: str, message: Message) -> Iterator[Violation]:
+def _size(text: str, message: DecodedMessage) -> Iterator[Violation]:
     # The Brain counts as Java does, so an emoji is two characters.
     length = len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
     if length > MAX_CHARACTERS:
@@ -152,7 +154,7 @@ def _size(text: str, message: Message) -> Iterator[Violation]:
 
 
 def _structure(
-    text: str, message: Message, row: MessageType | None, sender: Side
+    text: str, message: DecodedMessage, row: MessageType | None, sender: Side
 ) -> Iterator[Violation]:
     if isinstance(message.error, TooDeepError):
         yield Violation(UNINSPECTED, f"This frame is {message.error}, and passed uninspected.")
@@ -177,7 +179,7 @@ def _structure(
 
 
 def _inner(
-    message: Message, row: MessageType | None, sender: Side, prefix: str
+    message: DecodedMessage, row: MessageType | None, sender: Side, prefix: str
 ) -> Iterator[Violation]:
     yield from _fields(InnerFrame, message.payload, prefix)
     if message.id is not None and message.reply_to is not None:

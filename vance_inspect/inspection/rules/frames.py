@@ -7,12 +7,12 @@ from vance_inspect.inspection.rules.unknown_names import UnknownNames
 from vance_inspect.inspection.rules.unreadable import UNINSPECTED
 from vance_inspect.inspection.watcher import Watchers
 from vance_inspect.protocol.catalog import CATALOG, MessageType, Side, row_of
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.protocol.problems import closest
 from vance_inspect.recording.events import Frame, faults_of
 
 
-def check_frame(frame: Frame, message: Message, row: MessageType | None) -> list[Violation]:
+def check_frame(frame: Frame, message: DecodedMessage, row: MessageType | None) -> list[Violation]:
     found = envelope.check_envelope(frame, message, row)
     if row is not None:
         found += payloads.check_payload(message, row, frame.sender)

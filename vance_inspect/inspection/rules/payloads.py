@@ -5,7 +5,7 @@ from typing import Any
 from vance_inspect.inspection.findings import Family, Rule, Unknown, Violation
 from vance_inspect.protocol.blocks import has_blocks
 from vance_inspect.protocol.catalog import MessageType, Side
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.problems import Problem, find_problems
 from vance_inspect.protocol.text import quote
@@ -57,7 +57,7 @@ FIELD_MISSPELT = rule(
 )
 
 
-def check_payload(message: Message, row: MessageType, sender: Side) -> list[Violation]:
+def check_payload(message: DecodedMessage, row: MessageType, sender: Side) -> list[Violation]:
     model, data = row.model_from(sender), message.payload.get("data")
     if model is None or not (data is None or type(data) is dict):
         return []
@@ -84,7 +84,7 @@ def check_payload(message: Message, row: MessageType, sender: Side) -> list[Viol
     ]
 
 
-def _new_value(problem: Problem, message: Message) -> Unknown | None:
+def _new_value(problem: Problem, message: DecodedMessage) -> Unknown | None:
     if problem.kind != "enum":
         return None
     value: Any = message.data
@@ -99,7 +99,9 @@ def _new_value(problem: Problem, message: Message) -> Unknown | None:
     return Unknown("value", name) if type(value) is str else None
 
 
-def _judged_elsewhere(problem: Problem, message: Message, row: MessageType, sender: Side) -> bool:
+def _judged_elsewhere(
+    problem: Problem, message: DecodedMessage, row: MessageType, sender: Side
+) -> bool:
     if sender == "brain" and (problem.kind, problem.path) == ("seconds", "clientTimestamp"):
         return True  # An echo of the ping's mistake.
     # Blocks may replace the text, and a steer with neither has a rule of its own.

@@ -3,13 +3,13 @@
 import orjson
 
 from vance_inspect.protocol.catalog import lookup
-from vance_inspect.protocol.envelope import Message, encode, error_channel
+from vance_inspect.protocol.envelope import DecodedMessage, encode, error_channel
 from vance_inspect.proxy.faults.fault import Fault
 
 ERROR_MESSAGE = "Fault planted by vance-inspect"
 
 
-def reply_text(fault: Fault, request: Message, session: str | None) -> str:
+def reply_text(fault: Fault, request: DecodedMessage, session: str | None) -> str:
     """As the Brain would send it: with `replyTo` on `session` only, and the bound `sessionId`."""
     channel = request.channel or "session"
     data: object = orjson.Fragment((fault.argument or "").strip())

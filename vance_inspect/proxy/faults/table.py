@@ -149,8 +149,8 @@ def _names_keep_alive(term: tuple[str, str]) -> bool:
 
 
 def _likely_mistake(fault: Fault, filter: Filter) -> str | None:
-    if filter.doubt:
-        return f"{quote(fault.filter)} may never match. {filter.doubt.advice}"
+    if filter.warning:
+        return f"{quote(fault.filter)} may never match. {filter.warning.advice}"
     edits_frames = fault.action == "edit" and not names_http(filter)
     for key in parse_edit(fault.argument or "")[0][2:] if edits_frames else ():
         if key not in all_fields() and (hint := did_you_mean(key, all_fields())):

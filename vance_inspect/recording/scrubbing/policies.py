@@ -7,7 +7,7 @@ from typing import Any
 
 from vance_inspect.protocol.blocks import BLOCKS, Button
 from vance_inspect.protocol.catalog import ANNOUNCED, CATALOG, Side, lookup, per_catalog
-from vance_inspect.protocol.envelope import RESERVED_CHANNELS, Message
+from vance_inspect.protocol.envelope import RESERVED_CHANNELS, DecodedMessage
 from vance_inspect.protocol.fields import DeclaredField, fields_of
 from vance_inspect.protocol.payloads.base import Kind, Payload
 from vance_inspect.protocol.problems import near_miss
@@ -122,7 +122,7 @@ def _envelope(channel: str | None, name: str | None, sender: Side) -> Policy:
     return Policy(inner.fields | {"channel": channels, "sessionId": _ID, "payload": inner})
 
 
-def frame_policy(message: Message, sender: Side) -> Policy:
+def frame_policy(message: DecodedMessage, sender: Side) -> Policy:
     channels = (channel for channel in (message.channel, *CATALOG) if lookup(channel, message.type))
     channel = next(channels, None)
     return _envelope(channel, message.type if channel else None, sender)

@@ -11,7 +11,7 @@ import orjson
 
 from vance_inspect.protocol import closes, jsontext, transfers
 from vance_inspect.protocol.catalog import Side
-from vance_inspect.protocol.envelope import MAX_CHARACTERS, Message, decode
+from vance_inspect.protocol.envelope import MAX_CHARACTERS, DecodedMessage, decode
 from vance_inspect.protocol.payloads.base import decode_base64
 from vance_inspect.recording.events import (
     Close,
@@ -93,7 +93,9 @@ class _TransferHashes:
         self._announced: dict[int, bytes] = {}
         """By the position of the init: a file cut into other chunks gives other bytes."""
 
-    def add(self, position: int, connection: int, real: Message, clean: Message) -> None:
+    def add(
+        self, position: int, connection: int, real: DecodedMessage, clean: DecodedMessage
+    ) -> None:
         key = (connection, real.text("transferId"))
         if real.type == transfers.INIT and (announced := real.text("hash")):
             self._open[key] = _ScrubbedTransfer(position, announced, clean.text("hash") or "")
@@ -165,7 +167,7 @@ class _Scrubber:
             ).decode()
         return replace(frame, text=text, original=original, base64=encoded)
 
-    def _text(self, text: str, message: Message, sender: Side) -> str:
+    def _text(self, text: str, message: DecodedMessage, sender: Side) -> str:
         if isinstance(message.error, jsontext.TooDeepError):
             clean = _TOO_DEEP
         elif message.error:

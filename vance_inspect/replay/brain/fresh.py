@@ -10,7 +10,7 @@ from typing import Any
 from vance_inspect.conversation.window import Window
 from vance_inspect.protocol import jsontext
 from vance_inspect.protocol.catalog import MessageType
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.templates import template
 from vance_inspect.replay.ids import GENERATED, IdMap
@@ -72,7 +72,7 @@ def dated_now(push: str) -> str:
     return jsontext.dumps_exact(root)
 
 
-def as_reply_to(request: MessageType, other: Message) -> dict[str, Any]:
+def as_reply_to(request: MessageType, other: DecodedMessage) -> dict[str, Any]:
     """The data of a reply to `request`, filled as far as possible from the reply to another."""
     least = template(request, "brain", time.time() * 1000).get("data", {})
     fields = fields_of(request.reply_model)

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from vance_inspect.conversation.window import Window
 from vance_inspect.protocol.catalog import MessageType, lookup, row_of
-from vance_inspect.protocol.envelope import Message, encode
+from vance_inspect.protocol.envelope import DecodedMessage, encode
 from vance_inspect.protocol.handshake import Hello
 from vance_inspect.protocol.traits import Trait
 from vance_inspect.replay.brain.candidates import Candidates
@@ -77,7 +77,7 @@ class Loop:
         self._welcomes[client] = welcome
         return self._answer(client, self._effects.of(client.connection), welcome.at)
 
-    def on_frame(self, client: LiveClient, message: Message) -> RecordedAnswer | None:
+    def on_frame(self, client: LiveClient, message: DecodedMessage) -> RecordedAnswer | None:
         row = lookup(message.channel, message.type)
         traits: frozenset[Trait] = row.traits if row else frozenset()
         reply_to = None if message.bare else message.id
@@ -104,7 +104,7 @@ class Loop:
     def describe_missing(self, client: LiveClient, name: str) -> str:
         return f"the recording holds no {name}"
 
-    def _request(self, client: LiveClient, message: Message) -> Transmission | None:
+    def _request(self, client: LiveClient, message: DecodedMessage) -> Transmission | None:
         kind, bind = _kind_of(message), self._binds.get(client)
         fitting = self._requests.having(_KIND, kind).preferring(
             (_is_answered, True),
@@ -117,7 +117,7 @@ class Loop:
         return _next_in_turn(fitting, client.played, kind, message, bind.number if bind else -1)
 
     def _bind(
-        self, client: LiveClient, message: Message, row: MessageType
+        self, client: LiveClient, message: DecodedMessage, row: MessageType
     ) -> RecordedAnswer | None:
         kind, wanted = _kind_of(message), message.text("sessionId")
         succeeded = self._recorded_binds.having(_FAILED, False)
@@ -187,13 +187,13 @@ class Loop:
         return RecordedAnswer(own_steps(), at, ids, reply_to, client, dated_now=True)
 
 
-def _kind_of(message: Message) -> str:
+def _kind_of(message: DecodedMessage) -> str:
     row = row_of(message.channel, message.type, "client", False)
     return kind_of(label_of(message, row.traits if row else frozenset()))
 
 
 def _next_in_turn(
-    fitting: Candidates, played: Window[object, int], key: object, live: Message, start: int
+    fitting: Candidates, played: Window[object, int], key: object, live: DecodedMessage, start: int
 ) -> Transmission | None:
     """A request with the same data, or else the one after the last played. It wraps around."""
     steps = fitting.steps

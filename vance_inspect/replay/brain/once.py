@@ -6,7 +6,7 @@ A real client never repeats itself exactly, so nothing waits for a step that is 
 from collections import deque
 from collections.abc import Callable
 
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.handshake import Hello
 from vance_inspect.replay.brain.playback import Effects, LiveClient, RecordedAnswer
 from vance_inspect.replay.ids import IdMap
@@ -14,11 +14,11 @@ from vance_inspect.replay.traffic import ConnectionLog, Transmission
 from vance_inspect.replay.transcript import Transcript
 
 
-def _type_of(message: Message) -> object:
+def _type_of(message: DecodedMessage) -> object:
     return message.channel, message.type, message.bare
 
 
-def learn_bind(ids: IdMap, recorded: Message, live: Message) -> None:
+def learn_bind(ids: IdMap, recorded: DecodedMessage, live: DecodedMessage) -> None:
     """Map the recorded session and project to those that the live client asked for."""
     ids.learn_frame(recorded, live, "client", certain=True)
     if (old := recorded.text("projectId")) and (new := live.text("projectId")):
@@ -51,7 +51,7 @@ class Once:
         began = traffic[0].at if traffic else 0
         return RecordedAnswer(self._effects.of(client.connection), began, self._ids)
 
-    def on_frame(self, client: LiveClient, message: Message) -> RecordedAnswer | None:
+    def on_frame(self, client: LiveClient, message: DecodedMessage) -> RecordedAnswer | None:
         if not (steps := self._unplayed[client].get(_type_of(message))):
             return None
         step = steps.popleft()

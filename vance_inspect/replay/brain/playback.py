@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from vance_inspect.client.connection import close_arguments
 from vance_inspect.conversation.window import Window
-from vance_inspect.protocol.envelope import Message, encode
+from vance_inspect.protocol.envelope import DecodedMessage, encode
 from vance_inspect.recording.events import Close
 from vance_inspect.replay.brain import withholding
 from vance_inspect.replay.brain.fresh import dated_now
@@ -79,7 +79,7 @@ class Effects:
         return iter(self._by_cause.get(cause, ()))
 
 
-def reaction_key(message: Message, ids: IdMap | None = None) -> object:
+def reaction_key(message: DecodedMessage, ids: IdMap | None = None) -> object:
     exchange = message.text("correlationId") or message.text("transferId") or ""
     return (
         message.type,
@@ -103,7 +103,7 @@ class Playback:
         self._pending = [answer for answer in self._pending if answer.client is not client]
         self._changed.set()
 
-    def react(self, client: LiveClient, reaction: Message) -> None:
+    def react(self, client: LiveClient, reaction: DecodedMessage) -> None:
         client.reactions.put(reaction_key(reaction), None)
         self._changed.set()
 

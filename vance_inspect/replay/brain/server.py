@@ -13,7 +13,7 @@ from vance_inspect.client.clock import now
 from vance_inspect.grants import Issuer
 from vance_inspect.inspection.pipeline import Pipeline
 from vance_inspect.origins import cors_headers, is_preflight, remote_header
-from vance_inspect.protocol.envelope import Message, decode, tenant_of
+from vance_inspect.protocol.envelope import DecodedMessage, decode, tenant_of
 from vance_inspect.protocol.handshake import Hello, read_hello, subprotocols
 from vance_inspect.protocol.text import clip, count
 from vance_inspect.recording.events import Comment, Event, Http
@@ -157,7 +157,7 @@ class RecordedBrain(WebServer):
             identity = {"userId": user, "tenantId": hello.tenant, "editorId": str(uuid.uuid4())}
             client.send("welcome", {**identity, "displayName": user, "server": _SERVER})
 
-    def _receive(self, client: LiveClient, message: Message) -> None:
+    def _receive(self, client: LiveClient, message: DecodedMessage) -> None:
         if is_keep_alive(message):
             times = {"clientTimestamp": message.integer("clientTimestamp") or 0}
             client.send("pong", {**times, "serverTimestamp": int(now())}, message.id)

@@ -94,10 +94,10 @@ class RecordingAnalysis:
             if number and symptom and len(self.symptoms) < MAX_SYMPTOMS and symptom(entry):
                 self.symptoms.append(Bug(symptom_at(entry), number, event, event.at))
             yield event
-        if only and only.doubt and not self._matching:
-            raise only.doubt
-        if symptom and symptom.doubt and not self.symptoms:
-            raise symptom.doubt
+        if only and only.warning and not self._matching:
+            raise only.warning
+        if symptom and symptom.warning and not self.symptoms:
+            raise symptom.warning
 
 
 def symptom_at(entry: Entry) -> Finding:

@@ -12,7 +12,7 @@ from secrets import token_hex
 from vance_inspect.client.client import Client
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol.catalog import MessageType, lookup, types_with
-from vance_inspect.protocol.envelope import Message, decode
+from vance_inspect.protocol.envelope import DecodedMessage, decode
 from vance_inspect.protocol.fields import field_in, fields_of
 from vance_inspect.protocol.payloads.base import Kind
 from vance_inspect.protocol.text import clip
@@ -48,7 +48,7 @@ class Guard:
         options = self._options
         return self.owns(session) or options.in_place or session in options.names.values()
 
-    def see(self, message: Message) -> None:
+    def see(self, message: DecodedMessage) -> None:
         """Take note of a frame of the Brain."""
         if message.reply_to is None and (item := message.text("itemId")):
             self._new_items.add(item)
@@ -112,7 +112,7 @@ class Guard:
             raise SkippedError(f"it is no valid JSON, yet a Brain may read it as {name}")
         return _SESSION.sub(lambda m: m[0] if self.may_use(m[0]) else self._made_up[m[0]], text)
 
-    def _takes_over_another(self, bind: Message, connection: Connection) -> bool:
+    def _takes_over_another(self, bind: DecodedMessage, connection: Connection) -> bool:
         session = bind.text("sessionId")
         if not session or self.owns(session) or not self.may_use(session):
             return False
@@ -124,7 +124,7 @@ class Guard:
         return next((each for each in ours if each.upgrade.user == user), None)
 
     async def _check_reach(
-        self, send: Send, message: Message, row: MessageType | None, connection: Connection
+        self, send: Send, message: DecodedMessage, row: MessageType | None, connection: Connection
     ) -> None:
         beyond = row and "reaches-beyond-session" in row.traits
         if row and beyond and not await self._is_about_own_item(message, row, connection):
@@ -146,7 +146,7 @@ class Guard:
             )
 
     async def _is_about_own_item(
-        self, message: Message, row: MessageType, connection: Connection
+        self, message: DecodedMessage, row: MessageType, connection: Connection
     ) -> bool:
         item = message.text("itemId")
         to_another_user = any(Kind.PERSON in field_in(row.model, key).kinds for key in message.data)
@@ -158,6 +158,6 @@ class Guard:
         return self.owns(self._origins[item]) if item in self._origins else item in self._new_items
 
 
-def _sessions_in(message: Message) -> list[str]:
+def _sessions_in(message: DecodedMessage) -> list[str]:
     named = (value for key, value in message.data.items() if key.lower().endswith("sessionid"))
     return [value for value in named if isinstance(value, str)]

@@ -14,7 +14,7 @@ from vance_inspect.inspection.entry import LinkedEntry
 from vance_inspect.inspection.findings import Finding
 from vance_inspect.inspection.limits import chosen_deadlines, valid_deadlines
 from vance_inspect.inspection.pipeline import Pipeline, Sink
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.text import clip, duration
 from vance_inspect.recording.events import Control, Http, Tick
 from vance_inspect.recording.redaction import Redactor
@@ -283,7 +283,9 @@ class Player:
         if connection := self.client.connection(number):
             await connection.close(1000, reason)
 
-    def _receive(self, connection: Connection, entry: LinkedEntry, push: Message | None) -> bool:
+    def _receive(
+        self, connection: Connection, entry: LinkedEntry, push: DecodedMessage | None
+    ) -> bool:
         if isinstance(event := entry.event, Control) and event.op == "ping":
             self.pacer.saw_ping(event.connection, event.at)
         if push is None or (item := self.live.transcript.item(entry.number)) is None:

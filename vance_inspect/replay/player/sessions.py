@@ -7,7 +7,7 @@ from vance_inspect.client.client import UNRECORDED, Client
 from vance_inspect.client.connection import Connection
 from vance_inspect.protocol import compose
 from vance_inspect.protocol.catalog import lookup
-from vance_inspect.protocol.envelope import Message
+from vance_inspect.protocol.envelope import DecodedMessage
 from vance_inspect.protocol.fields import fields_of
 from vance_inspect.protocol.text import clip
 from vance_inspect.replay.frames import with_data
@@ -161,7 +161,7 @@ class SessionProvider:
         return answer.data if answer else {}
 
 
-def _leaves_the_choice_to_the_brain(bind: Message) -> bool:
+def _leaves_the_choice_to_the_brain(bind: DecodedMessage) -> bool:
     values = bind.data.get("sessionId"), bind.data.get("projectId")
     blank = all(value is None or (isinstance(value, str) and not value.strip()) for value in values)
     return blank and isinstance(bind.payload.get("data"), dict)

@@ -152,8 +152,8 @@ class FramesPane(Pane):
             return "Waiting for the first event…"
         if self.options.cleared >= self.index.count:
             return "Cleared. X brings everything back."
-        if self.options.filter and self.options.filter.doubt:
-            return self.options.filter.doubt.advice
+        if self.options.filter and self.options.filter.warning:
+            return self.options.filter.warning.advice
         if self.options.filter:
             return "Nothing matches the filter. Esc removes it."
         return "Nothing to show."
