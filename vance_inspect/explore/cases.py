@@ -167,7 +167,8 @@ class Cases:
 
 
 def _ways_to_bind(probes: TypeProbes) -> list[Probe]:
-    return [p for p in probes.valid() if p.label == "valid" or SESSION in p.values(Kind.ID)]
+    quiet = (probe for probe in probes.valid() if not probe.prompts)
+    return [p for p in quiet if p.label == "valid" or SESSION in p.values(Kind.ID)]
 
 
 def _grouped(scene: Scene, probes: Sequence[Probe], *alone: Trait) -> Iterator[Case]:

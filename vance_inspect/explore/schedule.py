@@ -36,7 +36,8 @@ class Schedule:
             if used < _ENDS.get(phase, 0)
             and (phase == "moments" or not self._waiting[phase][0].has_prompt)
         )
-        if phase := next(due, next(iter(ready), None)):
+        shortest = min(ready, key=lambda phase: len(self._waiting[phase]), default=None)
+        if phase := next(due, shortest):
             return phase, self._waiting[phase].popleft()
         # Making one can take seconds, in which the runs must go on reading.
         case = await asyncio.to_thread(next, self.random, None)
