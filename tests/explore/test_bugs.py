@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import vance_inspect
+from tests.support.conversation import SESSION, Conversation
 from tests.support.live import finished
 from tests.support.tickets import ticket, write_catalog
 from vance_inspect.demo.brain import StandInBrain
@@ -26,8 +27,8 @@ SWITCHES = [
 ]
 
 
-async def reproduce(brain, path):
-    return await finished("reproduce", path, "--to", brain.url, "--user", "ada")
+async def reproduce(brain, path, *options):
+    return await finished("reproduce", path, "--to", brain.url, "--user", "ada", *options)
 
 
 @pytest.mark.parametrize(("switch", "rule", "types", "options"), SWITCHES)
@@ -45,6 +46,35 @@ async def test_explore_fix_gone(explore, tmp_path, switch, rule, types, options)
     async with StandInBrain() as mended:
         after = await reproduce(mended, tmp_path / "bugs")
     assert (after.returncode, "gone" in after.stdout) == (0, True), after.stdout
+
+
+async def test_a_dropped_prompt_is_not_gone_until_the_replay_has_waited_for_its_turn(tmp_path):
+    def bootstrap(data):
+        made = {"sessionId": SESSION, "projectId": "lab", "sessionCreated": True}
+        return made | {"processesCreated": [], "processesSkipped": []}
+
+    talk = Conversation()
+    line = talk.connect()
+    line.probe("session-bootstrap", {"projectId": "lab", "initialMessage": "Why?"})
+    line.session = SESSION
+    line.answer("session-bootstrap", bootstrap({}))
+    line.idle(3)
+    talk.save(path := tmp_path / "dropped.jsonl")
+    async with StandInBrain(overrides={"session-bootstrap": bootstrap}) as brain:
+        done = await reproduce(brain, path, "--deadline", "request=2")
+    assert (done.returncode, "reproduced: effect-missing" in done.stdout) == (1, True), done.stdout
+
+
+async def test_a_second_user_logs_in_with_the_guests_password(tmp_path, brain, monkeypatch):
+    talk = Conversation()
+    talk.connect()
+    guest = talk.connect(user="bob")
+    guest.probe("session-list", {"projectId": {}})
+    guest.refuse(500)
+    talk.save(path := tmp_path / "shared.jsonl")
+    monkeypatch.setenv("VANCE_GUEST_PASSWORD", "wrong")
+    done = await reproduce(brain, path, "--user", "bob=bob")
+    assert "refused the login of bob" in done.stdout
 
 
 async def test_a_bug_is_the_writes_and_not_the_reads_that_shows_it(explore):

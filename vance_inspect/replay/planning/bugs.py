@@ -58,7 +58,7 @@ def wait_of(
             wait.number, wait.at = step.number, step.at
         if item.role == "push" and not (item.repeats or wait.close):
             wait.push = item.number
-    elif item and item.role == "reply" and not wait.close:
+    elif item and item.role == "reply" and not wait.close and bug.shown_at == at:
         return None
     if wait.length < INSTANT_MS and not (unprompted or wait.close):
         return None
