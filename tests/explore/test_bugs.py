@@ -17,7 +17,7 @@ from vance_inspect.protocol.catalog_file import load_catalog
 TURN = ("--prompt", "Think for 2.5 s")
 SWITCHES = [
     ("silent-request", "request-unanswered", ["projectgroup-list"], ("--deadline", "request=2")),
-    ("mistyped-500", "bad-input-not-refused", ["process-list", "session-list"], ()),
+    ("mistyped-500", "bad-input-not-refused", ["process-stop", "session-list"], ()),
     ("typeless-close", "bad-input-not-refused", ["envelope"], ()),
     ("refusal-binds", "refusal-took-effect", ["session-bootstrap"], ()),
     ("lost-effect", "effect-missing", ["process-create"], ()),

@@ -77,7 +77,9 @@ def _check(client: ClientState, message: DecodedMessage) -> MessageType:
         raise RefusalError(400, "data is required")
     if row.model and (problem := _first_problem(row.model, message.data)):
         crashes = bugs.MISTYPED_500 in client.brain.bugs and message.channel == "session"
-        code = 500 if crashes and problem.kind in ("mistyped", "enum") else 400
+        # The real Brain reads a null as an absent value, whatever the field's type.
+        is_mistyped = problem.kind in ("mistyped", "enum") and "is null" not in problem.phrase
+        code = 500 if crashes and is_mistyped else 400
         raise RefusalError(code, f"Invalid data: {problem.path} {problem.phrase}")
     return row
 

@@ -82,12 +82,11 @@ class Cases:
         self._types.sort(key=lambda each: each.row.file is None)
 
     def fields(self) -> list[Case]:
-        """A batch of each type in turn, so that a short run reaches them all."""
-        by_type = [each.valid() + each.mutated() for each in self._types]
+        """The envelope, then a batch of each type in turn, so that a short run reaches them all."""
+        cases = _in_turn(at_home(each.valid() + each.mutated()) for each in self._types)
         if ENVELOPE in self._chosen:
             ping = self._toolkit.request("keep-alive")
-            by_type.insert(0, envelope_probes(ping, self._toolkit.known))
-        cases = _in_turn(map(at_home, by_type))
+            cases[:0] = at_home(envelope_probes(ping, self._toolkit.known))
         return sorted(cases, key=lambda case: (case.has_prompt, case.probes[0].has("starts-turn")))
 
     def sequences(self) -> list[Case]:
