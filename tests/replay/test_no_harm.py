@@ -265,7 +265,9 @@ async def test_a_shrink_logs_in_once_and_closes_every_session(brain, tmp_path):
     brain.overrides["process-list"], line = fail, bound(clock=1)
     stories.small_talk(line, 3)
     done = await command("reproduce", broken(line), brain, tmp_path, "--shrink", tmp_path / "small")
-    assert (done.returncode, brain.calls, brain.open_sessions) == (1, ["access/ada"], [])
+    login, *deletions = brain.calls
+    assert (done.returncode, login, brain.open_sessions) == (1, "access/ada", [])
+    assert {call.partition("/")[0] for call in deletions} == {"sessions"}  # The stand-in has none.
     assert len(brain.sessions) > 1
 
 
