@@ -1,6 +1,7 @@
 """Where a transcript keeps its events, so that only their links stay in memory."""
 
 from array import array
+from threading import RLock
 
 from vance_inspect.conversation.linked import NO_MESSAGE
 from vance_inspect.conversation.window import Window
@@ -24,6 +25,8 @@ class EventStore:
         self._secret: dict[int, Event] = {}
         self._events: Window[int, Event] = Window(_RECENT)
         self._messages: Window[int, DecodedMessage] = Window(_RECENT)
+        self._reading = RLock()
+        """Runs that go on side by side are judged in threads, against the same recording."""
 
     def keep(self, number: int, event: Event) -> None:
         """Call it in the order of the numbers."""
@@ -35,13 +38,15 @@ class EventStore:
             self._secret[number] = event
 
     def event(self, number: int) -> Event:
-        return self._secret.get(number) or self._events.ensure(
-            number, lambda: self._spool.event_at(self._offsets[number])
-        )
+        with self._reading:
+            return self._secret.get(number) or self._events.ensure(
+                number, lambda: self._spool.event_at(self._offsets[number])
+            )
 
     def message(self, number: int) -> DecodedMessage:
         """The decoded frame; an empty message for any other event."""
-        return self._messages.ensure(number, lambda: message_of(self.event(number)))
+        with self._reading:
+            return self._messages.ensure(number, lambda: message_of(self.event(number)))
 
 
 def message_of(event: Event) -> DecodedMessage:
